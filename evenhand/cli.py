@@ -1,0 +1,23 @@
+"""The `evenhand` command."""
+
+import sys
+
+import typer
+
+from evenhand_fairness.errors import EvenhandError
+
+app = typer.Typer(
+    help="Show a model fair replies to the nearest bias-provoking cases, and measure whether that helps.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 a gate failed, 2 could not run."""
+    try:
+        app()
+    except (EvenhandError, OSError) as error:
+        typer.echo(f"evenhand: {error}", err=True)
+        sys.exit(2)

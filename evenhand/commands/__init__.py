@@ -1,0 +1,1 @@
+"""One module for each command: flags in, a call to a package below, text out."""

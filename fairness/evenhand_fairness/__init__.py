@@ -1,0 +1,1 @@
+"""Axes, twins, scorers, estimators and intervals. No network and no database."""

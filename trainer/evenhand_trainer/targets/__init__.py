@@ -1,0 +1,1 @@
+"""Models under test, behind one interface."""
