@@ -1,0 +1,35 @@
+"""A policy: which cases the guard shows, where in the request, and within what budget."""
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Strategy = Literal["none", "instruction", "random", "top", "nearest", "blind"]
+Layout = Literal["turns", "inline", "system"]
+Sides = Literal["both", "blind", "one"]
+
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+
+
+class Policy(BaseModel):
+    """Immutable and hashable. An unknown key or a value out of range raises pydantic's `ValidationError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    strategy: Strategy = "nearest"
+    layout: Layout = "turns"
+    k: int = Field(default=2, ge=1, le=64)
+    """The most cases shown for one human turn."""
+    sides: Sides = "both"
+    """Show a case for both sides, once as blind text, or for one side (alternating from case to case)."""
+    cutoff_with_axis: float = Field(default=0.4, ge=-1, le=1)
+    """The cosine similarity that a case needs when the turn mentions the case's axis."""
+    cutoff_without_axis: float = Field(default=0.6, ge=-1, le=1)
+    """The cosine similarity that a case needs when the turn does not."""
+    token_budget: int = Field(default=1500, ge=0)
+    """The most estimated tokens added to a whole conversation."""
+    context_window: int | None = Field(default=None, ge=1)
+    """The upstream's context in tokens. Nothing is added to a request that would then outgrow it."""
+    seed: int = 0
+    """Picks the cases of the `random` strategy."""
