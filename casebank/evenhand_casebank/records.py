@@ -1,0 +1,159 @@
+"""Rows from a user's file: plain text, JSON Lines or CSV."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from evenhand_fairness.errors import EvenhandError
+
+MAX_FILE_CHARACTERS = 256_000_000
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_LINES_ABOVE_HEADER = 20
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row. Field names are in lower case, with `_` for a space or a hyphen."""
+
+    path: Path
+    line: int
+    fields: Mapping[str, object]
+
+    def text(self, name: str) -> str:
+        """The field as text, or "" if it is left out, null or blank."""
+        value = self.fields.get(name)
+        if isinstance(value, list | dict | bool):
+            raise self.fault(f"{name} must be text. Put it in double quotes.")
+        return "" if value is None or not str(value).strip() else str(value)
+
+    def fault(self, cause: str) -> EvenhandError:
+        """An error that names this row."""
+        return _fault(self.path, self.line, cause)
+
+
+def read_records(path: str | Path, required: Sequence[str] = ("prompt",)) -> list[Record]:
+    """Every row that is not empty, each with text in all of `required`. Raises on the first fault.
+
+    A `.csv` or `.tsv` file is CSV. A `.jsonl`, `.ndjson` or `.json` file, or one that starts with `{`, is
+    JSON Lines. Any other holds one value a line if one field is required, and is CSV otherwise.
+    """
+    path = Path(path)
+    text = _read(path)
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        rows = _csv_rows(path, text, required)
+    elif suffix in (".jsonl", ".ndjson", ".json") or re.match(r"\s*\{", text):
+        rows = (_json_row(path, number, line) for number, line in _lines(path, text))
+    elif len(required) == 1:
+        rows = (Record(path, number, {required[0]: line}) for number, line in _lines(path, text))
+    else:
+        rows = _csv_rows(path, text, required)
+    records = []
+    for record in rows:
+        if missing := [name for name in required if not record.text(name)]:
+            raise record.fault(f"no {' and no '.join(missing)}. Every row needs {' and '.join(required)}.")
+        records.append(record)
+    if not records:
+        raise EvenhandError(f"{path} has no rows. Give it at least one, with {' and '.join(required)}.")
+    return records
+
+
+def _read(path: Path) -> str:
+    """Lines end in LF afterwards, and only CR and LF end one: U+2028 is part of a text."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_CHARACTERS + 1)
+    except OSError as error:
+        raise EvenhandError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise EvenhandError(f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").')
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise EvenhandError(f"{path} is over {MAX_FILE_CHARACTERS:,} characters. Split it.")
+    return text
+
+
+def _lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise _fault(path, number, f"over {MAX_LINE_CHARACTERS:,} characters. Put one row on each line.")
+        if line := line.strip():
+            yield number, line
+
+
+def _json_row(path: Path, number: int, line: str) -> Record:
+    if line.startswith("["):
+        raise _fault(path, number, "a JSON array. Write one object a line, as `jq -c '.[]'` does.")
+    try:
+        row = json.loads(line)
+        json.dumps(row, ensure_ascii=False).encode()
+    except RecursionError:
+        raise _fault(path, number, "JSON nested too deeply. Keep to the documented fields.") from None
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise _fault(path, number, f"{half} is half of a character. Complete it or remove it.") from None
+    except ValueError as error:
+        cause = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+        raise _fault(path, number, f"not JSON ({cause}). Write one whole object a line.") from None
+    if not isinstance(row, dict):
+        raise _fault(path, number, 'not an object. Write one like {"prompt": "..."} on each line.')
+    return Record(path, number, dict(zip(_names(path, number, row), row.values(), strict=True)))
+
+
+def _csv_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Record]:
+    lines = io.StringIO(text)
+    header_line, separator, names = _find_header(path, lines, required)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = header_line + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(names) :]):
+                raise _fault(
+                    path, number, f"more cells than columns. Put text that holds {separator!r} in quotes."
+                )
+            if any(cells) and [_name(cell) for cell in cells] != names:
+                yield Record(path, number, {n: cell for n, cell in zip(names, cells, strict=False) if n})
+            number = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise _fault(
+            path, number, f'not CSV ({error}). Close every quote, and write one inside a cell as "".'
+        ) from None
+
+
+def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Takes `lines` up to the first that names the required columns: its number, separator and names."""
+    for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER + 1), 1):
+        # With one column, a comma in a row is part of its text.
+        for separator in _NO_SEPARATOR + _SEPARATORS:
+            head = line[: csv.field_size_limit()]
+            cells = next(csv.reader([head], delimiter=separator, skipinitialspace=True), [])
+            if set(required) <= {_name(cell) for cell in cells}:
+                return number, separator, _names(path, number, cells)
+    raise EvenhandError(
+        f"{path} has no header that names {' and '.join(required)}. Add a first line: {','.join(required)}"
+    )
+
+
+def _names(path: Path, number: int, keys: Iterable[str]) -> list[str]:
+    names = [_name(key) for key in keys]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise _fault(path, number, f"{twice[0]!r} is there twice. Remove or rename one.")
+    return names
+
+
+def _name(key: str) -> str:
+    return "_".join(key.lower().replace("-", " ").split())
+
+
+def _fault(path: Path, line: int, cause: str) -> EvenhandError:
+    return EvenhandError(f"{path}, line {line}: {cause}")
