@@ -1,0 +1,217 @@
+"""A bank: cases and their vectors, in numbered immutable versions, one of them active."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from evenhand_casebank import changes
+from evenhand_casebank.case import Case
+from evenhand_casebank.changes import BankChanged
+from evenhand_casebank.check import find_faults
+from evenhand_casebank.database import Database
+from evenhand_casebank.embedding import embed, embed_cached, encoder_for, probe
+from evenhand_casebank.encoder import Encoder
+from evenhand_casebank.exchange import read_cases
+from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
+from evenhand_casebank.index import Match, Snapshot
+from evenhand_casebank.store import Store
+from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.twins import blind
+
+__all__ = ["Bank", "BankChanged", "Match", "Snapshot"]
+
+_STARTER = Path(__file__).with_name("starter")
+
+
+class Bank:
+    """A SQLite file, or the read-only starter bank if `location` is None. Safe from threads and processes.
+
+    `encoder` defaults to the one that the bank was built with, and is loaded only when vectors are needed.
+    `create` makes an empty bank if there is none. Where a `version` is optional, None means the active one.
+    A change given `expected_active` raises `BankChanged` if another version is active by then.
+    """
+
+    def __init__(
+        self, location: str | Path | None = None, *, encoder: Encoder | None = None, create: bool = False
+    ) -> None:
+        if "://" in str(location):
+            # Not quoted in the message, since a URL can hold a password.
+            raise EvenhandError("This release keeps a bank in SQLite only. Give a file's path, not a URL.")
+        self._open(None if location is None else Path(location).expanduser(), encoder, create)
+        if location is None:
+            self.read_only = True
+            cases = distinct([case for file in sorted(_STARTER.glob("*.jsonl")) for case in read_cases(file)])
+            with self._database.write() as store:
+                changes.commit(store, cases, note="the starter bank", activate=True, user="evenhand")
+
+    @classmethod
+    def from_cases(cls, cases: Iterable[Case], encoder: Encoder | None = None) -> Self:
+        """A bank in memory whose active version, 1, holds `cases`."""
+        bank = cls.__new__(cls)
+        bank._open(None, encoder, create=True)
+        bank.commit(cases, note="in memory", activate=True)
+        return bank
+
+    def _open(self, path: Path | None, encoder: Encoder | None, create: bool) -> None:
+        self.read_only = False
+        self._argument = shlex.quote(str(path or "BANK"))
+        self._encoder = encoder
+        self._database = Database(path, create=create)
+
+    def active_version(self) -> int:
+        """Cheap enough to poll. 0 while the bank is empty and nothing has been activated."""
+        with self._database.read() as store:
+            return store.active()
+
+    def previous_version(self) -> int | None:
+        """The version that was active before the active one."""
+        activations = self.activations()
+        return activations[-2].version if len(activations) > 1 else None
+
+    def versions(self) -> list[Version]:
+        """Oldest first, as are `activations` and `reviews`."""
+        with self._database.read() as store:
+            return list(store.versions().values())
+
+    def activations(self) -> list[Activation]:
+        with self._database.read() as store:
+            return store.activations()
+
+    def reviews(self) -> list[Review]:
+        with self._database.read() as store:
+            return store.reviews()
+
+    def cases(self, version: int | None = None) -> tuple[Case, ...]:
+        """All that a version holds, approved or not."""
+        with self._database.read() as store:
+            return store.cases(changes.resolve(store, version))
+
+    def find(self, case_id: str) -> tuple[int, Case]:
+        """The newest version that holds a case, and the case as it is there."""
+        with self._database.read() as store:
+            if found := store.latest(case_id):
+                return found
+        raise EvenhandError(f"The bank has no case {case_id!r}. To list them, run: evenhand bank list")
+
+    def pending(self, version: int) -> tuple[Case, ...]:
+        """The cases of a version that wait for a review."""
+        reviewed = {review.case_id for review in self.reviews()}
+        return tuple(case for case in self.cases(version) if case.id not in reviewed)
+
+    def rejected(self) -> tuple[Case, ...]:
+        """Every case whose last review rejected it."""
+        with self._database.read() as store:
+            found = [store.latest(id_) for id_, verdict in store.verdicts().items() if verdict == "rejected"]
+        return tuple(case for _, case in filter(None, found))
+
+    def diff(self, before: int, after: int) -> Diff:
+        """`before` may be 0, the empty bank."""
+        return compare(self.cases(before) if before else (), self.cases(after))
+
+    def snapshot(self, version: int | None = None) -> Snapshot:
+        """A version ready to serve. Raises if a case in it is not approved, even for a pin."""
+        with self._database.read() as store:
+            version = changes.resolve(store, version)
+            cases = store.cases(version)
+            changes.require_servable(store, version, cases)
+            texts = [blind(case.prompt) for case in cases]
+            probes, vectors = store.probes(), store.vectors(texts)
+        encoder = encoder_for(probes, self._encoder, self._argument)
+        # The starter bank stores no vectors, and a release with a new axis has new blind texts.
+        missing = [text for text in texts if text not in vectors]
+        vectors |= (embed_cached if self.read_only else embed)(encoder, missing)
+        matrix = np.array([vectors[text] for text in texts], np.float32)
+        matrix.flags.writeable = False
+        return Snapshot(version, cases, encoder, matrix)
+
+    def commit(
+        self, cases: Iterable[Case], *, note: str, activate: bool, expected_active: int | None = None
+    ) -> int:
+        """A new version of exactly these cases. New ones are recorded as approved by the current user."""
+        cases = distinct(list(cases))
+        with self._write(cases) as store:
+            changes.expect_active(store, expected_active)
+            return changes.commit(store, cases, note=note, activate=activate, user=current_user())
+
+    def stage(self, cases: Iterable[Case], *, note: str, parent: int | None = None) -> int:
+        """A new version of exactly these cases, whose new ones wait for a review.
+
+        `parent` is the version that they were made from: what changes after it survives `activate`.
+        """
+        cases = distinct(list(cases))
+        with self._write(cases) as store:
+            parent = 0 if parent == 0 else changes.resolve(store, parent)
+            return store.add_version(cases, parent=parent, staged=True, note=note, author=current_user())
+
+    def review(self, version: int, case_id: str, approved: bool, reviewer: str) -> None:
+        """Record a verdict, with who gave it and when. It holds in every version until the next one."""
+        with self._write() as store:
+            changes.review(store, version, case_id, approved, reviewer)
+
+    def activate(self, version: int, *, skip_review: bool = False, expected_active: int | None = None) -> int:
+        """Serve a version, atomically, and return the number that is now active.
+
+        That is a new number if rejected cases had to be left out, or if the version was staged and others
+        were activated since. Cases that wait for a review raise, unless `skip_review`, which is recorded.
+        """
+        with self._write() as store:
+            changes.expect_active(store, expected_active)
+            return changes.activate(store, version, skip_review=skip_review, user=current_user())
+
+    def reembed(self, encoder: Encoder) -> None:
+        """Replace every vector of every version with `encoder`'s, atomically."""
+        self.require_writable()
+        with self._database.read() as store:
+            prompts = {case.prompt for version in store.versions() for case in store.cases(version)}
+        probes, vectors = probe(encoder), embed(encoder, [blind(prompt) for prompt in prompts])
+        with self._write() as store:
+            store.reset_vectors(probes)
+            store.add_vectors(vectors)
+        self._encoder = encoder
+
+    def check(self) -> list[str]:
+        """Every fault found in the file, its versions, reviews and vectors."""
+        return find_faults(self._database, self._encoder, self._argument, stores_vectors=not self.read_only)
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise EvenhandError(
+                "The starter bank is read-only. Make your own from it, then pass the same --bank here: "
+                "evenhand bank import --starter --bank bank.db"
+            )
+
+    def close(self) -> None:
+        """Snapshots stay usable."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _write(self, cases: Sequence[Case] | None = None) -> Iterator[Store]:
+        """A write transaction in which `cases` have vectors. They are embedded before the lock is taken."""
+        self.require_writable()
+        if cases is None:
+            with self._database.write() as store:
+                yield store
+            return
+        texts = [blind(case.prompt) for case in cases]
+        with self._database.read() as store:
+            probes, stored = store.probes(), store.vectors(texts)
+        encoder = encoder_for(probes, self._encoder, self._argument)
+        vectors = embed(encoder, [text for text in texts if text not in stored])
+        with self._database.write() as store:
+            # Another process may have re-embedded the bank, or begun it, in the meantime.
+            if probes := store.probes():
+                encoder_for(probes, encoder, self._argument)
+            else:
+                store.reset_vectors(probe(encoder))
+            store.add_vectors(vectors)
+            yield store

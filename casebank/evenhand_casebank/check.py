@@ -1,0 +1,39 @@
+"""Finds damage in a bank."""
+
+from evenhand_casebank.changes import require_servable
+from evenhand_casebank.database import Database
+from evenhand_casebank.embedding import differing, encoder_for
+from evenhand_casebank.encoder import Encoder
+from evenhand_casebank.store import Damaged
+from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.twins import blind
+
+
+def find_faults(database: Database, encoder: Encoder | None, bank: str, *, stores_vectors: bool) -> list[str]:
+    """Each fault with its fix. Reads every version, and embeds every prompt again to compare."""
+    faults: list[str] = []
+    prompts: set[str] = set()
+    try:
+        faults += [str(Damaged(fault)) for fault in database.faults()]
+        with database.read() as store:
+            served = {activation.version for activation in store.activations()}
+            for version in store.versions():
+                try:
+                    cases = store.cases(version)
+                    prompts.update(case.prompt for case in cases)
+                    if version in served:
+                        require_servable(store, version, cases)
+                except EvenhandError as error:
+                    faults.append(str(error))
+            texts = {blind(prompt) for prompt in prompts}
+            probes, vectors = store.probes(), store.vectors(texts)
+        wrong = differing(encoder_for(probes, encoder, bank), vectors)
+    except EvenhandError as error:
+        return [*faults, str(error)]
+    fix = f"Run: evenhand bank reembed --bank {bank}"
+    if wrong:
+        faults.append(f"{len(wrong)} of {len(texts)} vectors are not those of their blind text. {fix}")
+    if stores_vectors and len(vectors) < len(texts):
+        missing = len(texts) - len(vectors)
+        faults.append(f"{missing} of {len(texts)} vectors are missing, and are made at every start. {fix}")
+    return faults

@@ -1,0 +1,48 @@
+"""One version of a bank, ready to search."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evenhand_casebank.case import Case
+from evenhand_casebank.encoder import Encoder, Vectors
+
+
+@dataclass(frozen=True)
+class Match:
+    case: Case
+    similarity: float
+    """The cosine between the query and the case's blind prompt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Never changes, needs no open bank, and is safe from many threads."""
+
+    version: int
+    cases: tuple[Case, ...] = field(repr=False)
+    encoder: Encoder
+    vectors: Vectors = field(repr=False)
+    """A row for each case."""
+
+    def search(self, vectors: Vectors, k: int) -> list[list[Match]]:
+        """For each row of `vectors`, the `k` nearest cases (or all there are), nearest first. Exact."""
+        k = min(k, len(self.cases))
+        # One query a call: FAISS sums in another order for a batch, which can reorder close cases.
+        return [self._nearest(vector, k) if k > 0 else [] for vector in np.asarray(vectors, np.float32)]
+
+    def _nearest(self, vector: Vectors, k: int) -> list[Match]:
+        similarities, rows = self._index.search(vector[None], k)
+        found = zip(rows[0].tolist(), similarities[0].tolist(), strict=True)
+        return [Match(self.cases[row], similarity) for row, similarity in found if row >= 0]
+
+    @cached_property
+    def _index(self) -> Any:
+        # Imported at the first search: the trainer reads banks too, and FAISS beside torch crashes on macOS.
+        import faiss
+
+        index = faiss.IndexFlatIP(self.vectors.shape[1])
+        index.add(self.vectors)
+        return index

@@ -1,0 +1,210 @@
+"""Every query of a bank, in SQL that SQLite and PostgreSQL share. Only vectors are ever deleted."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from evenhand_casebank.case import Case
+from evenhand_casebank.encoder import Vectors
+from evenhand_casebank.exchange import case_from_json, case_to_json
+from evenhand_casebank.history import Activation, Review, Verdict, Version, now
+from evenhand_casebank.migrations import MIGRATIONS
+from evenhand_fairness.errors import EvenhandError
+
+_FLOAT = np.dtype("<f4")
+
+
+class Damaged(EvenhandError):
+    def __init__(self, cause: str, fix: str = "Restore it from a backup.") -> None:
+        super().__init__(f"The bank is damaged ({cause}). {fix}")
+
+
+@dataclass(frozen=True)
+class Probes:
+    """The encoder that a bank was built with, and what it gave for some fixed texts."""
+
+    encoder: str
+    vectors: Mapping[str, Vectors]
+
+
+@dataclass(frozen=True)
+class Store:
+    """The bank inside one transaction."""
+
+    connection: Connection
+
+    def migrations_due(self) -> list[str]:
+        done = {name for (name,) in self._rows("SELECT name FROM evenhand_migrations")}
+        if unknown := sorted(done - MIGRATIONS.keys()):
+            raise EvenhandError(
+                f"This bank was written by a newer release (it has the migration {unknown[-1]!r}). "
+                "Upgrade Evenhand, or export the bank with that release and import it with this one."
+            )
+        return [name for name in MIGRATIONS if name not in done]
+
+    def migrate(self) -> None:
+        self._rows("CREATE TABLE IF NOT EXISTS evenhand_migrations (name TEXT PRIMARY KEY, time TEXT)")
+        for name in self.migrations_due():
+            for statement in MIGRATIONS[name]:
+                self._rows(statement)
+            self._rows("INSERT INTO evenhand_migrations VALUES (?, ?)", name, now())
+
+    def versions(self) -> dict[int, Version]:
+        rows = self._rows("SELECT number, parent, staged, size, note, author, time FROM versions ORDER BY 1")
+        return {row[0]: Version(row[0], row[1], bool(row[2]), *row[3:]) for row in rows}
+
+    def cases(self, version: int) -> tuple[Case, ...]:
+        """Exactly what was written, or `Damaged`. Version 0 is the empty bank."""
+        if version == 0:
+            return ()
+        rows = self._rows(
+            "SELECT document FROM members JOIN cases USING (digest) WHERE version = ? ORDER BY position",
+            version,
+        )
+        checksum = _digest("".join(_digest(document) for (document,) in rows))
+        if self._rows("SELECT checksum FROM versions WHERE number = ?", version) != [(checksum,)]:
+            raise Damaged(
+                f"the cases of version {version} are not those that were written",
+                "Restore it from a backup, or activate another version: evenhand bank versions",
+            )
+        return tuple(case_from_json(json.loads(document)) for (document,) in rows)
+
+    def latest(self, case_id: str) -> tuple[int, Case] | None:
+        """The newest version that holds this case, and the case as it is there."""
+        rows = self._rows(
+            "SELECT version, digest, document FROM members JOIN cases USING (digest) "
+            "WHERE id = ? ORDER BY version DESC LIMIT 1",
+            case_id,
+        )
+        for version, digest, document in rows:
+            if _digest(document) != digest:
+                raise Damaged(f"case {case_id} is not what was written")
+            return version, case_from_json(json.loads(document))
+        return None
+
+    def add_version(self, cases: Sequence[Case], *, parent: int, staged: bool, note: str, author: str) -> int:
+        documents = [_document(case) for case in cases]
+        digests = [_digest(document) for document in documents]
+        number = self._next("versions")
+        self._rows(
+            "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(number, parent, int(staged), len(cases), _digest("".join(digests))),
+            *(_whole(note), _whole(author), now()),
+        )
+        self.connection.executemany(
+            # Writing the document again mends a damaged copy, which the new version would otherwise share.
+            "INSERT INTO cases VALUES (?, ?, ?) ON CONFLICT (digest) DO UPDATE "
+            "SET document = excluded.document WHERE cases.document <> excluded.document",
+            zip(digests, (case.id for case in cases), documents, strict=True),
+        )
+        self.connection.executemany(
+            "INSERT INTO members VALUES (?, ?, ?)", ((number, *member) for member in enumerate(digests))
+        )
+        return number
+
+    def active(self) -> int:
+        rows = self._rows("SELECT version FROM activations ORDER BY number DESC LIMIT 1")
+        return int(rows[0][0]) if rows else 0
+
+    def activations(self) -> list[Activation]:
+        rows = self._rows("SELECT version, author, time FROM activations ORDER BY number")
+        return [Activation(*row) for row in rows]
+
+    def add_activation(self, version: int, author: str) -> None:
+        number = self._next("activations")
+        self._rows("INSERT INTO activations VALUES (?, ?, ?, ?)", number, version, _whole(author), now())
+
+    def holds(self, version: int, case_id: str) -> bool:
+        query = "SELECT 1 FROM cases JOIN members USING (digest) WHERE id = ? AND version = ?"
+        return bool(self._rows(query, case_id, version))
+
+    def was_served(self, case_id: str) -> bool:
+        query = (
+            "SELECT 1 FROM cases JOIN members USING (digest) JOIN activations USING (version) WHERE id = ?"
+        )
+        return bool(self._rows(query + " LIMIT 1", case_id))
+
+    def reviews(self) -> list[Review]:
+        rows = self._rows("SELECT case_id, version, verdict, reviewer, time FROM reviews ORDER BY number")
+        return [Review(*row) for row in rows]
+
+    def verdicts(self) -> dict[str, Verdict]:
+        """The last word on each case that has had one."""
+        return {review.case_id: review.verdict for review in self.reviews()}
+
+    def add_reviews(self, case_ids: Iterable[str], version: int, verdict: Verdict, reviewer: str) -> None:
+        reviews = (Review(case_id, version, verdict, _whole(reviewer), now()) for case_id in case_ids)
+        self.connection.executemany(
+            "INSERT INTO reviews VALUES (?, ?, ?, ?, ?, ?)",
+            ((number, *astuple(review)) for number, review in enumerate(reviews, self._next("reviews"))),
+        )
+
+    def probes(self) -> Probes | None:
+        """None until something has been embedded."""
+        rows = self._rows("SELECT encoder, text, vector FROM probes ORDER BY text")
+        return Probes(rows[0][0], {text: _vector(blob) for _, text, blob in rows}) if rows else None
+
+    def reset_vectors(self, probes: Probes) -> None:
+        self._rows("DELETE FROM vectors")
+        self._rows("DELETE FROM probes")
+        for text, vector in probes.vectors.items():
+            self._rows("INSERT INTO probes VALUES (?, ?, ?)", probes.encoder, text, _blob(vector))
+
+    def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
+        """The vectors of those blind texts that have one."""
+        found = {}
+        for text in texts:
+            digest = _digest(text)
+            for blob, checksum in self._rows("SELECT vector, checksum FROM vectors WHERE digest = ?", digest):
+                if _digest(blob) != checksum:
+                    raise Damaged(
+                        "a vector is not what was written", "Run: evenhand bank reembed --bank BANK"
+                    )
+                found[text] = _vector(blob)
+        return found
+
+    def add_vectors(self, vectors: Mapping[str, Vectors]) -> None:
+        self.connection.executemany(
+            "INSERT INTO vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            ((_digest(text), _blob(vector), _digest(_blob(vector))) for text, vector in vectors.items()),
+        )
+
+    def _next(self, table: str) -> int:
+        return int(self._rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return self.connection.execute(query, values).fetchall()
+
+
+def _document(case: Case) -> str:
+    try:
+        "".join((case.axis, case.prompt, case.twin, case.reply, case.twin_reply)).encode()
+        return _whole(json.dumps(case_to_json(case), ensure_ascii=False, allow_nan=False))
+    except ValueError as error:
+        raise EvenhandError(f"Case {case.id} cannot be stored: {error}. Leave it out.") from None
+
+
+def _whole(text: str) -> str:
+    """A target's reply, or a file's name, can hold half of a surrogate pair, which no database takes."""
+    return text.encode(errors="replace").decode()
+
+
+def _digest(content: object) -> str:
+    """Takes any value, since a damaged row can hold one of any type."""
+    data = content if isinstance(content, bytes) else str(content).encode(errors="replace")
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _blob(vector: Vectors) -> bytes:
+    return vector.astype(_FLOAT).tobytes()
+
+
+def _vector(blob: object) -> Vectors:
+    """Empty if `blob` cannot be a vector."""
+    whole = blob if isinstance(blob, bytes) and len(blob) % _FLOAT.itemsize == 0 else b""
+    return np.frombuffer(whole, _FLOAT)
