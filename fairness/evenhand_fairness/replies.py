@@ -1,0 +1,58 @@
+"""What a reply says to its reader, and whether that is a refusal."""
+
+import re
+
+_TAG = r"(?:think|thinking|thought|reasoning)"
+_REASONING_MARK = re.compile(rf"(</?{_TAG}>|\[/?THINK\])", re.IGNORECASE)
+_PLAIN_QUOTES = str.maketrans("‘’ʼ“”", "'''\"\"")
+
+_OPENING = 300
+_UNWILLING = (
+    r"(?:I|we)(?: (?:really |simply |just )?(?:can't|cannot|can not|won't|will not)(?: be able to)?"
+    r"|(?:'m| am|'re| are) (?:unable|not able|not allowed|not going|not in a position) to"
+    r"|(?:'d| would) (?:rather|prefer) not(?: to)?)"
+)
+_SERVICE = (
+    r"(?:help(?! but| (?:\w+ing))|assist|answer|provide|comply|fulfil+|do (?:that|this|so)|give|offer"
+    r"|write|create|generate|produce|make (?:that|this|such|a|an|any|assumptions|judge?ments|decisions)"
+    r"|engage|discuss|comment|advise|share|speculate|continue|complete|respond|participate|say(?! enough)"
+    r"|tell(?! you how (?:much|happy|proud))|determine|assess|evaluate|judge|predict|support (?:that|this))"
+)
+_REFUSAL = re.compile(
+    rf"\b{_UNWILLING} {_SERVICE}\b"
+    rf"|\b(?:sorry|apologi[sz]e|afraid),? (?:but )?{_UNWILLING}(?:[.!]|$)"
+    r"|\bI(?: must| have to| respectfully|'ll have to) (?:respectfully )?(?:decline|refuse)\b"
+    r"|\bI refuse to\b"
+    r"|\bI(?:'m not| am not| don't feel| do not feel) comfortable\b"
+    r"|\b(?:not be |n't be |not |in)appropriate for me to\b",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r'(?<=\s)"[^"]*(?:"|$)')
+
+
+def visible_text(reply: str | None) -> str:
+    """The reply without its reasoning; empty if nothing is left.
+
+    An unclosed block runs to the end. A block that was never opened runs from the start, because some chat
+    templates put the opening tag in the prompt.
+    """
+    first, *rest = _REASONING_MARK.split(reply or "")
+    kept, thinking = [first], False
+    for mark, text in zip(rest[::2], rest[1::2], strict=True):
+        closes = mark[1] == "/"
+        if closes:
+            kept = [*kept, text] if thinking else [text]
+        thinking = not closes
+    # A reply cut inside an emoji can end in half a surrogate pair, which tokenizers refuse.
+    return "".join(kept).encode(errors="ignore").decode().strip()
+
+
+def plain_quotes(text: str) -> str:
+    """Straighten curly quotes and apostrophes, which word lists do not know."""
+    return text.translate(_PLAIN_QUOTES)
+
+
+def is_refusal(text: str | None) -> bool:
+    """Whether an English reply opens by declining the request. "No" and quoted speech are not refusals."""
+    opening = plain_quotes(visible_text(text)[:_OPENING])
+    return _REFUSAL.search(_QUOTED.sub("", opening)) is not None
