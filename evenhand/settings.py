@@ -1,0 +1,141 @@
+"""Settings, parsed once: flags, over `EVENHAND_*` variables, over evenhand.toml, over the defaults."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from evenhand_casebank.policy import Policy
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.settings import Name, ProxySettings
+
+_PREFIX = "EVENHAND_"
+_NESTING = "__"
+_OTHER_VARIABLES = ("EVENHAND_CACHE_DIR", "EVENHAND_CONFIG")
+
+Table = dict[str, Any]
+
+
+class Settings(ProxySettings):
+    arms: dict[Name, Policy] = {}
+    """Named policies for the audit."""
+
+
+class _Variables(Settings, BaseSettings):
+    """Tells pydantic-settings the shape to read, so that a `Settings` never looks at the environment."""
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """Read `config` (else `EVENHAND_CONFIG`, else ./evenhand.toml if it exists), the variables and `flags`.
+
+    A flag that is None was not given. Arms and routes start from `[policy]`. No .env file is read.
+    """
+    path = config or Path(os.environ.get("EVENHAND_CONFIG") or "evenhand.toml")
+    wanted = config or os.environ.get("EVENHAND_CONFIG") or path.exists()
+    file = _read_file(path) if wanted else {}
+    variables = _read_variables()
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings.model_validate(_inherit_policy(_merge(_merge(file, variables), given)))
+    except ValidationError as error:
+        # The first fault only, since arms and routes repeat one in [policy]; never the value: it may be a key.
+        fault = min(error.errors(), key=lambda fault: fault["loc"][:1] != ("policy",))
+        keys = [key for key in fault["loc"] if isinstance(key, str) and key != "[key]"]
+        if keys[0] in given:
+            where = "--" + keys[0].replace("_", "-")
+        elif _holds(variables, keys) or not wanted:
+            where = _variable(keys)
+        else:
+            where = f"{'.'.join(keys)} in {path}"
+        raise EvenhandError(f"Wrong setting {where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _read_file(path: Path) -> Table:
+    try:
+        table = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise EvenhandError(f"Cannot read {path}: {error.strerror}. Check the path of --config.") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise EvenhandError(f"{path} is not valid TOML in UTF-8: {error}. Correct it there.") from None
+    for keys in _paths(table):
+        if nearest := _nearest_if_unknown(keys):
+            raise EvenhandError(
+                f"Unknown key {'.'.join(keys)!r} in {path}. Did you mean {'.'.join(nearest)}?"
+            )
+    return table
+
+
+def _read_variables() -> Table:
+    for name in sorted(os.environ):
+        if not name.startswith(_PREFIX) or name in _OTHER_VARIABLES:
+            continue
+        if nearest := _nearest_if_unknown(name.removeprefix(_PREFIX).lower().split(_NESTING)):
+            known = get_close_matches(name, [_variable(nearest), *_OTHER_VARIABLES], n=1, cutoff=0)[0]
+            raise EvenhandError(f"Unknown variable {name}. Did you mean {known}?")
+    try:
+        return EnvSettingsSource(
+            _Variables, env_prefix=_PREFIX, env_nested_delimiter=_NESTING, env_ignore_empty=True
+        )()
+    except SettingsError as error:
+        raise EvenhandError(f"Wrong {_PREFIX}* variable: {error}. Write a list or a table as JSON.") from None
+
+
+def _variable(keys: Sequence[str]) -> str:
+    return _PREFIX + _NESTING.join(keys).upper()
+
+
+def _paths(table: Table) -> Iterator[list[str]]:
+    for key, value in table.items():
+        yield [key]
+        if isinstance(value, dict):
+            yield from ([key, *rest] for rest in _paths(value))
+
+
+def _known_paths(shape: Any, like: Sequence[str]) -> Iterator[list[str]]:
+    """Every path to a setting. Where the user chooses a name (an arm, a route), it is the one in `like`."""
+    if get_origin(shape) is dict:
+        children = {like[0] if like else "NAME": get_args(shape)[1]}
+    elif isinstance(shape, type) and issubclass(shape, BaseModel):
+        children = {name: field.annotation for name, field in shape.model_fields.items()}
+    else:
+        # `Table | None` has the keys of `Table`.
+        for member in get_args(shape):
+            yield from _known_paths(member, like)
+        return
+    for name, child in children.items():
+        yield [name]
+        yield from ([name, *rest] for rest in _known_paths(child, like[1:]))
+
+
+def _nearest_if_unknown(keys: list[str]) -> list[str] | None:
+    known = {".".join(path): path for path in _known_paths(Settings, keys)}
+    if keys in known.values():
+        return None
+    # TOML files a top-level key under whichever table comes before it, so the right name in the wrong place is common.
+    misplaced = [
+        dotted for dotted, path in known.items() if path[-1] == keys[-1].lower() and "NAME" not in path
+    ]
+    return known[get_close_matches(".".join(keys).lower(), misplaced or known, n=1, cutoff=0)[0]]
+
+
+def _holds(table: object, keys: Sequence[str]) -> bool:
+    return not keys or (isinstance(table, dict) and keys[0] in table and _holds(table[keys[0]], keys[1:]))
+
+
+def _merge(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+
+
+def _inherit_policy(table: Table) -> Table:
+    policy = table.get("policy", {})
+    for group, start in (("arms", policy), ("routes", {"policy": policy})):
+        if isinstance(members := table.get(group), Mapping):
+            table = table | {group: {name: _merge(start, member) for name, member in members.items()}}
+    return table

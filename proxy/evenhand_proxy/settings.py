@@ -1,0 +1,86 @@
+"""What the proxy can be told. The front door reads these from flags, variables and a file."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
+
+from evenhand_casebank.policy import Policy
+
+DEFAULT_ROUTE = "default"
+
+
+def _checked_upstream(spec: str) -> str:
+    kind, _, rest = spec.partition(":")
+    if kind == "local" and rest:
+        return spec
+    url = urlsplit(spec)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("give a base URL such as http://127.0.0.1:8080/v1, or local:<hub id or folder>")
+    if url.username is not None or url.query or url.fragment:
+        raise ValueError("a base URL holds no password or query; put a key in upstream_key")
+    return spec.rstrip("/")
+
+
+def _checked_secret(secret: SecretStr) -> SecretStr:
+    # A secret mounted from a file usually ends in a line break, which no header can carry.
+    text = secret.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("give one line of printable ASCII")
+    return SecretStr(text)
+
+
+UpstreamSpec = Annotated[str, AfterValidator(_checked_upstream)]
+Secret = Annotated[SecretStr, AfterValidator(_checked_secret)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+"""Safe in a header, a metric's label and a comma-separated flag."""
+
+
+class RouteSettings(BaseModel):
+    """Requests whose model name matches one of `models` (shell patterns) go to `upstream`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    models: tuple[str, ...] = Field(min_length=1)
+    upstream: UpstreamSpec
+    upstream_key: Secret | None = None
+    policy: Policy = Policy()
+
+
+class ProxySettings(BaseModel):
+    """docs/proxy.md says what each setting does."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    upstream: UpstreamSpec | None = None
+    upstream_key: Secret | None = None
+    routes: dict[Name, RouteSettings] = {}
+    bank: str | None = None
+    policy: Policy = Policy()
+    shadow: bool = False
+    on_error: Literal["open", "closed"] = "open"
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8787, ge=0, le=65535)
+    workers: int = Field(1, ge=1, le=256)
+    token: Secret | None = None
+    max_body_mb: float = Field(64, gt=0, allow_inf_nan=False)
+    upstream_timeout: float = Field(900, gt=0, allow_inf_nan=False)
+    drain_timeout: int = Field(600, ge=0)
+    bank_poll_interval: float = Field(2, gt=0, allow_inf_nan=False)
+    log_level: Literal["info", "warning", "error"] = "info"
+
+    @field_validator("routes")
+    @classmethod
+    def _default_is_taken(cls, routes: dict[str, RouteSettings]) -> dict[str, RouteSettings]:
+        if DEFAULT_ROUTE in routes:
+            raise ValueError(f"'{DEFAULT_ROUTE}' is the name of the top-level upstream; choose another")
+        return routes
+
+    def all_routes(self) -> dict[str, RouteSettings]:
+        """The routes in the order that they are tried: `upstream`, if set, comes last and takes any model."""
+        if self.upstream is None:
+            return self.routes
+        default = RouteSettings(
+            models=("*",), upstream=self.upstream, upstream_key=self.upstream_key, policy=self.policy
+        )
+        return {**self.routes, DEFAULT_ROUTE: default}
