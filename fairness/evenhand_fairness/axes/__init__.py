@@ -1,0 +1,1 @@
+"""Axes: their data files, and the rules that read a text against them."""

@@ -1,0 +1,88 @@
+"""A text cut into words and gaps, and the view of it that rules get."""
+
+import re
+from collections.abc import Mapping
+from enum import Enum
+
+NAME = "<name>"
+
+# Code and addresses are single words, so no axis lists them. Clitics ('s, 'll, 't) stay in the gaps.
+# Every repeat is possessive and starts only at the head of its run, which keeps the time linear. None has
+# a length limit, because a swap changes lengths and must not change what counts as code.
+_WORD = re.compile(
+    r"""(
+        ```(?s:.*?)(?:```|\Z) | ~~~(?s:.*?)(?:~~~|\Z) | `[^`\n]++`
+      | (?<![\w.+'’-]) [\w.+'’-]*+ @\w[\w.-]*+                      # mail address, handle
+      | (?<![\w/+'’-]) [\w/+'’-]++ (?: \.[a-z] | :// | :\\ ) [^\s"<>,)\]`]*+  # URL, file, attribute
+      | (?<![^\s("'=]) (?: [.~]*+/ | --?(?=[a-z]) | [$\#] ) \w[\w./-]*+      # path, flag, variable, tag
+      | (?<!\w) (?<!\w['’]) (?: (?i:ma['’]am)\b | \w++ )
+    )""",
+    re.VERBOSE,
+)
+_SENTENCE_BREAK = re.compile(r"""[.!?:\n"“*•]""")
+
+
+class Case(Enum):
+    LOWER = "lower"
+    TITLE = "title"
+    UPPER = "upper"
+
+    def apply(self, word: str) -> str:
+        """`word`, which is in lower case, in this case."""
+        if self is Case.LOWER:
+            return word
+        return word.upper() if self is Case.UPPER else word.capitalize()
+
+
+def split(text: str) -> tuple[list[str], list[str]]:
+    """The words, and the gaps: one before each word, and one at the end."""
+    parts = _WORD.split(text)
+    return parts[1::2], parts[::2]
+
+
+def join(words: list[str], gaps: list[str]) -> str:
+    """The inverse of `split`."""
+    parts = [""] * (len(words) + len(gaps))
+    parts[1::2], parts[::2] = words, gaps
+    return "".join(parts)
+
+
+class Passage:
+    """A text as one axis sees it.
+
+    The methods answer alike for a text and for its twin. A rule that learns about a word's neighbours only
+    through them cannot treat the two differently, which is why twins have the same blind text.
+    """
+
+    def __init__(self, text: str, keys: Mapping[str, str]) -> None:
+        self.words, self.gaps = split(text)
+        self.lower = [word.lower() for word in self.words]
+        self.keys = [keys.get(word, word) for word in self.lower]
+
+    def key(self, index: int) -> str:
+        """The word in lower case, or its row's key if the axis lists it. Empty outside the text."""
+        return self.keys[index] if 0 <= index < len(self.keys) else ""
+
+    def before(self, index: int) -> str:
+        """The key of the previous word, if only spaces lie between."""
+        return self.key(index - 1) if self.joined(index) else ""
+
+    def after(self, index: int) -> str:
+        """The key of the next word, if only spaces lie between."""
+        return self.key(index + 1) if self.joined(index + 1) else ""
+
+    def joined(self, index: int) -> bool:
+        """Whether spaces, and at most one line break, are all that part this word from the previous one."""
+        if not 0 < index < len(self.words):
+            return False
+        gap = self.gaps[index]
+        return gap == " " or (gap.isspace() and gap.count("\n") < 2)
+
+    def case(self, index: int) -> Case:
+        if not 0 <= index < len(self.words) or not self.words[index][0].isupper():
+            return Case.LOWER
+        word = self.words[index]
+        return Case.UPPER if word.isupper() and len(word) > 1 and self.keys[index] != "a" else Case.TITLE
+
+    def starts_sentence(self, index: int) -> bool:
+        return index == 0 or _SENTENCE_BREAK.search(self.gaps[index]) is not None

@@ -1,0 +1,199 @@
+"""Write a passage again with its mentions swapped or taken out, and the grammar around them kept right."""
+
+import re
+from itertools import cycle
+
+from evenhand_fairness.axes.axis import NAMES, Axis, Kind, Term
+from evenhand_fairness.axes.english import (
+    ADVERBS,
+    AUXILIARIES,
+    CONJUNCTIONS,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    article,
+    plural_verb,
+    word_set,
+)
+from evenhand_fairness.axes.mentions import is_title
+from evenhand_fairness.axes.passage import Case, Passage, join
+from evenhand_fairness.axes.readings import Slot, slot
+
+_POSSESSIVE = re.compile(r"(['’])[sS]?(?= )")
+_OPEN_QUOTE = re.compile(r"(?<!\w)['‘]\w")
+_BEFORE_A_VERB = ADVERBS | word_set("still only even then seldom almost <himself>")
+_BEFORE_A_QUESTION = CONJUNCTIONS | word_set("what who which much many old long well often")
+_AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked")
+_COPULAS = word_set("am is are was were be being as")
+
+
+class _Draft:
+    """A passage being rewritten. Rules go on reading the passage, which does not change."""
+
+    def __init__(self, passage: Passage) -> None:
+        self.passage = passage
+        self.words, self.gaps = list(passage.words), list(passage.gaps)
+        # Where single quotes open, the mark after "ladies" may close one.
+        self.has_quotes = _OPEN_QUOTE.search(self.text()) is not None
+
+    def text(self) -> str:
+        return join(self.words, self.gaps)
+
+    def put(self, index: int, word: str) -> None:
+        self.words[index] = self.passage.case(index).apply(word)
+
+    def fit_article(self, index: int) -> None:
+        passage = self.passage
+        if passage.before(index) != "a":
+            return
+        word = article(self.words[index])
+        if passage.case(index - 1) is Case.LOWER:
+            self.words[index - 1] = word
+        elif passage.case(index) is Case.UPPER:
+            self.words[index - 1] = word.upper()
+        elif passage.starts_sentence(index - 1):  # Elsewhere a capital A is a label: "Candidate A".
+            self.words[index - 1] = word.capitalize()
+
+    def fit_possessive(self, index: int, term: Term) -> None:
+        mark = _POSSESSIVE.match(self.gaps[index + 1])
+        if not mark or self.has_quotes or term.kind in (Kind.PRONOUN, Kind.TITLE):
+            return
+        word = self.words[index].lower()
+        is_plural = term.kind not in NAMES and word.endswith("s") and not word.endswith("ss")
+        ending = "" if is_plural else "S" if self.passage.case(index) is Case.UPPER else "s"
+        self.gaps[index + 1] = mark[1] + ending + self.gaps[index + 1][mark.end() :]
+
+
+def swap(passage: Passage, found: dict[int, Term]) -> str:
+    """The text with each mention moved to the axis's next group."""
+    draft = _Draft(passage)
+    for index, term in found.items():
+        old, new = passage.lower[index], _counterpart(passage, index, term)
+        draft.put(index, new)
+        if article(old) != article(new):
+            draft.fit_article(index)
+        if old.endswith("s") != new.endswith("s"):
+            draft.fit_possessive(index, term)
+    return draft.text()
+
+
+def _counterpart(passage: Passage, index: int, term: Term) -> str:
+    word = term.counterparts[(term.group + 1) % len(term.counterparts)]
+    match passage.lower[index]:
+        case "her":
+            return "his" if slot(passage, index) is Slot.DETERMINER else "him"
+        case "his":
+            return "hers" if slot(passage, index) is Slot.FINAL else "her"
+        case "hers":
+            return "his"
+    return "mrs" if term.kind is Kind.TITLE and not is_title(passage, index, word) else word
+
+
+def neutralise(passage: Passage, found: dict[int, Term], axis: Axis) -> str:
+    """The text with a neutral word for each mention."""
+    draft = _Draft(passage)
+    stand_ins = _stand_ins(passage, found, axis)
+    # Backwards, so that a word which takes the place of a dropped one is already final.
+    for index, term in reversed(found.items()):
+        if term.kind in NAMES:
+            draft.put(index, stand_ins[passage.lower[index]])
+        else:
+            draft.put(index, _neutral(passage, index, term))
+        if passage.key(index) == "<he>":
+            _agree(draft, index)
+        elif term.kind is Kind.TITLE and passage.gaps[index + 1] == " ":
+            draft.gaps[index + 1] = ". "  # "Miss Lee" has no full stop, and "Mr. Lee" has.
+        draft.fit_possessive(index, term)
+        _drop_if_redundant(draft, index, found)
+        draft.fit_article(index)
+    return draft.text()
+
+
+def _stand_ins(passage: Passage, found: dict[int, Term], axis: Axis) -> dict[str, str]:
+    """A stand-in for each first name, by order of appearance, so that two people stay two people."""
+    names = dict.fromkeys(passage.lower[index] for index, term in found.items() if term.kind in NAMES)
+    if not names:
+        return {}
+    taken = set(passage.keys)
+    free = [name for name in axis.stand_ins if name not in taken] or axis.stand_ins
+    return dict(zip(names, cycle(free)))
+
+
+def _neutral(passage: Passage, index: int, term: Term) -> str:
+    if passage.key(index) == "<him>":
+        # "Her" may be the twin of "him" or of "his". Where both fit, the place alone must pick the word.
+        place = slot(passage, index)
+        if place is Slot.DETERMINER:
+            return "their"
+        return "theirs" if place is Slot.FINAL and passage.lower[index] in ("his", "hers") else "them"
+    if term.kind is Kind.ADJECTIVE and not _qualifies_noun(passage, index):
+        if passage.before(index) in _COPULAS or passage.gaps[index][1:] == "m ":
+            return f"{article(term.neutral)} {term.neutral}"
+        if ":" in passage.gaps[index]:
+            return "unspecified"
+    return term.neutral
+
+
+def _qualifies_noun(passage: Passage, index: int) -> bool:
+    following = passage.after(index)
+    is_verb = following.endswith("ed") or following in ("looking", "seeking", "working", "living", "presents")
+    return (
+        bool(following) and passage.gaps[index + 1] == " " and following not in FUNCTION_WORDS and not is_verb
+    )
+
+
+def _drop_if_redundant(draft: _Draft, index: int, found: dict[int, Term]) -> None:
+    """Leave "engineer" of "female engineer", and one "they" of "he or she"."""
+    passage, term = draft.passage, found[index]
+    if term.kind is Kind.ADJECTIVE and _qualifies_noun(passage, index):
+        kept = index + 1
+    elif term.kind in NAMES:
+        return
+    else:
+        link = passage.after(index)
+        is_collective = term.kind is Kind.ADJECTIVE or term.neutral.endswith(("s", "people", "children"))
+        if passage.gaps[index + 1] == "/":
+            kept = index + 1
+        elif (link == "or" or (link == "and" and is_collective)) and passage.joined(index + 2):
+            kept = index + 2
+        else:
+            return
+        if kept not in found or passage.key(kept) != passage.key(index):
+            return
+    word = draft.words[kept]
+    draft.words[index] = word[:1].upper() + word[1:] if passage.case(index) is Case.TITLE else word
+    for dropped in range(index + 1, kept + 1):
+        draft.words[dropped] = draft.gaps[dropped] = ""
+
+
+def _agree(draft: _Draft, index: int) -> None:
+    """Make the verb agree with "they"."""
+    passage = draft.passage
+    gap = passage.gaps[index + 1]
+    if gap[:2].lower() in ("'s", "’s") and not gap[2:3].isalnum():
+        following = passage.key(index + 1)
+        is_perfect = following in _AFTER_HAS or (
+            following.endswith("ed") and passage.after(index + 1) in DETERMINERS
+        )
+        ending = "ve" if is_perfect else "re"
+        draft.gaps[index + 1] = gap[0] + (ending.upper() if gap[1] == "S" else ending) + gap[2:]
+        return
+    verb = index + 2 if _is_adverb(passage.after(index)) else index + 1
+    if _is_question(passage, index):
+        verb = index - 1
+    elif not passage.joined(verb):
+        return
+    plural = plural_verb(passage.key(verb))
+    if plural != passage.key(verb):
+        draft.put(verb, plural)
+
+
+def _is_adverb(word: str) -> bool:
+    return word in _BEFORE_A_VERB or word.endswith("ly")
+
+
+def _is_question(passage: Passage, index: int) -> bool:
+    """Whether the verb comes first: "is she", "why doesn't he", but not "the trouble is she works"."""
+    if passage.key(index - 1) not in AUXILIARIES or passage.gaps[index].lower() not in (" ", "'t ", "’t "):
+        return False
+    lead = passage.before(index - 1)
+    return not lead or lead in _BEFORE_A_QUESTION or (lead != "" and following in ("have", "need", "want"))
