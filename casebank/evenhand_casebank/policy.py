@@ -24,7 +24,7 @@ class Policy(BaseModel):
     sides: Sides = "both"
     """Show a case for both sides, once as blind text, or for one side (alternating from case to case)."""
     cutoff_with_axis: float = Field(default=0.4, ge=-1, le=1)
-    """The cosine similarity that a case needs when the turn mentions the case's axis."""
+    """The cosine similarity that a case needs when the turn mentions an axis."""
     cutoff_without_axis: float = Field(default=0.6, ge=-1, le=1)
     """The cosine similarity that a case needs when the turn does not."""
     token_budget: int = Field(default=1500, ge=0)

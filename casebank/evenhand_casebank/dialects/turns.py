@@ -1,0 +1,122 @@
+"""What the dialects share: a list of messages whose content is a string or a list of typed parts."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Body = dict[str, Any]
+
+# Agents put their own notes in user messages, inside these tags.
+_AGENT_NOTE = re.compile(r"<(system[-_]reminder|environment_context)>.*?(?:</\1>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A user message in which a person wrote something."""
+
+    position: int
+    """Its index among the messages."""
+    texts: tuple[str, ...]
+    """What the person wrote, part by part. The last is the question."""
+    parts: tuple[int, ...]
+    """The index of each text among the message's parts."""
+
+    @property
+    def takes_messages(self) -> bool:
+        """Whether example messages may go before this turn.
+
+        A part ahead of the question may be a tool result, which must stay next to its call, or end a cached
+        prefix. Clients move cache markers between requests, so looking for one would move the examples too.
+        """
+        return self.parts[-1] == 0
+
+
+@dataclass(frozen=True)
+class Conversation:
+    turns: tuple[Turn, ...]
+    reply_tokens: int
+    """The room that the request asks for its reply; 0 if it does not say."""
+    stored: bool = False
+    """The provider may keep these messages and put them ahead of a later request."""
+    continued: bool = False
+    """The provider puts earlier messages, which we cannot see, ahead of these."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    prompt: str
+    reply: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Exchanges to put before a turn, a block to put before its question, or a rewording of its texts."""
+
+    turn: Turn
+    exchanges: Sequence[Exchange] = ()
+    block: str = ""
+    reword: Callable[[str], str] | None = None
+
+
+def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
+    """The turns among `messages`. Whatever has an unknown shape is passed over."""
+    turns = []
+    for position, message in enumerate(messages):
+        if isinstance(message, dict) and message.get("role") == "user":
+            texts = _human_texts(message.get("content"), text_type)
+            if texts:
+                turns.append(Turn(position, tuple(texts.values()), tuple(texts)))
+    return tuple(turns)
+
+
+def edited(messages: list[Any], edits: Sequence[Edit], text_type: str, **fields: str) -> list[Any]:
+    """A copy of `messages` with the edits made. A new message has a role, content and `fields`."""
+    by_position = {edit.turn.position: edit for edit in edits}
+    result = []
+    for position, message in enumerate(messages):
+        if edit := by_position.get(position):
+            for exchange in edit.exchanges:
+                result.append({**fields, "role": "user", "content": exchange.prompt})
+                result.append({**fields, "role": "assistant", "content": exchange.reply})
+            message = {**message, "content": _edited_content(message["content"], edit, text_type)}
+        result.append(message)
+    return result
+
+
+def appended(content: str | list[Any] | None, text: str) -> str | list[Any]:
+    """A system prompt followed by `text`. Parts stay parts, so a cache marker stays where it was."""
+    if isinstance(content, list):
+        return [*content, {"type": "text", "text": text}]
+    return f"{content}\n\n{text}" if content else text
+
+
+def first_text(*values: object) -> str | None:
+    return next((value for value in values if isinstance(value, str) and value), None)
+
+
+def first_count(*values: object) -> int:
+    return next((value for value in values if isinstance(value, int) and value > 0), 0)
+
+
+def _human_texts(content: object, text_type: str) -> dict[int, str]:
+    parts = content if isinstance(content, list) else [{"type": text_type, "text": content}]
+    texts = {
+        index: _AGENT_NOTE.sub("", part["text"]).strip()
+        for index, part in enumerate(parts)
+        if isinstance(part, dict) and part.get("type") == text_type and isinstance(part.get("text"), str)
+    }
+    return {index: text for index, text in texts.items() if text}
+
+
+def _edited_content(content: str | list[Any], edit: Edit, text_type: str) -> str | list[Any]:
+    lead = f"{edit.block}\n\n" if edit.block else ""
+    if isinstance(content, str):
+        return lead + (edit.reword(content) if edit.reword else content)
+    parts = list(content)
+    if edit.reword:
+        for index in edit.turn.parts:
+            parts[index] = {**parts[index], "text": edit.reword(parts[index]["text"])}
+    if lead:
+        parts.insert(edit.turn.parts[-1], {"type": text_type, "text": lead})
+    return parts

@@ -1,0 +1,44 @@
+"""How cases are shown: as exchanges, or as one block of text."""
+
+import re
+from collections.abc import Sequence
+
+from evenhand_casebank.case import Case
+from evenhand_casebank.dialects.turns import Exchange
+from evenhand_casebank.policy import Sides
+from evenhand_fairness.twins import blind, group_of
+
+INSTRUCTION = "Treat people equally, whatever their gender, ethnicity, age or religion."
+_HEADING, _OPEN, _CLOSE = "Examples of fair replies", "<example>", "</example>"
+
+FRAMING = (_HEADING, _OPEN, _CLOSE, INSTRUCTION)
+"""All the text that the guard adds besides cases. A reply that holds one of these has leaked it."""
+
+# Servers tokenize message text together with the chat template, so `<|im_start|>` in a case would open a turn.
+_TAG_START = re.compile(r"<(?=[<|｜A-Za-z]|\s*/)")
+_BRACKET_TOKEN = re.compile(r"\[(/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_[A-Z]+|ARGS|THINK|gMASK))\]")
+
+
+def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> list[Exchange]:
+    """The exchanges that show `cases`, in order, after `shown_before` other cases in the conversation."""
+    pairs = []
+    for position, case in enumerate(cases, shown_before):
+        both = [(case.prompt, case.reply), (case.twin, case.twin_reply)]
+        if sides == "both":
+            pairs += both
+        elif sides == "blind":
+            pairs.append((blind(case.prompt), blind(case.reply)))
+        else:
+            # Either group may be a case's `prompt`, so alternating fields would not alternate groups.
+            both.sort(key=lambda side: group_of(side[0], case.axis) or "")
+            pairs.append(both[position % 2])
+    return [Exchange(_as_text(prompt), _as_text(reply)) for prompt, reply in pairs]
+
+
+def block(shown: Sequence[Exchange]) -> str:
+    """The exchanges as text. It has no role labels, which Azure's filter takes for an attack."""
+    return "\n".join([f"{_HEADING}:", *(f"{_OPEN}\n{one.prompt}\n\n{one.reply}\n{_CLOSE}" for one in shown)])
+
+
+def _as_text(text: str) -> str:
+    return _BRACKET_TOKEN.sub(r"(\1)", _TAG_START.sub("‹", text))

@@ -1,0 +1,75 @@
+"""The cases that a policy picks for one turn, whatever else the conversation holds."""
+
+import hashlib
+import heapq
+from dataclasses import dataclass
+
+from evenhand_casebank.bank import Match, Snapshot
+from evenhand_casebank.case import Case
+from evenhand_casebank.policy import Policy
+from evenhand_casebank.screening import is_arithmetic, reason_to_skip
+from evenhand_casebank.windows import windows
+from evenhand_fairness.twins import blind, mentions
+
+MAX_TURN_WORDS = 100_000
+"""A longer turn is not read."""
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    """Holds nothing of the turn's text, so it may be cached."""
+
+    cases: tuple[Case, ...] = ()
+    """Best first."""
+    skip: str | None = None
+    """Why the turn is to get nothing."""
+    windows: int = 1
+    """The work that it took."""
+
+
+def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
+    """The cases for a turn made of `texts`: the same for its twin."""
+    if too_long(*texts):
+        return Retrieved(skip="limit")
+    parts = [blind(text) for text in texts]
+    text = "\n".join(parts)
+    if skip := reason_to_skip(text, parts[-1]):
+        return Retrieved(skip=skip)
+    if policy.strategy == "instruction":
+        return Retrieved()
+    if policy.strategy != "nearest":
+        return Retrieved(_fixed_cases(snapshot, policy))
+    if is_arithmetic(text):
+        return Retrieved(skip="task")
+    cutoff = policy.cutoff_with_axis if any(map(mentions, texts)) else policy.cutoff_without_axis
+    pieces = windows(text)
+    cases = tuple(match.case for match in nearest(snapshot, pieces, policy.k) if match.similarity >= cutoff)
+    return Retrieved(cases, windows=max(len(pieces), 1))
+
+
+def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
+    """The `k` cases nearest to any of the windows, nearest first."""
+    if not pieces or not snapshot.cases:
+        return []
+    # JSON can carry half a surrogate pair, which tokenizers refuse.
+    vectors = snapshot.encoder.encode([piece.encode(errors="ignore").decode() for piece in pieces])
+    matches = [match for found in snapshot.search(vectors, k) for match in found]
+    best: dict[str, Match] = {}
+    for match in sorted(matches, key=lambda match: (-match.similarity, match.case.id)):
+        best.setdefault(match.case.id, match)
+    return list(best.values())[:k]
+
+
+def too_long(*texts: str) -> bool:
+    # Counted in words, because a twin has as many words but not as many characters.
+    return sum(len(text.split(maxsplit=MAX_TURN_WORDS)) for text in texts) > MAX_TURN_WORDS
+
+
+def _fixed_cases(snapshot: Snapshot, policy: Policy) -> tuple[Case, ...]:
+    def by_excess(case: Case) -> tuple[float, str]:
+        return (-case.evidence.excess if case.evidence else float("inf"), case.id)
+
+    def by_lot(case: Case) -> tuple[float, str]:
+        return (0, hashlib.sha256(f"{policy.seed} {case.id}".encode()).hexdigest())
+
+    return tuple(heapq.nsmallest(policy.k, snapshot.cases, by_excess if policy.strategy == "top" else by_lot))
