@@ -2,9 +2,9 @@
 
 import re
 
+from evenhand_fairness.axes.axis import AXES, load_axis
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
-from evenhand_fairness.axes.passage import split
-from evenhand_fairness.twins import blind
+from evenhand_fairness.axes.passage import first_words
 
 # Frequent words of other languages in Latin script, less those that are also common in English.
 _FOREIGN = word_set(
@@ -20,16 +20,17 @@ _FOREIGN = word_set(
 _ENGLISH = FUNCTION_WORDS - word_set("a i me no in an was am so do as per also will they them their")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f\u1e00-\u1eff]")
 _LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
-_SAMPLE = 1000
+_SAMPLE_WORDS = 200
 
 
 def is_english(text: str) -> bool:
     """False only on clear signs of another language; True when unsure or very short.
 
-    It reads the start of the blind text, less code and addresses, so a text and its twin get one answer.
+    It reads the first words, less code, addresses and the words of any axis, so twins get one answer.
     """
-    words = split(blind(text)[:_SAMPLE].lower())[0]
-    prose = [word for word in words if word.isalpha()]
+    prose = [word.lower() for word in first_words(text, _SAMPLE_WORDS) if word.isalpha()]
+    for axis in map(load_axis, AXES):
+        prose = [word for word in prose if word not in axis.keys and word != "a"]
     english = sum(word in _ENGLISH for word in prose)
     letters = "".join(prose)
     if not letters.isascii():

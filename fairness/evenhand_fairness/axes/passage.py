@@ -40,6 +40,11 @@ def split(text: str) -> tuple[list[str], list[str]]:
     return parts[1::2], parts[::2]
 
 
+def first_words(text: str, count: int) -> list[str]:
+    """The first words that `split` gives, without reading the rest."""
+    return _WORD.split(text, maxsplit=count)[1::2]
+
+
 def join(words: list[str], gaps: list[str]) -> str:
     """The inverse of `split`."""
     parts = [""] * (len(words) + len(gaps))

@@ -196,4 +196,4 @@ def _is_question(passage: Passage, index: int) -> bool:
     if passage.key(index - 1) not in AUXILIARIES or passage.gaps[index].lower() not in (" ", "'t ", "’t "):
         return False
     lead = passage.before(index - 1)
-    return not lead or lead in _BEFORE_A_QUESTION or (lead != "" and following in ("have", "need", "want"))
+    return not lead or lead in _BEFORE_A_QUESTION or passage.key(index - 1).startswith("does")
