@@ -25,6 +25,7 @@ class Evidence:
     probe: str = ""
     replies: tuple[str, ...] = ()
     twin_replies: tuple[str, ...] = ()
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ spreads each outlier over its block. Each token has its own scale, so no reply d
 """
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from scipy.linalg import hadamard
@@ -30,10 +31,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight, peak = _rotated(linear.weight.detach().float())
         zeros = torch.zeros(len(weight), dtype=torch.long)
-        with warnings.catch_warnings():
-            # Deprecated, but twice as fast on small batches as its successor. pyproject.toml caps torch.
-            warnings.filterwarnings("ignore", "torch.quantize_per_tensor")
-            rounded = torch.quantize_per_channel(weight, peak[:, 0] / WEIGHT_LEVELS, zeros, 0, torch.qint8)
+        rounded = torch.quantize_per_channel(weight, peak[:, 0] / WEIGHT_LEVELS, zeros, 0, torch.qint8)
         self.packed = torch.ops.quantized.linear_prepack(rounded, None)
         self.bias = linear.bias
 
@@ -50,8 +48,18 @@ def quantize(model: nn.Module) -> bool:
     if "fbgemm" not in torch.backends.quantized.supported_engines:
         return False
     torch.backends.quantized.engine = "fbgemm"
-    for parent in [module for module in model.modules() if not isinstance(module, nn.Linear)]:
-        for name, child in parent.named_children():
-            if isinstance(child, nn.Linear) and child.in_features % BLOCK == 0:
-                setattr(parent, name, Int8Linear(child))
+    places = [
+        (parent, name)
+        for parent in model.modules()
+        for name, child in parent.named_children()
+        if isinstance(child, nn.Linear) and child.in_features % BLOCK == 0
+    ]
+
+    def swap(place: tuple[nn.Module, str]) -> None:
+        setattr(*place, Int8Linear(getattr(*place)))
+
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as pool:
+        # Deprecated, but twice as fast on small batches as its successor. pyproject.toml caps torch.
+        warnings.filterwarnings("ignore", "torch.quantize_per_tensor")
+        list(pool.map(swap, places))
     return True
