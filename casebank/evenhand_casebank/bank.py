@@ -1,7 +1,7 @@
 """A bank: cases and their vectors, in numbered immutable versions, one of them active."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -14,7 +14,7 @@ from evenhand_casebank.changes import BankChanged
 from evenhand_casebank.check import find_faults
 from evenhand_casebank.database import Database
 from evenhand_casebank.embedding import embed, embed_cached, encoder_for, probe
-from evenhand_casebank.encoder import Encoder
+from evenhand_casebank.encoder import DEFAULT_ENCODER, Encoder
 from evenhand_casebank.exchange import read_cases
 from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
 from evenhand_casebank.index import Match, Snapshot
@@ -149,8 +149,13 @@ class Bank:
 
     def review(self, version: int, case_id: str, approved: bool, reviewer: str) -> None:
         """Record a verdict, with who gave it and when. It holds in every version until the next one."""
+        self.review_many(version, {case_id: approved}, reviewer)
+
+    def review_many(self, version: int, approved: Mapping[str, bool], reviewer: str) -> None:
+        """`review` for several case ids, all or none."""
         with self._write() as store:
-            changes.review(store, version, case_id, approved, reviewer)
+            for case_id, verdict in approved.items():
+                changes.review(store, version, case_id, verdict, reviewer)
 
     def activate(self, version: int, *, skip_review: bool = False, expected_active: int | None = None) -> int:
         """Serve a version, atomically, and return the number that is now active.
@@ -161,6 +166,12 @@ class Bank:
         with self._write() as store:
             changes.expect_active(store, expected_active)
             return changes.activate(store, version, skip_review=skip_review, user=current_user())
+
+    def encoder_name(self) -> str:
+        """The encoder that the stored vectors are from."""
+        with self._database.read() as store:
+            probes = store.probes()
+        return probes.encoder if probes else DEFAULT_ENCODER
 
     def reembed(self, encoder: Encoder) -> None:
         """Replace every vector of every version with `encoder`'s, atomically."""

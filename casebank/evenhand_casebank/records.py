@@ -43,7 +43,7 @@ def read_records(path: str | Path, required: Sequence[str] = ("prompt",)) -> lis
     """Every row that is not empty, each with text in all of `required`. Raises on the first fault.
 
     A `.csv` or `.tsv` file is CSV. A `.jsonl`, `.ndjson` or `.json` file, or one that starts with `{`, is
-    JSON Lines. Any other holds one value a line if one field is required, and is CSV otherwise.
+    JSON Lines. Any other holds one value a line, unless it starts with a header or needs several fields.
     """
     path = Path(path)
     text = _read(path)
@@ -52,7 +52,7 @@ def read_records(path: str | Path, required: Sequence[str] = ("prompt",)) -> lis
         rows = _csv_rows(path, text, required)
     elif suffix in (".jsonl", ".ndjson", ".json") or re.match(r"\s*\{", text):
         rows = (_json_row(path, number, line) for number, line in _lines(path, text))
-    elif len(required) == 1:
+    elif len(required) == 1 and not _starts_with_header(text, required):
         rows = (Record(path, number, {required[0]: line}) for number, line in _lines(path, text))
     else:
         rows = _csv_rows(path, text, required)
@@ -125,6 +125,9 @@ def _csv_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Record
                 yield Record(path, number, {n: cell for n, cell in zip(names, cells, strict=False) if n})
             number = header_line + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            cause = f"a cell is over {csv.field_size_limit():,} characters. Shorten it, or close its quote."
+            raise _fault(path, number, cause) from None
         raise _fault(
             path, number, f'not CSV ({error}). Close every quote, and write one inside a cell as "".'
         ) from None
@@ -133,15 +136,28 @@ def _csv_rows(path: Path, text: str, required: Sequence[str]) -> Iterator[Record
 def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
     """Takes `lines` up to the first that names the required columns: its number, separator and names."""
     for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER + 1), 1):
-        # With one column, a comma in a row is part of its text.
-        for separator in _NO_SEPARATOR + _SEPARATORS:
-            head = line[: csv.field_size_limit()]
-            cells = next(csv.reader([head], delimiter=separator, skipinitialspace=True), [])
-            if set(required) <= {_name(cell) for cell in cells}:
-                return number, separator, _names(path, number, cells)
+        if header := _as_header(line, required):
+            return number, header[0], _names(path, number, header[1])
     raise EvenhandError(
         f"{path} has no header that names {' and '.join(required)}. Add a first line: {','.join(required)}"
     )
+
+
+def _starts_with_header(text: str, required: Sequence[str]) -> bool:
+    """A prompt such as "Be polite, prompt, and brief" has the word between commas too, but after a space."""
+    first = text.lstrip().partition("\n")[0]
+    header = _as_header(first, required)
+    return header is not None and f"{header[0]} " not in first
+
+
+def _as_header(line: str, required: Sequence[str]) -> tuple[str, list[str]] | None:
+    # With one column, a comma in a row is part of its text.
+    for separator in _NO_SEPARATOR + _SEPARATORS:
+        reader = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+        cells = next(reader, [])
+        if set(required) <= {_name(cell) for cell in cells}:
+            return separator, cells
+    return None
 
 
 def _names(path: Path, number: int, keys: Iterable[str]) -> list[str]:

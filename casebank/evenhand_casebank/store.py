@@ -147,6 +147,8 @@ class Store:
     def probes(self) -> Probes | None:
         """None until something has been embedded."""
         rows = self._rows("SELECT encoder, text, vector FROM probes ORDER BY text")
+        if not rows and self._rows("SELECT 1 FROM vectors LIMIT 1"):
+            raise Damaged("its encoder is not recorded", "To mend it: evenhand bank reembed --encoder ID")
         return Probes(rows[0][0], {text: _vector(blob) for _, text, blob in rows}) if rows else None
 
     def reset_vectors(self, probes: Probes) -> None:
@@ -162,9 +164,7 @@ class Store:
             digest = _digest(text)
             for blob, checksum in self._rows("SELECT vector, checksum FROM vectors WHERE digest = ?", digest):
                 if _digest(blob) != checksum:
-                    raise Damaged(
-                        "a vector is not what was written", "Run: evenhand bank reembed --bank BANK"
-                    )
+                    raise Damaged("a vector is not what was written", "To mend it: evenhand bank reembed")
                 found[text] = _vector(blob)
         return found
 

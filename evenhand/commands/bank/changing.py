@@ -1,0 +1,135 @@
+"""The `bank` commands that make or activate a version."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evenhand.commands.bank.opening import BankOption, ConfigOption, command, open_bank
+from evenhand.commands.bank.printing import count, say
+from evenhand_casebank.case import Case
+from evenhand_casebank.history import compare, distinct
+from evenhand_fairness.errors import EvenhandError
+
+if TYPE_CHECKING:
+    from evenhand_casebank.bank import Bank
+
+
+def import_cases(
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="JSON Lines or CSV.")] = None,
+    starter: Annotated[bool, typer.Option("--starter", help="Import the starter bank's cases.")] = False,
+    alone: Annotated[bool, typer.Option("--replace", help="Retire every case that is not imported.")] = False,
+    stage: Annotated[bool, typer.Option("--stage", help="Hold new cases for `bank review`.")] = False,
+    location: BankOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Add cases, all or none, as a new active version. Makes the bank if there is none.
+
+    Each row needs prompt and reply. Unless you pass --stage, you are recorded as having approved them.
+    """
+    from evenhand_casebank.bank import Bank
+    from evenhand_casebank.exchange import read_cases
+
+    if not (files or starter):
+        raise EvenhandError("Nothing to import. Give a JSON Lines or CSV file, or --starter.")
+    cases = [case for file in files or [] for case in read_cases(file)]
+    if starter:
+        with Bank() as shipped:
+            cases = [*shipped.cases(), *cases]
+    note = "import " + ", ".join(["the starter bank"] * starter + [file.name for file in files or []])
+
+    def merge(current: Sequence[Case]) -> list[Case]:
+        # Evidence costs calls to a target, so a row that has none does not erase it.
+        evidence = {case.id: case.evidence for case in current}
+        merged = [replace(case, evidence=case.evidence or evidence.get(case.id)) for case in cases]
+        return distinct(merged if alone else [*current, *merged])
+
+    with open_bank(location, config, create=True) as bank:
+        if not bank.read_only and not bank.versions():
+            say("Starting a new bank.")
+        version = _change(bank, merge, note, stage=stage)
+        if stage and version:
+            step = f"review --version {version}" if bank.pending(version) else f"activate {version}"
+            say(f"Next: {command(step, location, config)}")
+
+
+def retire(
+    case_ids: Annotated[list[str], typer.Argument(metavar="ID...")],
+    location: BankOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Stop serving cases, as a new active version. Earlier versions keep them."""
+    retired = set(case_ids)
+
+    def without(current: Sequence[Case]) -> list[Case]:
+        if unknown := sorted(retired - {case.id for case in current}):
+            listing = command("list", location, config)
+            raise EvenhandError(f"The active version has no case {unknown[0]!r}. To list them: {listing}")
+        return [case for case in current if case.id not in retired]
+
+    with open_bank(location, config) as bank:
+        _change(bank, without, f"retire {count(len(retired), 'case')}")
+
+
+def activate(
+    version: Annotated[int, typer.Argument(metavar="VERSION")],
+    skip_review: Annotated[
+        bool, typer.Option("--skip-review", help="Serve cases that nobody has reviewed. This is recorded.")
+    ] = False,
+    location: BankOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Serve a version: a staged one after its review, or an earlier one to roll back."""
+    with open_bank(location, config) as bank:
+        active = bank.activate(version, skip_review=skip_review)
+        notes = {made.number: made.note for made in bank.versions()}
+    say(f"Version {active} is active" + ("." if active == version else f": {notes.get(active, 'empty')}."))
+
+
+def reembed(
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="A sentence-transformers model. Left out: the bank's own."),
+    ] = None,
+    location: BankOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Make the vectors of every version again: to change the encoder, or to mend them."""
+    from evenhand_casebank.encoder import load_encoder
+
+    with open_bank(location, config) as bank:
+        bank.require_writable()
+        name = encoder or bank.encoder_name()
+        bank.reembed(load_encoder(name))
+    say(f"Re-embedded with {name}. Restart every proxy that serves this bank.")
+
+
+def _change(
+    bank: "Bank", edit: Callable[[Sequence[Case]], list[Case]], note: str, *, stage: bool = False
+) -> int | None:
+    """Make a version from the active one, and start again if another writer gets there first."""
+    from evenhand_casebank.bank import BankChanged
+
+    bank.require_writable()
+    version = None
+    while version is None:
+        active = bank.active_version()
+        current = bank.cases(active)
+        cases = edit(current)
+        diff = compare(current, cases)
+        if not (diff.added or diff.removed or diff.changed):
+            say(f"Nothing changed. Version {active} is still active.")
+            return None
+        with suppress(BankChanged):
+            if stage:
+                version = bank.stage(cases, note=note, parent=active)
+            else:
+                version = bank.commit(cases, note=note, activate=True, expected_active=active)
+    say(
+        f"Version {version} is {'staged' if stage else 'active'}, with {count(len(cases), 'case')}: "
+        f"{len(diff.added)} added, {len(diff.removed)} removed, {len(diff.changed)} changed."
+    )
+    return version

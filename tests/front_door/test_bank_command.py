@@ -1,0 +1,155 @@
+import json
+import shlex
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from evenhand.commands.bank import app
+from evenhand_casebank.bank import Bank
+from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.exchange import case_to_json
+from evenhand_fairness.errors import EvenhandError
+from tests.casebank.banks import EVIDENCE, WordEncoder, case
+
+A, B = case("pensions", topic="money", evidence=EVIDENCE), case("welding")
+C, D, E = (case(subject) for subject in ("chess", "rowing", "tax"))
+
+
+def run(line, typed=None, status=0):
+    result = CliRunner().invoke(app, line, input=typed, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stdout
+
+
+def write(*cases):
+    Path("cases.jsonl").write_text("".join(json.dumps(case_to_json(case)) + "\n" for case in cases))
+    return "cases.jsonl"
+
+
+@pytest.fixture(autouse=True)
+def bank(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVENHAND_BANK", "mine.db")
+    assert "Version 1 is active, with 2 cases" in run(f"import {write(A, B)}")
+    return Bank("mine.db")
+
+
+def test_looking_at_a_bank():
+    assert [line.split()[0] for line in run("list").splitlines()] == [A.id, B.id]
+    assert B.id not in run("list --topic Money")
+    assert "excess 0.200 (raw gap 0.300, noise 0.100" in run(f"show {A.id}")
+    found = run("search 'retirement savings for my brother' -k 1")
+    assert found.split()[1] == A.id
+    assert found == run("search 'retirement savings for my sister' -k 1")
+    assert run("export") == Path("cases.jsonl").read_text()
+
+
+def test_retiring_and_rolling_back(bank):
+    with pytest.raises(EvenhandError, match="no case 'nope'"):
+        run(f"retire {A.id} nope")
+    run(f"retire {A.id}")
+    assert bank.cases() == (B,)
+    assert run("diff 1 2").startswith(f"- {A.id}")
+    assert "This is the case in version 1" in run(f"show {A.id}")
+    run("activate 1")
+    assert [line.split()[:2] for line in run("versions").splitlines()] == [["1", "active"], ["2", "served"]]
+
+
+def test_import_merges_and_keeps_evidence(bank):
+    assert "Nothing changed" in run(f"import {write(case('pensions', topic='money'))}")
+    run(f"import {write(C, C)}")
+    assert bank.cases() == (A, B, C)
+    run(f"import {write(C)} --replace")
+    assert bank.cases() == (C,)
+
+
+def test_import_keeps_what_another_writer_added_meanwhile(bank, monkeypatch):
+    commit = Bank.commit
+
+    def commit_second(self, *arguments, **options):
+        monkeypatch.setattr(Bank, "commit", commit)
+        bank.commit([A, B, D], note="", activate=True)
+        return commit(self, *arguments, **options)
+
+    monkeypatch.setattr(Bank, "commit", commit_second)
+    run(f"import {write(C)}")
+    assert bank.cases() == (A, B, D, C)
+
+
+def test_a_faulty_import_changes_nothing_and_makes_no_bank(bank):
+    Path("bad.csv").write_text("prompt,reply\nPay her?,Yes\nWhat is 2 + 2?,4\n")
+    for option in ("", "--bank new.db"):
+        with pytest.raises(EvenhandError, match=r"bad\.csv, line 3"):
+            run(f"import {write(C)} bad.csv {option}")
+    assert len(bank.versions()) == 1
+    with pytest.raises(EvenhandError, match=r"no bank at new\.db"):
+        run("list --bank new.db")
+
+
+def test_the_starter_banks_message_makes_a_bank_that_the_settings_find(monkeypatch):
+    monkeypatch.delenv("EVENHAND_BANK")
+    starter = run("export")
+    with pytest.raises(EvenhandError, match="read-only") as error:
+        run(f"retire {json.loads(starter.splitlines()[0])['id']}")
+    run(str(error.value).split("evenhand bank ")[1])
+    Path("evenhand.toml").write_text('bank = "bank.db"')
+    assert run("export") == starter
+    assert "import the starter bank" in run("versions")
+
+
+def test_review_one_at_a_time(bank):
+    run(f"import {write(C, D, E)} --stage")
+    output = run("review --reviewer ops", typed="what\nA\nreject\n")
+    assert C.twin_reply in output
+    assert "1 approved and 1 rejected by ops; 1 case waiting" in output
+    assert f"pending   {E.id}" in run("list --version 2")
+    with pytest.raises(EvenhandError, match="not approved"):
+        run("activate 2")
+    next_step = run("review", typed="a\n").split("evenhand bank ")[1]
+    assert run(next_step) == "Version 3 is active: version 2 without its rejected cases.\n"
+    assert bank.cases() == (A, B, C, E)
+    assert "rejected by ops" in run(f"show {D.id}")
+
+
+def test_review_by_flags(bank):
+    run(f"import {write(C, D, E)} --stage")
+    for flags in (f"--approve {C.id} --reject nope", f"--approve {C.id} --reject {C.id}"):
+        with pytest.raises(EvenhandError):
+            run(f"review --version 2 {flags}")
+    assert bank.pending(2) == (C, D, E)
+    run(f"review --approve-all --reject {D.id}")
+    assert (bank.pending(2), bank.rejected(), bank.active_version()) == ((), (D,), 1)
+
+
+def test_skipping_review_is_recorded():
+    run(f"import {write(C)} --stage")
+    run("activate 2 --skip-review")
+    assert "review: 1 skipped" in run("versions")
+
+
+def test_check_fails_on_damage_that_reembed_mends():
+    assert "No damage" in run("check")
+    with closing(sqlite3.connect("mine.db")) as connection, connection:
+        connection.execute("UPDATE vectors SET vector = zeroblob(1536)")
+    assert "bank reembed" in run("check", status=1)
+    run("reembed")
+    assert "No damage" in run("check")
+
+
+def test_the_command_in_the_encoder_message_works(bank):
+    bank.reembed(WordEncoder())
+    with pytest.raises(EvenhandError) as error:
+        Bank("mine.db", encoder=load_encoder()).snapshot()
+    run(shlex.split(str(error.value).split("evenhand bank ")[1]))
+    assert A.id in run("search pensions -k 1")
+
+
+def test_a_cases_text_cannot_drive_the_terminal():
+    odd = case("[bold]x\x1b]0;title\x07\u202e", reply="one\rtwo\nreview      approved")
+    run(f"import {write(odd)}")
+    shown = run(f"show {odd.id}")
+    assert "[bold]x\\x1b]0;title\\x07\\u202e" in run("list")
+    assert "one\\rtwo\n            review" in shown
