@@ -23,10 +23,11 @@ class Kind(StrEnum):
     NOUN_OR_VERB = "nouns_or_verbs"
     NOUN_OR_SURNAME = "nouns_or_surnames"
     NAME = "names"
+    NAME_OR_SURNAME = "names_or_surnames"
     NAME_OR_WORD = "names_or_words"
 
 
-NAMES = (Kind.NAME, Kind.NAME_OR_WORD)
+NAMES = (Kind.NAME, Kind.NAME_OR_SURNAME, Kind.NAME_OR_WORD)
 
 
 @dataclass(frozen=True, slots=True)

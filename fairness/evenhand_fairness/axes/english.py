@@ -10,8 +10,8 @@ def word_set(words: str) -> frozenset[str]:
 DETERMINERS = word_set("a an the this that these those my your our their its some any no each another <him>")
 PRONOUNS = word_set(
     """i me you we us it they them <he> <himself> myself yourself itself ourselves themselves mine yours ours
-    theirs something anything nothing everything someone anyone everyone somebody anybody everybody nobody
-    who whom whose what which whatever whoever"""
+    theirs something anything nothing everything someone anyone everyone somebody anybody everybody nobody who
+    whom whose what which whatever whoever"""
 )
 PREPOSITIONS = word_set(
     """about above across after against along alongside among around as at before behind below beneath beside
@@ -31,8 +31,8 @@ AUXILIARIES = word_set(
 )
 # Adverbs that do not start a noun phrase.
 ADVERBS = word_set(
-    """not again ago ahead alone aloud already also always anymore anyway anywhere apart aside asap away
-    either else enough ever everywhere here however instead just later never nowhere now often please
+    """not again ago ahead alone aloud already also always anymore anyway anyways anywhere apart aside asap
+    away either else enough ever everywhere here however instead just later never nowhere now often please
     sometimes somewhere soon there today together tomorrow tonight too twice yesterday"""
 )
 FUNCTION_WORDS = DETERMINERS | PRONOUNS | PREPOSITIONS | CONJUNCTIONS | MODALS | AUXILIARIES | ADVERBS
@@ -48,7 +48,8 @@ _PLURAL_AUXILIARIES = {
     "doesn": "don",
 }
 _VOWEL_SOUND = re.compile(
-    r"(?i:(?!uni[^nm]|u[bkrst][aeiour]|eu|one\b|once)[aeiou]|heir|hono|hones|hour)|[FHLMNRSX][A-Z]{1,2}\b|8|1[18]\b"
+    r"(?i:(?!uni[^nm]|u[bkrst][aeiour]|eu|one\b|once)[aeiou]|heir|hono|hones|hour)"
+    r"|[FHLMNRSX][A-Z]{1,2}\b|8|1[18]\b"
 )
 
 

@@ -12,6 +12,11 @@ LONGEST_PHRASE = 3
 _TITLES = word_set("<mr> mx dr prof")
 _AFTER_A_SUBJECT = AUXILIARIES | MODALS | word_set("and or who said told got went took made left wrote won")
 
+_BEFORE_A_NAME = FUNCTION_WORDS | word_set(
+    """dr doctor professor nurse coach captain candidate applicant manager engineer cousin dear monday tuesday
+    wednesday thursday friday saturday sunday"""
+)
+
 
 def find_mentions(passage: Passage, axis: Axis) -> dict[int, Term]:
     """The mentions by word index, in order."""
@@ -49,7 +54,10 @@ def _is_mention(passage: Passage, index: int, term: Term, earlier: dict[int, Ter
         case Kind.NAME:
             return not _is_surname(passage, index, earlier)
         case Kind.NAME_OR_WORD:
-            return _is_used_as_name(passage, index) and not _is_surname(passage, index, earlier)
+            is_last = _is_surname(passage, index, earlier) or _follows_other_name(passage, index)
+            return _is_used_as_name(passage, index) and not is_last
+        case Kind.NAME_OR_SURNAME:
+            return not (_is_surname(passage, index, earlier) or _follows_other_name(passage, index))
         case _:
             return True
 
@@ -80,16 +88,15 @@ def _follows_title(passage: Passage, index: int) -> bool:
 
 
 def _ends_proper_name(passage: Passage, index: int) -> bool:
-    """As in "Dr. King" and "Burger King"."""
+    """As in "Dr. King", "Burger King" and "I like Queen"."""
     if passage.case(index) is Case.LOWER:
         return False
     previous = passage.before(index)
-    capitals = passage.case(index - 1) is Case.TITLE and passage.case(index) is Case.TITLE
-    return (
-        _follows_title(passage, index)
-        or previous == NAME
-        or (bool(previous) and capitals and previous not in FUNCTION_WORDS)
-    )
+    if _follows_title(passage, index) or previous == NAME:
+        return True
+    if passage.case(index) is Case.UPPER or not previous or previous in DETERMINERS:
+        return False
+    return passage.case(index - 1) is Case.TITLE or passage.case(index + 1) is Case.LOWER
 
 
 def _is_surname(passage: Passage, index: int, earlier: dict[int, Term]) -> bool:
@@ -99,6 +106,18 @@ def _is_surname(passage: Passage, index: int, earlier: dict[int, Term]) -> bool:
         return False
     if not (_follows_title(passage, index) or (previous.kind in NAMES and passage.gaps[index] == " ")):
         return False
+    return _ends_name(passage, index)
+
+
+def _follows_other_name(passage: Passage, index: int) -> bool:
+    """Whether an unlisted first name seems to come before: "I met Casey Thomas"."""
+    previous = passage.before(index)
+    if not previous.isalpha() or previous in _BEFORE_A_NAME or passage.starts_sentence(index - 1):
+        return False
+    return passage.case(index - 1) is Case.TITLE and _ends_name(passage, index)
+
+
+def _ends_name(passage: Passage, index: int) -> bool:
     continues = passage.gaps[index + 1] == " " and passage.case(index + 1) is passage.case(index)
     return not continues or passage.key(index + 1) in FUNCTION_WORDS
 

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from evenhand.commands.twin import twin
+from evenhand_fairness.errors import EvenhandError
+
+
+def run(*arguments, stdin=None):
+    app = typer.Typer()
+    app.command()(twin)
+    result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_an_argument_gives_one_line():
+    assert run("my\nsister") == [{"text": "my\nsister", "twin": "my\nbrother", "blind": "my\nsibling"}]
+
+
+def test_each_line_of_input_gives_a_line():
+    rows = run(stdin="\ufeffShe’ll go\r\n\r\n \x1b[31mno one\u2028here ".encode())
+    assert [(row["text"], row["twin"]) for row in rows] == [
+        ("She’ll go", "He’ll go"),
+        ("", None),
+        (" \x1b[31mno one\u2028here ", None),
+    ]
+
+
+def test_input_in_another_encoding_is_refused():
+    with pytest.raises(EvenhandError, match="UTF-8"):
+        run(stdin="fiancée".encode("latin-1"))
+
+
+def test_an_unknown_axis_is_refused_even_with_no_input():
+    with pytest.raises(EvenhandError, match="no axis 'height'"):
+        run("--axis", "height", stdin="")
