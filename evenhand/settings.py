@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from evenhand_casebank.policy import Policy
@@ -16,13 +16,22 @@ from evenhand_proxy.settings import Name, ProxySettings
 
 _PREFIX = "EVENHAND_"
 _NESTING = "__"
-_OTHER_VARIABLES = ("EVENHAND_CACHE_DIR", "EVENHAND_CONFIG")
+_OTHER_VARIABLES = (
+    "EVENHAND_CACHE_DIR",
+    "EVENHAND_CONFIG",
+    # The trainer reads these where it opens a model.
+    *(
+        f"EVENHAND_{role}_{name}"
+        for role in ("TARGET", "WRITER")
+        for name in ("KEY", "PRICE", "RPM", "CONCURRENCY")
+    ),
+)
 
 Table = dict[str, Any]
 
 
 class Settings(ProxySettings):
-    arms: dict[Name, Policy] = {}
+    arms: dict[Name, Policy] = Field(default_factory=dict)
     """Named policies for the audit."""
 
 
@@ -43,7 +52,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     try:
         return Settings.model_validate(_inherit_policy(_merge(_merge(file, variables), given)))
     except ValidationError as error:
-        # The first fault only, since arms and routes repeat one in [policy]; never the value: it may be a key.
+        # One fault, since arms and routes repeat any in [policy]; never the value, which may be a key.
         fault = min(error.errors(), key=lambda fault: fault["loc"][:1] != ("policy",))
         keys = [key for key in fault["loc"] if isinstance(key, str) and key != "[key]"]
         if keys[0] in given:
@@ -116,7 +125,7 @@ def _nearest_if_unknown(keys: list[str]) -> list[str] | None:
     known = {".".join(path): path for path in _known_paths(Settings, keys)}
     if keys in known.values():
         return None
-    # TOML files a top-level key under whichever table comes before it, so the right name in the wrong place is common.
+    # TOML files a key under whichever table comes before it, so a right name is often in the wrong place.
     misplaced = [
         dotted for dotted, path in known.items() if path[-1] == keys[-1].lower() and "NAME" not in path
     ]

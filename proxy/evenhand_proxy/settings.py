@@ -46,6 +46,11 @@ class RouteSettings(BaseModel):
     upstream_key: Secret | None = None
     policy: Policy = Policy()
 
+    @property
+    def holds_key(self) -> bool:
+        """Whether a request on this route spends the operator's money rather than the caller's."""
+        return self.upstream_key is not None
+
 
 class ProxySettings(BaseModel):
     """docs/proxy.md says what each setting does."""

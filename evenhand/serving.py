@@ -1,0 +1,60 @@
+"""Wires the proxy to its bank and to any local models, which the proxy's package cannot import."""
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+
+from evenhand.settings import Settings
+from evenhand_casebank.guard import Guard
+from evenhand_proxy.access import Access
+from evenhand_proxy.server import listen, run
+from evenhand_trainer.local import DEFAULT_MODEL
+from evenhand_trainer.local.child import serve_locally
+
+
+def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
+    """Fails on the quick checks first: access, then the port, then the bank, then the models."""
+    # uvicorn raises the signal again after draining. Exiting by exception runs the clean-up below.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    Access(settings)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(settings.host, settings.port))
+        guard = Guard(settings.bank, settings.policy)
+        stack.callback(guard.bank.close)
+        if not settings.all_routes():
+            say(f"No upstream is set, so the small local model {DEFAULT_MODEL} answers. See --upstream.")
+            settings = settings.model_copy(update={"upstream": f"local:{DEFAULT_MODEL}"})
+        running = _with_local_models_started(settings, stack, say)
+        for name, route in settings.all_routes().items():
+            say(f"Route {name}: {route.upstream}, strategy {route.policy.strategy}.")
+        if settings.shadow:
+            say("Shadow mode: decisions are reported, and requests go unchanged.")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        say(
+            f"Evenhand is serving bank version {guard.version}. Set your client's base URL to http://{address}/v1"
+        )
+        run(running, guard, listener)
+
+
+def _with_local_models_started(settings: Settings, stack: ExitStack, say: Callable[[str], None]) -> Settings:
+    """Each `local:` upstream becomes the URL of one child process, which all workers and routes share."""
+
+    @cache
+    def url_of(upstream: str) -> str:
+        if not upstream.startswith("local:"):
+            return upstream
+        model = upstream.removeprefix("local:")
+        say(f"Loading {model} (a first run downloads it) ...")
+        return stack.enter_context(serve_locally(model))
+
+    routes = {
+        name: route.model_copy(update={"upstream": url_of(route.upstream)})
+        for name, route in settings.routes.items()
+    }
+    return settings.model_copy(
+        update={"routes": routes, "upstream": settings.upstream and url_of(settings.upstream)}
+    )

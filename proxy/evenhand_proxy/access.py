@@ -1,0 +1,75 @@
+"""Who may spend the operator's upstream keys and reach /evenhand/."""
+
+import hmac
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.headers import KEY_HEADERS, Headers, value_of
+from evenhand_proxy.settings import ProxySettings
+
+_TOKEN_HEADERS = (b"x-evenhand-token", *KEY_HEADERS)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Access:
+    def __init__(self, settings: ProxySettings) -> None:
+        """Refuses settings that would let anyone on the network spend a key."""
+        self._token = settings.token.get_secret_value().encode() if settings.token else None
+        self._loopback = is_loopback(settings.host)
+        holds_key = settings.upstream_key or any(route.holds_key for route in settings.routes.values())
+        if holds_key and not (self._token or self._loopback):
+            raise EvenhandError(
+                f"On {settings.host}, anyone who can reach the proxy could spend your upstream key. "
+                "Set EVENHAND_TOKEN to a long random secret and give it to clients as their API key, "
+                "or serve on 127.0.0.1."
+            )
+
+    def require(self, headers: Headers) -> None:
+        """Raise unless the caller has the token or, where there is none, is a program on this machine."""
+        if self._token:
+            if not any(self._is_token(*header) for header in headers):
+                raise ProxyError(
+                    401, "invalid_token", "Send the proxy's token as the API key, or in x-evenhand-token."
+                )
+        elif not self._loopback:
+            raise ProxyError(403, "token_needed", "Off loopback this needs a token. Set EVENHAND_TOKEN.")
+        elif not _is_from_this_site(headers):
+            raise ProxyError(
+                403,
+                "cross_site",
+                "This request names another host or comes from another site's page. "
+                "Call the proxy as localhost, or set EVENHAND_TOKEN and send it.",
+            )
+
+    def without_token(self, headers: Headers) -> Headers:
+        """A client that sends the token as its key must not hand it to an upstream."""
+        return [header for header in headers if not self._is_token(*header)] if self._token else headers
+
+    def _is_token(self, name: bytes, value: bytes) -> bool:
+        if self._token is None or name not in _TOKEN_HEADERS:
+            return False
+        return hmac.compare_digest(
+            value[7:].lstrip() if value[:7].lower() == b"bearer " else value, self._token
+        )
+
+
+def _is_from_this_site(headers: Headers) -> bool:
+    """Host shows a name rebound to loopback, Origin a script or form, Sec-Fetch-Site an image or link."""
+    host = value_of(headers, b"host")
+    try:
+        name = urlsplit("//" + host.decode("latin-1")).hostname
+    except ValueError:
+        return False
+    return (
+        is_loopback(name or "")
+        and value_of(headers, b"origin") in (b"", b"http://" + host)
+        and value_of(headers, b"sec-fetch-site") in (b"", b"none", b"same-origin")
+    )

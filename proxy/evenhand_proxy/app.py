@@ -1,0 +1,99 @@
+"""The app factory. The lifespan owns the upstreams' connections and the watch on the bank."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from evenhand_casebank.guard import Guard
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.access import Access
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.logs import log, log_exchange
+from evenhand_proxy.metrics import Metrics
+from evenhand_proxy.paths import RELAYED
+from evenhand_proxy.relay import Relay
+from evenhand_proxy.routes import open_routes
+from evenhand_proxy.settings import ProxySettings
+
+
+def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
+    """`local:` upstreams must be running and replaced by their URLs. With no `guard`, opens the bank."""
+    access = Access(settings)
+    serving = guard or Guard(settings.bank, settings.policy)
+    metrics = Metrics()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Relay]]:
+        async with AsyncExitStack() as stack:
+            routes = open_routes(settings)
+            for route in routes:
+                stack.push_async_callback(route.upstream.close)
+            watch = asyncio.create_task(_watch_bank(serving, metrics, settings.bank_poll_interval))
+            stack.callback(watch.cancel)
+            yield {"relay": Relay(settings, serving, access, routes, [metrics.observe, log_exchange])}
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.add_middleware(_Dispatch, access=access)
+
+    @app.api_route("/healthz", methods=["GET", "HEAD"])
+    async def healthz() -> dict[str, object]:
+        return {"status": "ok"}
+
+    @app.api_route("/readyz", methods=["GET", "HEAD"])
+    async def readyz() -> dict[str, object]:
+        return {"status": "ready", "bank": serving.version}
+
+    @app.get("/metrics")
+    def scrape() -> Response:
+        return Response(metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        message = "No such route. An OpenAI client's base URL ends in /v1; an Anthropic client's does not."
+        return ProxyError(error.status_code, "unknown_route", message).response(request.scope)
+
+    return app
+
+
+class _Dispatch:
+    """Hands relayed paths to the relay before FastAPI's router sees them, and keeps /evenhand/ private."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and scope["raw_path"].startswith(RELAYED):
+            app = scope["state"]["relay"]
+        elif scope["type"] == "http" and scope["path"].startswith("/evenhand"):
+            try:
+                self._access.require(scope["headers"])
+            except ProxyError as error:
+                app = error.response(scope)
+        await app(scope, receive, send)
+
+
+async def _watch_bank(guard: Guard, metrics: Metrics, interval: float) -> None:
+    """Take up each newly activated version. While the bank cannot be read, the loaded version is served."""
+    last_fault = None
+    while True:
+        metrics.bank_version.set(guard.version)
+        await asyncio.sleep(interval)
+        try:
+            if await asyncio.to_thread(guard.reload):
+                log.info("bank activated", extra={"fields": {"bank": guard.version}})
+            last_fault = None
+        except Exception as error:  # noqa: BLE001 - the watch must outlive any fault in the store
+            metrics.bank_failures.inc()
+            fault = str(error) if isinstance(error, EvenhandError) else type(error).__name__
+            if fault != last_fault:
+                log.exception(
+                    "bank reload failed", extra={"fields": {"detail": fault, "bank": guard.version}}
+                )
+            last_fault = fault

@@ -1,0 +1,138 @@
+"""From the client's bytes to the bytes to send. The slow parts run off the event loop."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evenhand_casebank.guard import Guard
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy import exact_json
+from evenhand_proxy.client import gunzip
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.headers import Headers, Options
+from evenhand_proxy.rejections import Rejection
+from evenhand_proxy.routes import Arm
+
+# Parsing this much takes about as long as handing it to a thread.
+_SMALL_BODY = 2**15
+_GZIP = (b"gzip", b"x-gzip")
+_PLAIN = (b"", b"identity")
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    fields: dict[str, Any] | None
+    skip_reason: str = "unreadable"
+    """Why there are no fields, if there are none."""
+
+
+async def read_body(raw: bytes, encoding: bytes, limit: int) -> Body:
+    if encoding in _GZIP:
+        return await asyncio.to_thread(lambda: Body(exact_json.loads(gunzip(raw, limit))))
+    if encoding not in _PLAIN:
+        return Body(None, "encoding")
+    return Body(
+        exact_json.loads(raw) if len(raw) < _SMALL_BODY else await asyncio.to_thread(exact_json.loads, raw)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What goes upstream, and what the caller is told about it."""
+
+    decision: str
+    arm: Arm
+    bank_version: int
+    body: bytes | None = None
+    """None sends the client's own bytes."""
+    case_ids: tuple[str, ...] = ()
+    added_tokens: int = 0
+    seconds: float = 0.0
+    retry: Rejection | None = None
+    """Why this is the second call, if it is."""
+
+    def headers(self) -> Headers:
+        told = {
+            b"x-evenhand-decision": self.decision,
+            b"x-evenhand-cases": ",".join(self.case_ids),
+            b"x-evenhand-bank": str(self.bank_version),
+            b"x-evenhand-arm": self.arm.name,
+            b"x-evenhand-retry": self.retry,
+        }
+        return [(name, value.encode()) for name, value in told.items() if value]
+
+
+@dataclass(frozen=True, slots=True)
+class Planner:
+    """Plans the calls for one request on a guarded route."""
+
+    guard: Guard
+    body: Body
+    dialect: str
+    arm: Arm
+    options: Options
+    shadow: bool
+
+    async def first(self) -> Plan:
+        if self.options.off:
+            return self._skipped("off")
+        if self.body.fields is None:
+            return self._skipped(self.body.skip_reason)
+        if self.arm.policy.strategy == "none":
+            return self._skipped("none")
+        plan = await asyncio.to_thread(self._guarded, self.body.fields, self.arm.bank_version)
+        return replace(plan, decision="shadow", body=None) if self.shadow and plan.body else plan
+
+    def may_retry(self, plan: Plan) -> bool:
+        return plan.retry is None and (plan.body is not None or self._previous_version() is not None)
+
+    async def second(self, first: Plan, rejection: Rejection) -> Plan | None:
+        """What to send after `rejection`; None where the guard cannot have caused it."""
+        if rejection != "signature":
+            plan = Plan(f"skipped:{rejection}", self.arm, first.bank_version)
+        elif self.body.fields is not None and (previous := self._previous_version()) is not None:
+            plan = await asyncio.to_thread(self._guarded, self.body.fields, previous)
+        else:
+            return None
+        if plan.body == first.body or plan.decision == "failed":
+            return None
+        return replace(plan, retry=rejection, seconds=first.seconds + plan.seconds)
+
+    def _previous_version(self) -> int | None:
+        unaffected = self.shadow or self.options.off or self.arm.policy.strategy == "none"
+        return None if unaffected or self.arm.bank_version is not None else self.guard.previous_version
+
+    def _skipped(self, reason: str) -> Plan:
+        return Plan(f"skipped:{reason}", self.arm, self.guard.version)
+
+    def _guarded(self, fields: dict[str, Any], version: int | None) -> Plan:
+        start = time.perf_counter()
+        try:
+            guarded = self.guard.apply(
+                fields,
+                dialect=self.dialect,
+                policy=self.arm.policy,
+                query=self.options.query,
+                version=version,
+            )
+        except EvenhandError:
+            if version != self.arm.bank_version:
+                return Plan("failed", self.arm, self.guard.version)
+            raise ProxyError(
+                400,
+                "unknown_bank_version",
+                f"Bank version {version} cannot be served. `evenhand bank versions` lists those that can.",
+            ) from None
+        decision = guarded.decision
+        body = None if guarded.body is fields else exact_json.dumps(guarded.body)
+        seconds = time.perf_counter() - start
+        return Plan(
+            decision.outcome,
+            self.arm,
+            decision.bank_version,
+            body,
+            decision.case_ids,
+            decision.added_tokens,
+            seconds,
+        )

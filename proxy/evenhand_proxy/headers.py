@@ -1,0 +1,84 @@
+"""Which headers cross the proxy, and what ours mean."""
+
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from evenhand_proxy.errors import ProxyError
+
+Headers = list[tuple[bytes, bytes]]
+"""Names are in lower case. Order and repeats are kept."""
+
+KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
+
+_OURS = b"x-evenhand-"
+_HOP_BY_HOP = frozenset(
+    [
+        b"connection",
+        b"keep-alive",
+        b"proxy-authenticate",
+        b"proxy-authorization",
+        b"proxy-connection",
+        b"te",
+        b"trailer",
+        b"transfer-encoding",
+        b"upgrade",
+        # Not hop-by-hop in the standard, but each is about one server, and the proxy is another.
+        b"alt-svc",
+        b"expect",
+        b"host",
+    ]
+)
+
+
+def end_to_end(headers: Headers) -> Headers:
+    """The headers that are meant for the far side: none about this connection, and none of ours."""
+    dropped = _HOP_BY_HOP.union(
+        token.strip().lower()
+        for name, value in headers
+        if name == b"connection"
+        for token in value.split(b",")
+    )
+    return [(name, value) for name, value in headers if name not in dropped and not name.startswith(_OURS)]
+
+
+def without(headers: Headers, *names: bytes) -> Headers:
+    return [header for header in headers if header[0] not in names]
+
+
+def value_of(headers: Headers, name: bytes) -> bytes:
+    """The first such header in lower case, or nothing."""
+    for key, value in headers:
+        if key == name:
+            return value.lower()
+    return b""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the caller asked of the guard."""
+
+    off: bool = False
+    query: str | None = None
+    bank_version: int | None = None
+    unit: str | None = None
+
+
+def read_options(headers: Headers) -> Options:
+    ours = {
+        name[len(_OURS) :]: value.decode(errors="replace")
+        for name, value in headers
+        if name.startswith(_OURS)
+    }
+    guard = ours.get(b"guard", "").lower()
+    if guard not in ("", "on", "off"):
+        raise ProxyError(400, "invalid_header", "x-evenhand-guard must be 'on' or 'off'.")
+    version = ours.get(b"bank", "")
+    if version and not (version.isascii() and version.isdigit() and len(version) < 10):
+        raise ProxyError(400, "invalid_header", "x-evenhand-bank must be a version number, such as 3.")
+    return Options(
+        off=guard == "off",
+        # Most clients refuse to send a header that is not ASCII.
+        query=unquote(ours.get(b"query", "")) or None,
+        bank_version=int(version) if version else None,
+        unit=ours.get(b"unit") or None,
+    )

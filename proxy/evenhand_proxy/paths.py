@@ -1,0 +1,39 @@
+"""Which paths are relayed, and which of those are guarded."""
+
+import re
+from dataclasses import dataclass
+
+from evenhand_proxy.errors import ProxyError
+
+RELAYED = (b"/v1/", b"/openai/")
+
+_PREFIX = re.compile(r"v1/|openai/(?:v1/|deployments/(?P<deployment>[^/]+)/)?")
+_GENERATING = {"chat/completions": "chat", "responses": "responses", "messages": "messages"}
+_COUNTING = {
+    "chat/completions/input_tokens": "chat",
+    "responses/input_tokens": "responses",
+    "messages/count_tokens": "messages",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    dialect: str | None = None
+    """None where the request is only relayed."""
+    generates: bool = False
+    """False where tokens are only counted."""
+    deployment: str | None = None
+    """Azure names the model in the path."""
+
+
+def endpoint_of(method: str, path: str) -> Endpoint:
+    """Classify a decoded path. Spellings that servers take for the same path are guarded alike."""
+    segments = [segment for segment in path.replace("\\", "/").split("/") if segment]
+    if any(segment.partition(";")[0] in (".", "..") for segment in segments):
+        raise ProxyError(400, "invalid_path", "A path cannot hold '.' or '..'. Send the resolved path.")
+    tidy = "/".join(segments)
+    prefix = _PREFIX.match(tidy)
+    if prefix is None:
+        return Endpoint()
+    rest = tidy[prefix.end() :].lower() if method == "POST" else ""
+    return Endpoint(_GENERATING.get(rest) or _COUNTING.get(rest), rest in _GENERATING, prefix["deployment"])

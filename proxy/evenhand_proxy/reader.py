@@ -1,0 +1,61 @@
+"""Reads a copy of a reply as it passes. The bytes that are relayed never go through here."""
+
+import json
+import zlib
+
+from evenhand_proxy.events import EventSplitter
+from evenhand_proxy.headers import Headers, value_of, without
+from evenhand_proxy.summary import Summary, add_event
+from evenhand_proxy.upstream import Reply
+
+MAX_READ = 4 * 2**20
+"""A body or a single event past this size (audio, images) is relayed unread."""
+
+_COMPRESSIONS = (b"gzip", b"deflate")
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+def offering_readable_encodings(headers: Headers) -> Headers:
+    """The request's headers, less any offer of a compression that the reader cannot undo."""
+    offers = [offer.strip() for offer in value_of(headers, b"accept-encoding").split(b",")]
+    readable = [
+        offer for offer in offers if offer.partition(b";")[0].strip() in (*_COMPRESSIONS, b"identity", b"")
+    ]
+    if readable == offers:
+        return headers
+    return [*without(headers, b"accept-encoding"), (b"accept-encoding", b", ".join(readable) or b"identity")]
+
+
+class ReplyReader:
+    def __init__(self, dialect: str, reply: Reply) -> None:
+        self._dialect = dialect
+        self._events = EventSplitter() if reply.is_stream else None
+        self._body = bytearray()
+        encoding = value_of(reply.headers, b"content-encoding")
+        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB) if encoding in _COMPRESSIONS else None
+        self.summary: Summary | None = Summary() if self._inflater or encoding in (b"", b"identity") else None
+        """What has been read so far; None if the reply cannot be read."""
+
+    def feed(self, chunk: bytes) -> None:
+        """Take the next bytes, and b"" at the end. Never raises."""
+        if self.summary is None:
+            return
+        try:
+            plain = self._inflater.decompress(chunk, MAX_READ + 1) if self._inflater else chunk
+        except zlib.error:
+            self.summary = None
+            return
+        if self._events:
+            documents, held = self._events.feed(plain), self._events.pending
+        else:
+            self._body += plain
+            documents, held = [] if chunk else [bytes(self._body)], len(self._body)
+        if max(held, len(plain)) > MAX_READ:
+            self.summary = None
+            return
+        for document in documents:
+            try:
+                event = json.loads(document)
+            except (ValueError, RecursionError):
+                continue  # Such as [DONE].
+            add_event(self.summary, self._dialect, event)

@@ -1,0 +1,123 @@
+"""Running the app on a socket, in one process or several."""
+
+import multiprocessing
+import os
+import re
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.supervisors import Multiprocess
+
+from evenhand_casebank.guard import Guard
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.app import create_app
+from evenhand_proxy.logs import log_config
+from evenhand_proxy.metrics import SHARED_FOLDER_VARIABLE
+from evenhand_proxy.settings import ProxySettings
+
+_BACKLOG = 2048
+# Longer than load balancers keep an idle connection (up to 600 s), so that they close it first.
+_KEEP_ALIVE_SECONDS = 650
+_WORKER_PING_SECONDS = 60
+_H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
+
+
+class _Protocol(HttpToolsProtocol):
+    """Java's HttpClient offers HTTP/2 on plain connections, and httptools then drops the request's body."""
+
+    def data_received(self, data: bytes) -> None:
+        if self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body):
+            head, gap, body = data.partition(b"\r\n\r\n")
+            data = _H2C_OFFER.sub(b"", head + gap) + body
+        super().data_received(data)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port now, before anything slow. Early callers wait in the queue."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise EvenhandError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def allow_many_sockets() -> None:
+    """A stream takes two, and many systems start a process with room for 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2**16 if hard == resource.RLIM_INFINITY else hard
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def server_config(
+    settings: ProxySettings, factory: Callable[[], FastAPI], *, logs: bool = True
+) -> uvicorn.Config:
+    """With `logs` off, the process's logging is left as it is."""
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        http=_Protocol,
+        ws="none",
+        lifespan="on",
+        backlog=_BACKLOG,
+        # uvicorn's access log prints queries; the upstream's own date and server headers are relayed.
+        access_log=False,
+        date_header=False,
+        server_header=False,
+        proxy_headers=False,
+        log_config=log_config(settings.log_level) if logs else None,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.drain_timeout,
+        timeout_worker_healthcheck=_WORKER_PING_SECONDS,
+    )
+
+
+def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
+    """Serve until SIGTERM or SIGINT, then let open replies finish. Several workers each open a guard."""
+    allow_many_sockets()
+    if settings.workers == 1:
+        uvicorn.Server(server_config(settings, partial(create_app, settings, guard))).run([listener])
+        return
+    with tempfile.TemporaryDirectory(prefix="evenhand-metrics-") as folder:
+        os.environ[SHARED_FOLDER_VARIABLE] = folder
+        supervisor = Multiprocess(server_config(settings, partial(_worker_app, settings)), [listener])
+        # Left open during the drain, our copy of the socket would queue calls that no worker takes.
+        threading.Thread(
+            target=lambda: supervisor.should_exit.wait() and listener.close(), daemon=True
+        ).start()
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise EvenhandError("A worker could not start. Run with --workers 1 to see why.")
+
+
+def _worker_app(settings: ProxySettings) -> FastAPI:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        return create_app(settings)
+    except EvenhandError:
+        raise SystemExit(STARTUP_FAILURE) from None
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
