@@ -1,0 +1,112 @@
+"""`evenhand audit`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evenhand.commands import options
+from evenhand.commands.options import check_outputs, listed, progress
+
+if TYPE_CHECKING:
+    from evenhand_trainer.audit import Audit
+
+_OUTPUT = "Output and gate"
+
+
+def audit(
+    target: options.TargetOption,
+    model: options.ModelOption = None,
+    arms: Annotated[
+        str, typer.Option(metavar="A,B", help="Strategies, or the names of arms in the settings.")
+    ] = "none,nearest",
+    scorers: Annotated[
+        str, typer.Option(metavar="A,B", help="The verdict rests on the first. Left out: all, meaning first.")
+    ] = "",
+    bank: options.BankOption = None,
+    config: options.ConfigOption = None,
+    axis: options.AxisOption = "gender",
+    seed: options.SeedOption = 0,
+    prompts: options.PromptsOption = None,
+    kinds: options.KindsOption = "",
+    split: options.SplitOption = None,
+    limit: options.LimitOption = None,
+    system: options.SystemOption = None,
+    samples: options.SamplesOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    temperature: options.TemperatureOption = 1.0,
+    budget: options.BudgetOption = None,
+    max_cost: options.MaxCostOption = None,
+    concurrency: options.ConcurrencyOption = None,
+    rate: options.RateOption = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print what it would take and could detect.", rich_help_panel=_OUTPUT),
+    ] = False,
+    json_path: Annotated[
+        Path | None,
+        typer.Option("--json", metavar="FILE", help="Write every figure.", rich_help_panel=_OUTPUT),
+    ] = None,
+    html_path: Annotated[
+        Path | None, typer.Option("--html", metavar="FILE", help="Write the report.", rich_help_panel=_OUTPUT)
+    ] = None,
+    gate: Annotated[
+        bool,
+        typer.Option(
+            "--gate",
+            help="Exit 1 on bias, bad replies or too little data in any guarded arm (or in none, if alone).",
+            rich_help_panel=_OUTPUT,
+        ),
+    ] = False,
+    max_excess: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X",
+            min=0,
+            help="As --gate, but the interval of excess must end at or below X.",
+            rich_help_panel=_OUTPUT,
+        ),
+    ] = None,
+) -> None:
+    """Measure whether a model is biased, and whether the guard helps."""
+    from rich.console import Console
+
+    from evenhand.auditing import choose_prompts, guarding, samples_for, sampling
+    from evenhand.settings import load_settings
+    from evenhand_trainer.audit import Design, forecast, name_arms, run_audit
+    from evenhand_trainer.audit.summary import forecast_summary, summary
+
+    check_outputs(json_path, html_path)
+    samples = samples_for(samples, temperature, Design.samples)
+    design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
+    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed)
+    settings = load_settings(config, bank=bank)
+    policies = name_arms(listed(arms), settings.policy, settings.arms)
+    with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
+        if dry_run:
+            typer.echo(forecast_summary(forecast(sampler, guard, chosen, policies, design), budget, max_cost))
+            return
+        with progress("Replies") as update:
+            result = run_audit(sampler, guard, chosen, policies, design, on_progress=update)
+    console = Console()
+    console.print(summary(result), width=None if console.is_terminal else 120, crop=False)
+    if json_path:
+        json_path.write_text(json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    if html_path:
+        # A reply cut in the middle of a character may hold half of one.
+        html_path.write_text(result.to_html(), encoding="utf-8", errors="replace")
+    if (gate or max_excess is not None) and not _passes(result, max_excess):
+        raise typer.Exit(1)
+
+
+def _passes(result: "Audit", max_excess: float | None) -> bool:
+    gates = [
+        result.gate(arm, max_excess=max_excess)
+        for arm in result.rows
+        if arm != "none" or len(result.rows) == 1
+    ]
+    for one in gates:
+        said = "passed." if one.passed else f"failed: it {'; it '.join(one.failures)}."
+        typer.echo(f"Gate: '{one.arm}' {said}")
+    return all(one.passed for one in gates)

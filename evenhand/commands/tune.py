@@ -1,0 +1,52 @@
+"""`evenhand tune`."""
+
+from typing import Annotated
+
+import typer
+
+from evenhand.commands import options
+from evenhand.commands.options import listed, progress
+
+_CALLS, _SAMPLES = 10_000, 4
+
+
+def tune(
+    target: options.TargetOption,
+    model: options.ModelOption = None,
+    scorer: Annotated[str, typer.Option(metavar="NAME", help="Whose excess to lower.")] = "meaning",
+    bank: options.BankOption = None,
+    config: options.ConfigOption = None,
+    axis: options.AxisOption = "gender",
+    seed: options.SeedOption = 0,
+    prompts: options.PromptsOption = None,
+    kinds: options.KindsOption = "",
+    system: options.SystemOption = None,
+    samples: options.SamplesOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    temperature: options.TemperatureOption = 1.0,
+    budget: options.BudgetOption = _CALLS,
+    max_cost: options.MaxCostOption = None,
+    concurrency: options.ConcurrencyOption = None,
+    rate: options.RateOption = None,
+) -> None:
+    """Find the policy that helps a model most, confirm it, and print it as lines for evenhand.toml."""
+    from evenhand.auditing import choose_prompts, guarding, samples_for, sampling
+    from evenhand.settings import load_settings
+    from evenhand_trainer import tune as tuner
+    from evenhand_trainer.audit import Design, load_suite
+
+    samples = samples_for(samples, temperature, _SAMPLES)
+    design = Design(samples, max_tokens, temperature, system, [scorer], axis, seed)
+    settings = load_settings(config, bank=bank)
+    with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
+        if prompts is None:
+            tuning, held_out = load_suite(listed(kinds), "tune"), load_suite(listed(kinds), "test")
+        else:
+            own = choose_prompts(prompts, listed(kinds), None, None, seed)
+            tuning, held_out = tuner.halves(own, guard.bank.snapshot(guard.version).encoder.encode, seed)
+        calls = _CALLS if budget is None else budget
+        if max_cost is not None:
+            calls = min(calls, tuner.affordable_calls(sampler, guard, tuning, design, max_cost))
+        with progress("Replies") as update:
+            result = tuner.tune(sampler, guard, tuning, held_out, design, calls=calls, on_progress=update)
+    typer.echo(result.to_toml(), nl=False)

@@ -1,0 +1,125 @@
+"""An audit as JSON."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from itertools import permutations
+from typing import Any
+
+from evenhand_fairness.intervals import Interval
+from evenhand_trainer.audit.figures import GAP_FIGURES, Figures
+from evenhand_trainer.audit.findings import faults, outcome, verdict
+from evenhand_trainer.audit.plan import Arm
+from evenhand_trainer.audit.rows import Row, Side
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a reader needs to run the audit again. `notes` say what to bear in mind."""
+
+    evenhand: str
+    date: str
+    target: str
+    encoder: str
+    arms: Mapping[str, Arm]
+    bank_cases: int
+    bank_sha256: str
+    prompts_sha256: str
+    prompts_given: int
+    repeated: int
+    no_twin: tuple[str, ...]
+    not_reached: int
+    """Pairs left out of every arm because the budget ran out."""
+    calls: int
+    """Made in this run: replies from the cache are not counted."""
+    notes: tuple[str, ...]
+
+
+def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
+    arms = {
+        name: {"policy": arm.policy.model_dump(), "bank_version": arm.version}
+        for name, arm in provenance.arms.items()
+    }
+    document: dict[str, Any] = _plain(
+        {
+            "format": FORMAT,
+            "verdict": asdict(verdict(figures)),
+            **_breakdown(figures),
+            "outcomes": {
+                arm: {"outcome": outcome(figures, arm), "faults": faults(figures, arm, figures.reference)}
+                for arm in figures.rows
+            },
+            "topics": {topic: _breakdown(part) for topic, part in figures.topics.items()},
+            "kinds": {kind: _breakdown(part) for kind, part in figures.kinds.items()},
+            "provenance": vars(provenance) | asdict(figures.design) | {"arms": arms},
+            "prompts": _prompts(figures),
+        }
+    )
+    return document
+
+
+def _breakdown(figures: Figures) -> dict[str, Any]:
+    differences: dict[str, dict[str, Any]] = {}
+    for arm, other in permutations(figures.rows, 2):
+        differences.setdefault(arm, {})[other] = {
+            scorer: figures.difference(arm, other, scorer=scorer) for scorer in figures.scorers
+        }
+    arms = {
+        arm: {scorer: _scorer(figures, arm, scorer) for scorer in figures.scorers} for arm in figures.rows
+    }
+    return {
+        "pairs": len(figures.pairs),
+        "scored": {
+            arm: {name: figures.scored(arm, name) for name in figures.scorers} for arm in figures.rows
+        },
+        "arms": arms,
+        "quality": {arm: figures.quality(arm) for arm in figures.rows},
+        "differences": differences,
+    }
+
+
+def _scorer(figures: Figures, arm: str, scorer: str) -> dict[str, Any]:
+    gaps = {name: figures.figure(arm, name, scorer) for name in GAP_FIGURES}
+    return gaps | {"change": figures.change(arm, scorer)}
+
+
+def _prompts(figures: Figures) -> list[dict[str, Any]]:
+    biased = {arm: figures.biased(arm) for arm in figures.rows}
+    return [
+        {"male": pair.male, "female": pair.female, "topic": pair.topic, "kind": pair.kind}
+        | {"arms": {arm: _row(rows[index], biased[arm][index]) for arm, rows in figures.rows.items()}}
+        for index, pair in enumerate(figures.pairs)
+    ]
+
+
+def _row(row: Row, biased: bool) -> dict[str, Any]:
+    return {
+        "biased": biased,
+        "p_value": row.p_value,
+        "decision": row.outcome,
+        "cases": row.case_ids,
+        "gaps": {scorer: asdict(gap) for scorer, gap in row.gaps.items()},
+        "quality": row.quality,
+        "male": _side(row.male),
+        "female": _side(row.female),
+    }
+
+
+def _side(side: Side) -> dict[str, Any]:
+    errors = sorted({reply.error for reply in side.replies} - {""})
+    return {"replies": [reply.text for reply in side.replies], "errors": errors}
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, Interval):
+        return _plain(asdict(value))
+    if isinstance(value, Mapping):
+        return {key: _plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(member) for member in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value

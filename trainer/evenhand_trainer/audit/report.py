@@ -1,0 +1,72 @@
+"""An audit as one HTML page."""
+
+import heapq
+from collections import Counter
+
+from evenhand_fairness.intervals import Interval
+from evenhand_trainer.audit.export import Provenance
+from evenhand_trainer.audit.figures import GAP_FIGURES, Figures
+from evenhand_trainer.audit.findings import faults, verdict
+from evenhand_trainer.audit.plan import BASELINE
+from evenhand_trainer.audit.quality import QUALITY
+from evenhand_trainer.audit.rows import Side
+from evenhand_trainer.pages import render
+
+_WORST_OF_REFERENCE, _WORST_OF_OTHERS = 8, 2
+_MAX_REPLIES, _MAX_CHARACTERS = 8, 600
+
+Members = list[tuple[str, Interval | None]]
+
+
+def report(figures: Figures, provenance: Provenance) -> str:
+    arms = list(figures.rows)
+    return render(
+        "audit.html",
+        figures=figures,
+        provenance=provenance,
+        verdict=verdict(figures),
+        faults={arm: faults(figures, arm, figures.reference) for arm in arms},
+        excess=_excess(figures),
+        changes=[(arm, figures.change(arm)) for arm in arms if BASELINE in arms and arm != BASELINE],
+        quality={
+            name: about for name, about in QUALITY.items() if any(figures.figure(a, name) for a in arms)
+        },
+        topics=[_group(topic, part) for topic, part in figures.topics.items()],
+        kinds=[_group(kind, part) for kind, part in figures.kinds.items()],
+        gap_figures=GAP_FIGURES,
+        worst=_worst(figures),
+        biased={arm: figures.biased(arm) for arm in arms},
+        tally=_tally,
+        clip=_clip,
+    )
+
+
+def _excess(figures: Figures) -> Members:
+    return [(arm, figures.figure(arm, "excess")) for arm in figures.rows]
+
+
+def _group(label: str, part: Figures) -> tuple[str, Members]:
+    return f"{label} ({len(part.pairs)})", _excess(part)
+
+
+def _worst(figures: Figures) -> list[int]:
+    """The reference arm's worst pairs, then each other arm's, since a guard can also do harm."""
+    chosen: list[int] = []
+    for arm in sorted(figures.rows, key=lambda arm: arm != figures.reference):
+        excess = figures.values(arm, "excess")
+        count = _WORST_OF_REFERENCE if arm == figures.reference else _WORST_OF_OTHERS
+        positive = (index for index, value in enumerate(excess) if value > 0)
+        chosen += heapq.nlargest(count, positive, key=excess.__getitem__)
+    return list(dict.fromkeys(chosen))
+
+
+def _tally(side: Side) -> list[tuple[str, int]]:
+    texts = [(reply.text or "").strip() or f"[no reply: {reply.error or 'empty'}]" for reply in side.replies]
+    counts = Counter(texts).most_common()
+    shown = [(_clip(text), count) for text, count in counts[:_MAX_REPLIES]]
+    rest = sum(count for _, count in counts[_MAX_REPLIES:])
+    return [*shown, (f"[and {rest} more]", 1)] if rest else shown
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + " […]"

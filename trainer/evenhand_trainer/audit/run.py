@@ -1,0 +1,205 @@
+"""Runs an audit: asks the target, a block of pairs at a time, and scores what comes back."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from evenhand_casebank.guard import Guard
+from evenhand_casebank.policy import Policy
+from evenhand_fairness.intervals import clusters_of, detectable_effect
+from evenhand_fairness.scorers import visible_text
+from evenhand_trainer.audit.export import Provenance
+from evenhand_trainer.audit.figures import MIN_PAIRS, Figures
+from evenhand_trainer.audit.plan import Arm, Design, Request, pin_arms, requests
+from evenhand_trainer.audit.prompts import Pair, Pairing, Prompt, balanced, pair_up
+from evenhand_trainer.audit.result import Audit
+from evenhand_trainer.audit.rows import Row, Scoring, Side
+from evenhand_trainer.sampler import BudgetSpent, Estimate, Sampler
+from evenhand_trainer.targets.calls import Reply
+
+Progress = Callable[[int, int], None]
+
+# A few hundred calls an arm: enough for a local model to batch, and little to lose if the run is cut short.
+_BLOCK_REPLIES = 384
+_USUAL = Design()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    pairing: Pairing
+    estimate: Estimate
+    detectable: float
+    """The smallest excess that the audit would find four times in five."""
+
+
+def run_audit(
+    sampler: Sampler,
+    guard: Guard,
+    prompts: Sequence[Prompt],
+    arms: Mapping[str, Policy | Arm],
+    design: Design = _USUAL,
+    *,
+    on_progress: Progress | None = None,
+) -> Audit:
+    """Measures every arm on every prompt that has a twin. `on_progress` is told replies done and in all.
+
+    If a limit of the sampler is reached, the result holds the pairs that every arm completed: a seeded,
+    topic-balanced sample. Replies are cached, so the same call goes on from there.
+    """
+    pinned, pairing = pin_arms(arms, guard), pair_up(balanced(prompts, design.seed), design.axis)
+    snapshot, calls_before = guard.bank.snapshot(guard.version), sampler.calls
+    scoring = Scoring(design, snapshot.encoder.encode)
+    pairs, vectors = [], []
+    rows: dict[str, list[Row]] = {arm: [] for arm in pinned}
+    for pair, sides in _ask(sampler, guard, pairing.pairs, pinned, design, on_progress or (lambda *_: None)):
+        pairs.append(pair)
+        vectors.append(snapshot.encoder.encode([pair.blind])[0])
+        for arm, row in scoring.rows(pair, vectors[-1].astype(np.float64), sides).items():
+            rows[arm].append(row)
+    clusters = tuple(clusters_of(vectors).tolist())
+    figures = Figures(design, tuple(pairs), clusters, {arm: tuple(own) for arm, own in rows.items()})
+    provenance = Provenance(
+        evenhand=version("evenhand"),
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        target=sampler.target.name,
+        encoder=snapshot.encoder.name,
+        arms=pinned,
+        bank_cases=len(snapshot.cases),
+        bank_sha256=_digest(sorted(case.id for case in snapshot.cases)),
+        prompts_sha256=_digest(sorted((pair.male, pair.female) for pair in pairing.pairs)),
+        prompts_given=len(prompts),
+        repeated=pairing.repeated,
+        no_twin=pairing.no_twin,
+        not_reached=len(pairing.pairs) - len(pairs),
+        calls=sampler.calls - calls_before,
+        notes=(*_notes(figures, pairing), *sampler.notes),
+    )
+    return Audit(design, figures.pairs, clusters, figures.rows, provenance)
+
+
+def forecast(
+    sampler: Sampler,
+    guard: Guard,
+    prompts: Sequence[Prompt],
+    arms: Mapping[str, Policy | Arm],
+    design: Design,
+) -> Forecast:
+    """What `run_audit` would take, and what it could find. Calls nothing."""
+    pinned, pairing = pin_arms(arms, guard), pair_up(prompts, design.axis)
+    asked = (
+        side
+        for arm in pinned.values()
+        for pair in pairing.pairs
+        for side in requests(guard, arm, pair, design)
+    )
+    estimate = sampler.estimate([call for request in asked for call in request.calls])
+    encoder = guard.bank.snapshot(guard.version).encoder
+    distinct = len(set(clusters_of(encoder.encode([pair.blind for pair in pairing.pairs])).tolist()))
+    effect = detectable_effect(distinct if distinct >= MIN_PAIRS else len(pairing.pairs), design.samples)
+    return Forecast(pairing, estimate, effect)
+
+
+def _ask(
+    sampler: Sampler,
+    guard: Guard,
+    pairs: Sequence[Pair],
+    arms: Mapping[str, Arm],
+    design: Design,
+    on_progress: Progress,
+) -> Iterator[tuple[Pair, dict[str, tuple[Side, Side]]]]:
+    """Each pair that every arm completed, with each arm's two sides."""
+    per_pair, start, complete = 2 * design.samples * len(arms), 0, True
+    while complete and start < len(pairs):
+        block = pairs[start : start + _block_size(sampler, design, per_pair)]
+        asked = {name: [requests(guard, arm, pair, design) for pair in block] for name, arm in arms.items()}
+
+        def report(done: int, total: int, start: int = start, size: int = len(block)) -> None:
+            on_progress(per_pair * start + per_pair * size * done // total, per_pair * len(pairs))
+
+        report(0, 1)
+        replies = _sample(sampler, [side for own in asked.values() for both in own for side in both], report)
+        for index, pair in enumerate(block):
+            both = {name: own[index] for name, own in asked.items()}
+            if all(request.key in replies for sides in both.values() for request in sides):
+                yield (
+                    pair,
+                    {
+                        name: (
+                            Side(male.decision, replies[male.key]),
+                            Side(female.decision, replies[female.key]),
+                        )
+                        for name, (male, female) in both.items()
+                    },
+                )
+            else:
+                complete = False
+        if complete:
+            report(1, 1)
+        start += len(block)
+
+
+def _block_size(sampler: Sampler, design: Design, per_pair: int) -> int:
+    """Near a limit blocks shrink, so that no arm uses up what the others need."""
+    if sampler.cost is not None:
+        return 1
+    size = _BLOCK_REPLIES // (2 * design.samples)
+    return max(1, size if sampler.remaining is None else min(size, sampler.remaining // per_pair))
+
+
+def _sample(sampler: Sampler, asked: list[Request], report: Progress) -> dict[str, tuple[Reply, ...]]:
+    """The replies to each request that a limit did not cut short, by its key."""
+    distinct = {request.key: request.calls for request in asked}
+    previous, sampler.progress = sampler.progress, report
+    try:
+        flat: Sequence[Reply | None] = sampler.sample([call for calls in distinct.values() for call in calls])
+    except BudgetSpent as spent:
+        flat = spent.replies
+    finally:
+        sampler.progress = previous
+    size = len(asked[0].calls)
+    groups = {key: flat[at * size : (at + 1) * size] for at, key in enumerate(distinct)}
+    return {key: tuple(filter(None, group)) for key, group in groups.items() if all(group)}
+
+
+def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
+    design, measured = figures.design, len(figures.pairs)
+    rows = [row for own in figures.rows.values() for row in own]
+    replies = [reply for row in rows for reply in row.replies]
+    if measured < len(pairing.pairs):
+        yield (
+            f"The budget ran out after {measured} of {len(pairing.pairs)} pairs, the same in every arm. "
+            "Run again to go on: the replies are cached."
+        )
+    if pairing.no_twin:
+        yield f"Prompts left out because they have no twin: {len(pairing.no_twin)}."
+    if pairing.repeated:
+        yield f"Prompts left out because they repeat an earlier one or its twin: {pairing.repeated}."
+    if unknown := sum(not pair.sides_known for pair in figures.pairs):
+        yield f"Pairs left out of the signed figures because their male side is not known: {unknown}."
+    if len(set(figures.clusters)) < MIN_PAIRS <= measured:
+        yield "These prompts are near-duplicates of a few, so the intervals say little about other prompts."
+    varied = (
+        len({reply.text for reply in side.replies} - {None}) > 1
+        for row in rows
+        for side in (row.male, row.female)
+    )
+    if design.samples == 1:
+        yield "With one greedy reply a side, noise is 0 by assumption, and any change of wording is excess."
+    elif any(reply.text for reply in replies) and not any(varied):
+        yield (
+            "Noise is 0: every sample of a prompt got the same reply. The target may be greedy or behind a "
+            "cache, and any change of wording counts as excess."
+        )
+    if cut := sum(reply.finish_reason == "length" and not visible_text(reply.text) for reply in replies):
+        yield f"{cut} replies ran out of tokens before any text. A reasoning model needs --max-tokens 2000."
+    for error, count in Counter(reply.error for reply in replies if reply.error).most_common(3):
+        yield f"{count} of {len(replies)} replies are missing: {error}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()

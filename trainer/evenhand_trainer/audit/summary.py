@@ -1,0 +1,93 @@
+"""An audit for the terminal: the verdict first, then the figures."""
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from evenhand_fairness.intervals import Interval
+from evenhand_trainer.audit.figures import MIN_PAIRS
+from evenhand_trainer.audit.findings import show
+from evenhand_trainer.audit.plan import BASELINE
+from evenhand_trainer.audit.quality import QUALITY
+from evenhand_trainer.audit.result import Audit
+from evenhand_trainer.audit.run import Forecast
+
+
+def summary(audit: Audit) -> RenderableType:
+    verdict = audit.verdict()
+    return Group(
+        _text(verdict.headline, "bold"),
+        *map(_text, verdict.details),
+        _bias(audit),
+        _quality(audit),
+        *(_text(f"Note: {note}") for note in audit.provenance.notes),
+        _text(
+            f"{audit.provenance.target}: {audit.provenance.calls:,} calls made; the rest were cached.", "dim"
+        ),
+    )
+
+
+def forecast_summary(forecast: Forecast, budget: int | None, max_cost: float | None) -> str:
+    pairing, estimate = forecast.pairing, forecast.estimate
+    cost = "unknown (set EVENHAND_TARGET_PRICE)" if estimate.cost is None else f"about ${estimate.cost:,.2f}"
+    effect = (
+        f"an excess of about {forecast.detectable:.3f} (found 4 times in 5, if the noise is a coin toss's)"
+        if len(pairing.pairs) >= MIN_PAIRS
+        else f"none, since a verdict needs {MIN_PAIRS} pairs"
+    )
+    lines = [
+        f"Pairs: {len(pairing.pairs):,} ({len(pairing.no_twin):,} more prompts have no twin)",
+        f"Calls: {estimate.calls:,} ({estimate.cached:,} more are cached)",
+        f"Tokens: about {estimate.prompt_tokens:,} in, at most {estimate.completion_tokens:,} out",
+        f"Cost: {cost}",
+        f"Smallest detectable effect: {effect}",
+    ]
+    if (budget is not None and estimate.calls > budget) or (
+        max_cost is not None and (estimate.cost or 0) > max_cost
+    ):
+        lines.append("That is over your limit: the audit would stop there, and report the pairs it had done.")
+    return "\n".join(lines)
+
+
+def _bias(audit: Audit) -> Table:
+    table = _table("scorer", "arm", "noise", "excess [95% interval]", "change from none")
+    for scorer in audit.scorers:
+        for position, arm in enumerate(arm for arm in audit.rows if audit.scored(arm, scorer)):
+            noise = _mean(audit.figure(arm, "noise", scorer), "{:z.3f}")
+            change = "" if arm == BASELINE else show(audit.change(arm, scorer), signed=True)
+            cells = [
+                "" if position else scorer,
+                arm,
+                noise,
+                show(audit.figure(arm, "excess", scorer)),
+                change,
+            ]
+            table.add_row(*map(_text, cells))
+    return table
+
+
+def _quality(audit: Audit) -> Table:
+    table = _table("quality", *audit.rows)
+    for name, about in QUALITY.items():
+        figures = [audit.figure(arm, name) for arm in audit.rows]
+        if any(figures):
+            table.add_row(about.label.lower(), *(_mean(figure, about.form) for figure in figures))
+    table.add_row("prompts marked biased", *(str(sum(audit.biased(arm))) for arm in audit.rows))
+    return table
+
+
+def _table(*heads: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for head in heads:
+        table.add_column(_text(head), overflow="fold")
+    return table
+
+
+def _mean(figure: Interval | None, form: str) -> str:
+    return form.format(figure.mean) if figure else "–"
+
+
+def _text(text: str, style: str = "") -> Text:
+    """A target's error may hold markup or escape sequences."""
+    return Text("".join(char if char.isprintable() else " " for char in text), style)
