@@ -116,6 +116,7 @@ def test_twins_made_by_a_person_share_a_blind_text(texts):
         "Man, that was a king-size meal at Burger King.",
         "Mark the date. Bill them after the grace period.",
         "Fly to San Diego and Lake Victoria.",
+        "He\u0301le\u0300ne flew to Ma\u0301laga.",
         "Casey and Riley met Jessie Thomas.",
         "https://example.com/her/mother?he=1 mary.jones@example.com @john his_name /usr/share/man king.py",
         "```python\nhe = her\n```",
