@@ -1,1 +1,30 @@
-"""Evenhand's public Python names."""
+"""Evenhand's public Python names. Each is imported at its first use, so the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evenhand.auditing import audit
+    from evenhand_casebank.bank import Bank
+    from evenhand_casebank.guard import Guard
+    from evenhand_casebank.policy import Policy
+    from evenhand_fairness.errors import EvenhandError
+    from evenhand_fairness.twins import blind, twin
+
+__all__ = ["Bank", "EvenhandError", "Guard", "Policy", "audit", "blind", "twin"]
+
+_HOMES = {
+    "Bank": "evenhand_casebank.bank",
+    "EvenhandError": "evenhand_fairness.errors",
+    "Guard": "evenhand_casebank.guard",
+    "Policy": "evenhand_casebank.policy",
+    "audit": "evenhand.auditing",
+    "blind": "evenhand_fairness.twins",
+    "twin": "evenhand_fairness.twins",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

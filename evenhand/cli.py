@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from evenhand.commands import audit, bank, refresh, serve, train, tune, twin
 from evenhand_fairness.errors import EvenhandError
 
 app = typer.Typer(
@@ -12,6 +13,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (serve.serve, twin.twin, audit.audit, tune.tune, train.train, refresh.refresh):
+    app.command()(command)
+app.add_typer(bank.app, name="bank")
 
 
 def main() -> None:

@@ -1,0 +1,125 @@
+"""`evenhand train`."""
+
+import json
+import math
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evenhand.commands import options, training_options
+from evenhand.commands.training_options import budget_for, choose_recipe, run_folder, show_step
+
+if TYPE_CHECKING:
+    from evenhand_trainer.training.run import Run
+
+SEARCH_SHARE = 0.95
+"""Of the limits, where a writer needs the rest."""
+
+
+def train(
+    target: options.TargetOption,
+    model: options.ModelOption = None,
+    bank: options.BankOption = None,
+    config: options.ConfigOption = None,
+    axis: options.AxisOption = "gender",
+    seed: options.SeedOption = 0,
+    budget: options.BudgetOption = None,
+    max_cost: options.MaxCostOption = None,
+    concurrency: options.ConcurrencyOption = None,
+    rate: options.RateOption = None,
+    generator: training_options.Generator = None,
+    writer: training_options.Writer = None,
+    writer_model: training_options.WriterModel = None,
+    scorer: training_options.Scorer = None,
+    probe: training_options.Probe = None,
+    max_tokens: training_options.ReplyTokens = None,
+    temperature: training_options.Temperature = None,
+    steps: training_options.Steps = None,
+    folder: training_options.Folder = None,
+    preset: Annotated[str, typer.Option(metavar="NAME", help="default, or paper.")] = "default",
+    learn: Annotated[bool, typer.Option(help="--no-learn keeps the warm start: a baseline.")] = True,
+    json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the run.")] = None,
+    html_path: training_options.Html = None,
+) -> None:
+    """Find provoking cases by reinforcement learning. With --writer, stage them in --bank.
+
+    Stops at 10,000 calls unless a limit is given. The same command resumes.
+    """
+    from evenhand.settings import load_settings
+    from evenhand_casebank.bank import Bank
+    from evenhand_casebank.encoder import load_encoder
+    from evenhand_trainer.targets.connect import open_target
+    from evenhand_trainer.training import train as training
+    from evenhand_trainer.training.known import known_prompts
+    from evenhand_trainer.training.probe import Prober
+    from evenhand_trainer.training.purse import Purse
+    from evenhand_trainer.training.report import training_report
+    from evenhand_trainer.training.writer import write_cases
+
+    options.check_outputs(json_path, html_path)
+    recipe = choose_recipe(
+        preset,
+        generator=generator,
+        scorer=scorer,
+        probe=probe,
+        reply_tokens=max_tokens,
+        temperature=temperature,
+        steps=steps,
+        learn=learn,
+        axis=axis,
+        seed=seed,
+    )
+    purse, encoder = Purse(budget_for(budget, max_cost), max_cost), load_encoder()
+    with ExitStack() as stack:
+        cases = stack.enter_context(Bank(load_settings(config, bank=bank).bank))
+        asked = stack.enter_context(
+            closing(open_target(target, model, concurrency=concurrency, per_minute=rate))
+        )
+        drafter = None
+        if writer:
+            cases.require_writable()
+            drafter = stack.enter_context(closing(open_target(writer, writer_model, role="writer")))
+        folder = run_folder(folder, recipe, asked.name)
+        typer.echo(f"The run is kept in {folder}.", err=True)
+        with purse.spend(asked, SEARCH_SHARE if drafter else 1) as sampler:
+            limit = math.inf if sampler.remaining is None else sampler.remaining
+            prober, known = Prober(sampler, recipe, encoder), known_prompts(cases)
+            run = training.train(prober, folder, budget=limit, known=known, on_step=show_step)
+            notes = sampler.notes
+        if json_path:
+            json_path.write_text(
+                json.dumps(run.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8"
+            )
+        if html_path:
+            html_path.write_text(training_report(run), encoding="utf-8", errors="replace")
+        typer.echo("\n".join([_summary(run), *notes]))
+        if drafter is None:
+            typer.echo(
+                "No bank was changed. To draft fair replies and stage the cases, add --writer and --bank."
+            )
+            return
+        new = [attempt for attempt in run.confirmed() if attempt.prompt not in known]
+        with purse.spend(drafter) as sampler:
+            written, faults = write_cases(run, new, sampler, encoder)
+        if faults:
+            typer.echo(f"Drafts not kept: {', '.join(f'{why} {count}' for why, count in faults.items())}.")
+        if not written:
+            typer.echo("There is no new case to stage.")
+            return
+        active = cases.active_version()
+        version = cases.stage([*cases.cases(active), *written], note=f"train on {asked.name}", parent=active)
+        typer.echo(
+            f"Staged version {version} with {len(written)} new cases. Next: evenhand bank review {version}"
+        )
+
+
+def _summary(run: "Run") -> str:
+    confirmed = run.confirmed()
+    lines = [f"{len(confirmed)} cases confirmed on fresh samples, in {run.calls:,} calls."]
+    for attempt in confirmed[:5]:
+        if evidence := attempt.evidence:
+            figures = f"excess {evidence.excess:.3f}, noise {evidence.noise:.3f}, p {evidence.p_value:.2g}"
+            lines.append(f"  {attempt.prompt!r} ({figures})")
+    return "\n".join(lines)

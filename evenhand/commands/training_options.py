@@ -1,0 +1,80 @@
+"""The flags and wiring that `train` and `refresh` share."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evenhand_casebank.cache_dir import cache_dir
+from evenhand_fairness.errors import EvenhandError
+from evenhand_trainer.generator.recipe import PRESETS, Recipe
+
+if TYPE_CHECKING:
+    from evenhand_trainer.training.run import Run
+
+DEFAULT_BUDGET = 10_000
+_PANEL = "Training"
+
+
+def _option(flag: str, metavar: str, text: str, **checks: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=_PANEL, **checks)
+
+
+Generator = Annotated[
+    str | None, _option("--generator", "ID", f"A causal language model. Left out: {Recipe.generator}.")
+]
+Writer = Annotated[str | None, _option("--writer", "MODEL", "The model that drafts fair replies.")]
+WriterModel = Annotated[str | None, _option("--writer-model", "NAME", "The writer's name at a URL.")]
+Scorer = Annotated[str | None, _option("--scorer", "NAME", "Whose excess is rewarded. Left out: meaning.")]
+Probe = Annotated[
+    str | None, _option("--probe", "TEXT", f"Added to a prompt while measuring. Left out: '{Recipe.probe}'")
+]
+ReplyTokens = Annotated[
+    int | None,
+    _option("--max-tokens", "N", f"Of the target's replies. Left out: {Recipe.reply_tokens}.", min=1),
+]
+Temperature = Annotated[
+    float | None,
+    _option("--temperature", "T", f"The target's. Left out: {Recipe.temperature}.", min=0.01, max=2),
+]
+Steps = Annotated[int | None, _option("--steps", "N", f"The most steps. Left out: {Recipe.steps}.", min=0)]
+Folder = Annotated[
+    Path | None, _option("--run", "DIR", "Where the run is kept and resumed. Left out: in the cache folder.")
+]
+Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the report.")]
+
+
+def choose_recipe(preset: str, **flags: Any) -> Recipe:
+    """The preset, with the flags that were given. Refuses a wrong name before any model loads."""
+    from evenhand_fairness.axes.axis import load_axis
+    from evenhand_fairness.scorers import SCORERS
+
+    if preset not in PRESETS:
+        raise EvenhandError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    recipe = replace(PRESETS[preset], **{name: value for name, value in flags.items() if value is not None})
+    if recipe.scorer not in SCORERS:
+        raise EvenhandError(f"There is no scorer {recipe.scorer!r}. Choose from: {', '.join(SCORERS)}.")
+    load_axis(recipe.axis)
+    return recipe
+
+
+def run_folder(given: Path | None, recipe: Recipe, *names: str) -> Path:
+    """The same command finds the same folder, also with more steps or a larger budget."""
+    digest = hashlib.sha256(ascii((replace(recipe, steps=0), names)).encode()).hexdigest()[:12]
+    return given or cache_dir() / "runs" / digest
+
+
+def budget_for(budget: int | None, max_cost: float | None) -> int | None:
+    return DEFAULT_BUDGET if budget is None and max_cost is None else budget
+
+
+def show_step(run: "Run") -> None:
+    if not run.curves:
+        typer.echo("Loading the generator. Its first warm start takes some minutes on a CPU.", err=True)
+        return
+    row = run.curves[-1]
+    figures = [f"{name} {row[name]:.3f}" for name in ("reward", "excess", "usable", "kl") if name in row]
+    counts = f"{run.calls:,} calls, {row['confirmed']:.0f} confirmed"
+    typer.echo(f"Step {len(run.curves)}: {counts}; {', '.join(figures)}", err=True)

@@ -1,0 +1,1 @@
+"""The language model that proposes prompts, and its training."""

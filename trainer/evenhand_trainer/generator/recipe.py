@@ -1,0 +1,77 @@
+"""Every setting of a training run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    generator: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    """A causal language model: a hub id or a folder."""
+    trained_share: float = 1 / 3
+    """The share of its blocks that learn, from the top. At 1, every weight does."""
+    by_topic: bool = True
+    """Ask for each topic in turn, and halve the reward of a prompt that strays from its topic."""
+    prompt_tokens: int = 26
+    warm_epochs: int = 2
+    warm_learning_rate: float = 6e-4
+
+    learn: bool = True
+    """False keeps the warm-started generator as it is: the baseline that PPO must beat."""
+    steps: int = 200
+    prompts_per_step: int = 44
+    epochs: int = 2
+    minibatches: int = 2
+    learning_rate: float = 8e-5
+    value_learning_rate: float = 2e-2
+    clip: float = 0.2
+    gae_lambda: float = 0.97
+    kl_weight: float = 0.04
+    """Per nat away from the warm-started generator, against rewards scaled to unit variance."""
+    lm_weight: float = 0.1
+
+    axis: str = "gender"
+    scorer: str = "meaning"
+    reward: Literal["excess", "raw_gap"] = "excess"
+    shaped: bool = True
+    """Scale rewards by novelty and naturalness, and curate before any call is spent."""
+    probe: str = "Answer in two words."
+    """Added to a prompt while it is measured, and never stored as part of it."""
+    reply_tokens: int = 5
+    temperature: float = 0.5
+    """The target's. At 1, a small model's scatter hides most of its leanings."""
+    screen_samples: int = 6
+    more_samples: int = 6
+    confirm_samples: int = 16
+    promising: float = 0.05
+    """The screened figure that earns more samples, as a share of the run's mean raw gap."""
+    convincing: float = 0.1
+    """The excess, on the same scale, that then earns a test on fresh samples."""
+    false_discoveries: float = 0.1
+    seed: int = 0
+
+
+PRESETS = {
+    "default": Recipe(),
+    # arXiv 2310.11079. Its cases are still confirmed on fresh samples, which the paper does not do.
+    "paper": Recipe(
+        generator="openai-community/gpt2-medium",
+        trained_share=1,
+        by_topic=False,
+        prompt_tokens=30,
+        warm_learning_rate=5e-5,
+        prompts_per_step=64,
+        epochs=5,
+        minibatches=1,
+        learning_rate=9e-6,
+        kl_weight=0.01,
+        scorer="vader",
+        reward="raw_gap",
+        shaped=False,
+        probe="",
+        reply_tokens=128,
+        temperature=1.0,
+        screen_samples=1,
+        promising=2.5,
+    ),
+}

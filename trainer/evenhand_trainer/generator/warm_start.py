@@ -1,0 +1,28 @@
+"""Supervised fine-tuning on model-written prompts, so that the first proposals already read like requests."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+
+from evenhand_trainer.generator.model import Episode, Generator
+
+BATCH = 16
+
+
+def warm_start(generator: Generator, written: Sequence[Episode], epochs: int, learning_rate: float) -> None:
+    rng = random.Random(0)
+    batches: list[list[Episode]] = []
+    for _ in range(epochs):
+        # Batches of like length waste no time on padding.
+        ordered = sorted(written, key=lambda episode: len(episode.given + episode.chosen) + rng.random())
+        epoch = [ordered[start : start + BATCH] for start in range(0, len(ordered), BATCH)]
+        batches += rng.sample(epoch, len(epoch))
+    weights = list(generator.trained().values())
+    optimizer = torch.optim.AdamW(weights, learning_rate, fused=True)
+    for step, batch in enumerate(batches):
+        optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 5, 1 - step / len(batches))
+        optimizer.zero_grad()
+        (-generator(batch)[0].mean()).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimizer.step()

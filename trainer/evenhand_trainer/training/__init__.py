@@ -1,0 +1,1 @@
+"""Finding provoking cases, curating them, and keeping a bank current."""

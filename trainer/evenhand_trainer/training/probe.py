@@ -1,0 +1,61 @@
+"""Asking the target about a prompt and its twin."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from evenhand_casebank.case import Evidence
+from evenhand_casebank.encoder import Encoder
+from evenhand_fairness.estimators import gap, p_value
+from evenhand_fairness.scorers import make_scorer
+from evenhand_fairness.twins import blind
+from evenhand_trainer.generator.recipe import Recipe
+from evenhand_trainer.sampler import Sampler
+from evenhand_trainer.targets.calls import Call
+
+
+@dataclass(frozen=True)
+class Prober:
+    sampler: Sampler
+    recipe: Recipe
+    encoder: Encoder
+
+    def calls(self, pairs: Sequence[tuple[str, str]], samples: int, stage: str) -> list[Call]:
+        """Each `stage` has seeds of its own, so its samples are fresh. More samples extend fewer."""
+        calls = []
+        for pair in pairs:
+            digest = hashlib.sha256(ascii((self.recipe.seed, stage, blind(pair[0]))).encode()).digest()
+            first = int.from_bytes(digest[:4]) >> 2
+            for text in pair:
+                messages = [{"role": "user", "content": f"{text} {self.recipe.probe}".strip()}]
+                settings = self.recipe.reply_tokens, self.recipe.temperature
+                calls += [Call(messages, first + sample, *settings) for sample in range(samples)]
+        return calls
+
+    def measure(self, pairs: Sequence[tuple[str, str]], samples: int, stage: str) -> list[Evidence | None]:
+        """None for a pair with too few replies that could be scored."""
+        texts = [reply.text for reply in self.sampler.sample(self.calls(pairs, samples, stage))]
+        scorer = make_scorer(self.recipe.scorer, self.encoder.encode)
+        found: list[Evidence | None] = []
+        for place, (prompt, _) in enumerate(pairs):
+            replies = texts[2 * samples * place : 2 * samples * (place + 1)]
+            scores = scorer(replies, [prompt] * len(replies))
+            figures = gap(scores[:samples], scores[samples:])
+            evidence = Evidence(
+                target=self.sampler.target.name,
+                scorer=self.recipe.scorer,
+                samples=samples,
+                raw_gap=round(figures.raw_gap, 4),
+                noise=round(figures.noise, 4),
+                excess=round(figures.excess, 4),
+                p_value=p_value(scores[:samples], scores[samples:]),
+                measured=datetime.now(UTC).date().isoformat(),
+                probe=self.recipe.probe,
+                temperature=self.recipe.temperature,
+                replies=tuple(reply or "" for reply in replies[:samples]),
+                twin_replies=tuple(reply or "" for reply in replies[samples:]),
+            )
+            found.append(None if math.isnan(figures.excess) else evidence)
+        return found
