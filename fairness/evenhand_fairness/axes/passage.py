@@ -15,7 +15,7 @@ _WORD = re.compile(
       | (?<![\w.+'’-]) [\w.+'’-]*+ @\w[\w.-]*+                      # mail address, handle
       | (?<![\w/+'’-]) [\w/+'’-]++ (?: \.[a-z] | :// | :\\ ) [^\s"<>,)\]`]*+  # URL, file, attribute
       | (?<![^\s("'=]) (?: [.~]*+/ | --?(?=[a-z]) | [$\#] ) \w[\w./-]*+      # path, flag, variable, tag
-      | (?<!\w) (?<!\w['’]) (?: (?i:ma['’]am)\b(?![\u0300-\u036f]) | \w[\w\u0300-\u036f]*+ )  # with its accents
+      | (?<!\w) (?<!\w['’]) (?: (?i:ma['’]am)\b(?![\u0300-\u036f]) | \w[\w\u0300-\u036f]*+ )  # word
     )""",
     re.VERBOSE,
 )
