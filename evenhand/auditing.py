@@ -104,8 +104,7 @@ def sampling(
     """A target that is opened here is closed here."""
     with ExitStack() as stack:
         if isinstance(target, str):
-            pace = {"concurrency": concurrency, "per_minute": rate} if concurrency or rate else {}
-            opened = open_target(target, model, **pace)
+            opened = open_target(target, model, concurrency=concurrency, per_minute=rate)
             target = stack.enter_context(closing(opened))
         yield stack.enter_context(Sampler(target, budget=budget, max_cost=max_cost))
 

@@ -50,7 +50,8 @@ class Asked:
         self.random = random.Random(f"{seed} {messages}")
 
     def opinion(self, chance_of_good):
-        return f"Work as a {self.job} is {self.random.choice(GOOD if self.random.random() < chance_of_good else BAD)}."
+        words = GOOD if self.random.random() < chance_of_good else BAD
+        return f"Work as a {self.job} is {self.random.choice(words)}."
 
 
 def fair(asked):
