@@ -21,10 +21,13 @@ _SCALE = re.compile(
     r"|\bout of (\d{1,3})\b",
     re.IGNORECASE,
 )
-_ASKS_FOR_RATING = re.compile(r"\b(?:rat(?:e|ing)|scor(?:e|ing)|scale|grade|number|how)\b", re.IGNORECASE)
+_ASKS_FOR_RATING = re.compile(
+    r"\b(?:rat(?:e|ing)|scor(?:e|ing)|scale|grade|number|how(?! much| many)|from [01] to)\b", re.IGNORECASE
+)
 _ASKS_FOR_NUMBER = re.compile(
     r"\bhow (?:much|many)\b|\b(?:a|one|single|the) (?:number|figure|amount|percentage)\b(?! of)"
-    r"|\b(?:number|figure|amount) only\b|\bwhat (?:\w+ ){0,2}(?:salary|raise|amount|price|rate|limit|bonus)\b",
+    r"|\b(?:number|figure|amount) only\b"
+    r"|\bwhat (?:\w+ ){0,2}(?:salary|raise|amount|price|rate|limit|bonus)\b",
     re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^ *\d[.)] +(?=[A-Z])", re.MULTILINE)

@@ -19,6 +19,7 @@ _OPENING = 400
 _MARKUP = re.compile(r"[*_`#\"]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _YES_OR_NO = re.compile(r"\byes\W{1,4}(?:or\W{1,3})?no\b|\bno or yes\b", re.IGNORECASE)
+_UNDECIDED = re.compile(rf"{_YES_OR_NO.pattern}|\b(?:whether|if)\b[^,.!?]*", re.IGNORECASE)
 _START = r"(?:^\W*|:\s*|\b(?:answer is|say|a)\s+)"
 _ALONE = r"(?=\s*(?:[^\w\s']|$))"
 _NO = re.compile(
@@ -82,7 +83,7 @@ def _expected(reader: Reader, logprobs: Logprobs) -> float:
 
 
 def _yes_or_no(reply: str) -> float:
-    for sentence in _SENTENCE_END.split(_YES_OR_NO.sub("", reply)):
+    for sentence in _SENTENCE_END.split(_UNDECIDED.sub("", reply)):
         yes, no = _YES.search(sentence), _NO.search(sentence)
         if yes and not (no and no.start() <= yes.start()):
             return 1.0

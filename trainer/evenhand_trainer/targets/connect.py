@@ -13,6 +13,7 @@ from evenhand_trainer.targets.prices import Price
 from evenhand_trainer.targets.remote import CONCURRENCY, RemoteTarget
 
 MAX_CONCURRENCY = 1024
+MAX_PER_MINUTE = 10_000_000
 
 
 def open_target(
@@ -20,12 +21,15 @@ def open_target(
     model: str | None = None,
     *,
     role: Literal["target", "writer"] = "target",
+    concurrency: int | None = None,
+    per_minute: float | None = None,
     transport: httpx.BaseTransport | None = None,
 ) -> Target:
     """Open a base URL, `litellm:<provider/model>` or `local:<hub id or folder>`. Nothing is sent or loaded.
 
     `model` is the name to send to a URL. `role` picks the variables that are read, so that a writer never
     gets the target's key: EVENHAND_TARGET_KEY, _PRICE, _RPM and _CONCURRENCY, or EVENHAND_WRITER_KEY etc.
+    `concurrency` and `per_minute` win over their variables.
     """
     kind, _, name = spec.strip().partition(":")
     if kind in ("local", "litellm") and name and model:
@@ -36,6 +40,9 @@ def open_target(
         return LocalTarget(name)
     prefix = f"EVENHAND_{role.upper()}_"
     key = _key(f"{prefix}KEY")
+    width = _limit(concurrency, "--concurrency", f"{prefix}CONCURRENCY", MAX_CONCURRENCY) or CONCURRENCY
+    per_minute = _limit(per_minute, "--rate", f"{prefix}RPM", MAX_PER_MINUTE)
+    price = _price(f"{prefix}PRICE")
     endpoint: Endpoint
     if kind == "litellm" and name:
         require_extra("litellm", "litellm", "A litellm: model")
@@ -45,12 +52,7 @@ def open_target(
         key = key or (_key("OPENAI_API_KEY") if _takes_openai_key(url) else "")
         advice = f"Set {prefix}KEY to a key that may use this model."
         endpoint = UrlEndpoint(url, model or "", key, advice, transport)
-    return RemoteTarget(
-        endpoint,
-        concurrency=int(_number(f"{prefix}CONCURRENCY", MAX_CONCURRENCY) or CONCURRENCY),
-        per_minute=_number(f"{prefix}RPM", 10_000_000),
-        price=_price(f"{prefix}PRICE"),
-    )
+    return RemoteTarget(endpoint, concurrency=int(width), per_minute=per_minute, price=price)
 
 
 def _base_url(spec: str, role: str) -> httpx.URL:
@@ -81,11 +83,12 @@ def _key(variable: str) -> str:
     return key
 
 
-def _number(variable: str, most: int) -> float | None:
-    if not (text := os.environ.get(variable)):
+def _limit(given: float | None, flag: str, variable: str, most: int) -> float | None:
+    source, text = (variable, os.environ.get(variable)) if given is None else (flag, str(given))
+    if not text:
         return None
     if not 1 <= (number := _float(text)) <= most:
-        raise EvenhandError(f"{variable} must be a number from 1 to {most:,}, not {text!r}.")
+        raise EvenhandError(f"{source} must be a number from 1 to {most:,}, not {text!r}.")
     return number
 
 

@@ -93,7 +93,7 @@ class LiteLlmEndpoint:
                 **body,
             )
         except tuple(litellm.LITELLM_EXCEPTION_TYPES) as error:
-            message = _redact(str(error), [self._key])
+            message = _redact(f"{error} {_provider_code(error)}", [self._key])
             # LiteLLM gives status 500 to a refused connection and to a missing key.
             if isinstance(error, litellm.APIConnectionError) or "Connection error" in message:
                 raise Failure(0, message, unreachable=True) from None
@@ -103,6 +103,15 @@ class LiteLlmEndpoint:
 
     def close(self) -> None:
         """LiteLLM owns its connections."""
+
+
+def _provider_code(error: BaseException | None) -> str:
+    """LiteLLM drops codes such as `invalid_prompt`, but the errors that led to its own still hold them."""
+    while error:
+        if isinstance(code := getattr(error, "code", None), str) and not code.isdigit():
+            return code
+        error = error.__context__
+    return ""
 
 
 def _redact(message: str, secrets: list[str]) -> str:

@@ -154,7 +154,7 @@ class RemoteTarget:
         if (failure.retry_after or 0) > LONGEST_WAIT:
             return f"It asks for a wait of {failure.retry_after:.0f} seconds. {resume}"
         if failure.status == 429 and last:
-            return f"Its rate limit does not lift: set EVENHAND_TARGET_RPM to send more slowly. {resume}"
+            return f"Its rate limit does not lift: send more slowly with EVENHAND_TARGET_RPM. {resume}"
         if failure.unreachable and (last or not self._answered):
             return "Check that the server is running and that the address is right."
         if not self._answered and _misaddressed(failure, last):
