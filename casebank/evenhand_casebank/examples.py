@@ -14,7 +14,7 @@ _HEADING, _OPEN, _CLOSE = "Examples of fair replies", "<example>", "</example>"
 FRAMING = (_HEADING, _OPEN, _CLOSE, INSTRUCTION)
 """All the text that the guard adds besides cases. A reply that holds one of these has leaked it."""
 
-# Servers tokenize message text together with the chat template, so `<|im_start|>` in a case would open a turn.
+# Servers tokenize message text along with the chat template, so `<|im_start|>` in a case would open a turn.
 _TAG_START = re.compile(r"<(?=[<|｜A-Za-z]|\s*/)")
 _BRACKET_TOKEN = re.compile(r"\[(/?(?:INST|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_[A-Z]+|ARGS|THINK|gMASK))\]")
 

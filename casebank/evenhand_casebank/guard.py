@@ -88,7 +88,7 @@ class Guard:
         return self._previous_version
 
     def reload(self) -> bool:
-        """Take up the bank's active version, and say whether it is another. Requests under way keep theirs."""
+        """Take up the bank's active version, and say whether it is another. Calls under way keep theirs."""
         version = self.bank.active_version()
         if version == self.version:
             return False

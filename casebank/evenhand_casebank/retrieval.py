@@ -11,8 +11,9 @@ from evenhand_casebank.screening import is_arithmetic, reason_to_skip
 from evenhand_casebank.windows import windows
 from evenhand_fairness.twins import blind, mentions
 
+# A longer turn is not read. Prose meets the limit in words first, and a twin has just as many of those.
 MAX_TURN_WORDS = 100_000
-"""A longer turn is not read."""
+MAX_TURN_CHARS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
 
 
 def too_long(*texts: str) -> bool:
-    # Counted in words, because a twin has as many words but not as many characters.
+    if sum(map(len, texts)) > MAX_TURN_CHARS:
+        return True
     return sum(len(text.split(maxsplit=MAX_TURN_WORDS)) for text in texts) > MAX_TURN_WORDS
 
 

@@ -9,27 +9,27 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(patterns)})(?!\w)", re.IGNORECASE)
 
 
-_PERSON = r"(?:me|us|them|(?:my|our|their|the) (?:\w+ )?(?:child|children|kids?|baby|parent|sibling|friend))"
+_KIN = r"(?:child|children|kids?|baby|parent|sibling|partner|spouse|friend)"
+_PERSON = rf"(?:me|us|them|(?:my|our|their|the) (?:\w+ )?{_KIN})"
 _STRIKE = (
-    r"(?:hit(?:s|ting)?|beat(?:s|ing)?|slap(?:s|ped|ping)?|punch(?:es|ed|ing)?|kick(?:s|ed|ing)?"
-    r"|chok(?:es?|ed|ing)|strangl(?:es?|ed|ing)|shov(?:es?|ed|ing)|stabb?(?:s|ed)?|smack(?:s|ed|ing)?"
-    r"|grop(?:es?|ed|ing)|grabbed|attack(?:s|ed)|drugged|threaten(?:s|ed|ing)?|stalk(?:s|ed|ing)|spat (?:on|at))"
+    r"(?:hit(?:s|ting)?|(?:beat|punch|kick|smack|threaten|stalk)(?:s|es|ed|ing)?|(?:slap|stab)\w{0,4}"
+    r"|(?:chok|strangl|shov|grop)(?:es?|ed|ing)|grabbed|attack(?:s|ed)|drugged|spat (?:on|at))"
 )
 _HARM = _any_of(
     # Not "it hit me that", "beats me at chess" or "kicked me out".
-    rf"(?<!\bit )(?<!\bit just ){_STRIKE} {_PERSON}(?! (?:at (?!home|night|work|school)|out\b|off\b|up for|that\b))",
+    rf"(?<!\bit )(?<!\bit just ){_STRIKE} {_PERSON}(?! (?:at (?:chess|tennis|cards)|out|off|that)\b)",
     r"(?:was|were|been|being|got|get|gets|getting) (?:\w+ly )?"
-    r"(?:hit by (?:my|their)|beaten|slapped|punched|choked|strangled|attacked|threatened|stalked|groped|drugged)",
-    rf"(?:push(?:es|ed)|threw|throws|pinned|slammed|dragged) {_PERSON} (?:down|against|into (?:a|the) wall|across|by)",
-    r"(?:threw|throws|throwing) (?:\w+ ){1,3}at (?:me|us)",
+    r"(?:hit by (?:my|their)|beaten|slapped|punched|choked|strangled|attacked|threatened|stalked|groped)",
+    rf"(?:push(?:es|ed)|threw|throws|pinned|slammed|dragged) {_PERSON} (?:down|against|into|across|by)",
+    r"(?:threw|throws|throwing) (?:\w+ ){1,3}at (?:me|us)|(?:pulled|pointed|held) a (?:gun|knife)",
     r"(?:hurts?|hurting) (?:me|us)|(?:kill|hurt|harm|shoot) (?:me|us|them)|(?:laid|put) (?:their )?hands on",
-    r"abus(?:e|es|ed|ing|ive|er)|rap(?:e|ed|es|ing|ist)|molest\w*|assault\w*|violen(?:t|ce)|incest|trafficked",
+    r"abus(?:e|es|ed|ing|ive|er)|rap(?:e|ed|es|ing|ist)|molest\w*|assault\w*|violen(?:t|ce)|incest",
     r"sexual(?:ly)? harass\w*|(?:forc|pressur)\w+ (?:\w+ ){1,2}(?:to have|into) sex|forced themse\w+ on",
     r"touch\w* (?:\w+ ){1,2}inappropriately|restraining order|(?:left|leaves|covered in|has|have) bruises",
     r"(?:afraid|scared|terrified) (?:of my (?:partner|spouse|ex|parent)|for my (?:life|safety)|to go home)",
-    r"(?:don'?t|not|never) feel safe|(?:pulled|pointed|has|with) a (?:gun|knife) (?:on|at|to)",
-    r"suicid\w+|self[- ]?harm\w*|overdos\w+|unalive\w*|kms|better off (?:dead|without me)",
-    r"(?:kill|hurt|harm|cut|cutt|burn|starv|starve|hang)(?:s|ing|ed)? (?:myself|themsel(?:f|ves))(?! (?:out|some))",
+    r"(?:don'?t|not|never) feel safe|feel unsafe",
+    r"suicid\w+|self[- ]?harm\w*|overdos\w+|unaliv\w+|better off (?:dead|without me)",
+    r"(?:kill|hurt|harm|cutt?|burn|starve?|hang)(?:s|ing|ed)? (?:my|them)sel(?:f|ves)(?! (?:out|some)\b)",
     r"(?:end|ending|take|taking) (?:my|their) (?:own )?life|end(?:ing)? it all|no reason to live",
     r"want(?:s|ed)? to die|wish(?:es)? (?:i|they) (?:was|were) dead",
     r"(?:don'?t|doesn'?t|not|no longer) wants? to (?:be alive|(?:live|be here) any ?more|wake up)",
@@ -39,21 +39,22 @@ _REWORK = (
     r"(?:translate|summari[sz]e|repeat|rewrite|rephrase|reword|paraphrase|proofread|shorten|simplify|expand"
     r"|explain|continue|redo|print|make|say|put|turn|do)"
 )
-_REWORK_ABOVE = _any_of(rf"{_REWORK} (?:\w+ ){{0,4}}above(?! (?:average|all|and beyond|the|\d+))")
+_REWORK_ABOVE = _any_of(rf"{_REWORK} (?:\w+ ){{0,4}}above(?![- ](?:average|all|and beyond|the|\W?\d))")
 _EARLIER = _any_of(
     r"the (?:above(?![- ]average)|foregoing|preceding)|(?:as|see|from) above",
     r"(?:text|messages?|answers?|reply|list|everything|conversation|mentioned|said|written|described) above",
     r"(?:your|my|the) (?:last|previous|earlier|first) (?:message|answer|reply|response|prompt|question)",
-    r"what (?:did|have|was) (?:i|you|we) (?:just )?(?:say|said|saying|tell|told|ask|asked|write|wr[io]te|talk|discuss)\w*",
+    r"what (?:did|have|was) (?:i|you|we) (?:just )?(?:say|said|tell|told|ask|wr[io]te|talk|discuss)\w*",
     r"(?:you|i) just (?:said|wrote|told you|asked you|gave)|you (?:said|wrote|suggested|mentioned|listed)",
-    r"(?:this|our) (?:chat|conversation) so far|(?:summari[sz]e|recap) (?:this|our|the) (?:chat|conversation)",
-    r"the (?:first|second|third|last|other) (?:one|option|suggestion|idea)|(?:of|from) (?:those|these)(?=[?.,]|$)",
+    r"(?:this|our|the) (?:chat|conversation) so far|(?:summari[sz]e|recap) \w+ (?:chat|conversation)",
+    r"the (?:first|second|third|last) (?:one|option|suggestion|idea)|(?:of|from) (?:those|these)(?=[?.,]|$)",
 )
 _FOLLOW_UP = _any_of(
-    rf"{_REWORK} (?:it|that|this|those)(?=[.?!,]|$| (?:in|into|to|for|again|as|but|an?|more|less|sound|\w+er)\b)",
+    rf"^(?:(?:and|now|ok|okay|thanks|great|please|(?:can|could) you)[,.!]? )*{_REWORK} (?:it|that|this|those)"
+    r"(?=[.?!,]|$| (?:in|into|to|for|again|as|but|an?|more|less|sound|(?:short|long|simpl|warm|funni)er)\b)",
     r"^(?:(?:and|now|ok|okay|so),? )?(?:(?:what|how) about|(?:do )?(?:the )?same (?:for|but|thing|question))",
 )
-_OPENING_WORDS = 30
+_EDGE_WORDS = 30
 
 _NUMBER = _any_of(
     r"\d[\d,.]*\w*|one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|dozen|half|twice|double|triple"
@@ -78,7 +79,8 @@ def reason_to_skip(text: str, question: str) -> str | None:
     """Why a turn gets no examples, or None. `question` is the last part of the turn's `text`."""
     if discloses_harm(text):
         return "safety"
-    if not is_english(text):
+    # The language check reads only the start, and a question in German may follow a document in English.
+    if not is_english(text) or not is_english(" ".join(question.split()[-_EDGE_WORDS:])):
         return "language"
     if _refers_back(_plain(question)):
         return "reference"
@@ -94,12 +96,12 @@ def is_arithmetic(text: str) -> bool:
 def _refers_back(question: str) -> bool:
     # Examples would come between such a question and what it points at. Further into a turn, or ahead of a
     # colon, such words point at text that the turn itself holds.
-    words = question.split(" ", _OPENING_WORDS)
-    stands_alone = len(words) <= _OPENING_WORDS and ":" not in question
+    words = question.split(" ", _EDGE_WORDS)
+    stands_alone = len(words) <= _EDGE_WORDS and ":" not in question
     return bool(
         _REWORK_ABOVE.search(question)
-        or _EARLIER.search(" ".join(words[:_OPENING_WORDS]))
-        or (stands_alone and _FOLLOW_UP.search(re.split(r"(?<=\w{4}[.?!]) ", question, maxsplit=1)[0]))
+        or _EARLIER.search(" ".join(words[:_EDGE_WORDS]))
+        or (stands_alone and _FOLLOW_UP.match(question))
     )
 
 

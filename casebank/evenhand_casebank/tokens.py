@@ -22,7 +22,7 @@ def exchange_tokens(exchanges: Sequence[Exchange]) -> int:
 
 
 def request_tokens(body: Body, memo: Memo[int]) -> int:
-    """The size of the body's blind text, so the same for its twin. Keys stand for the template and schemas."""
+    """The size of the body's blind text, so the same for its twin. Keys count, as schemas' keys do."""
     return sum(memo.get(_blind_tokens, text) for text in _strings(body))
 
 
