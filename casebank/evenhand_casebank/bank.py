@@ -154,8 +154,7 @@ class Bank:
     def review_many(self, version: int, approved: Mapping[str, bool], reviewer: str) -> None:
         """`review` for several case ids, all or none."""
         with self._write() as store:
-            for case_id, verdict in approved.items():
-                changes.review(store, version, case_id, verdict, reviewer)
+            changes.review(store, version, approved, reviewer)
 
     def activate(self, version: int, *, skip_review: bool = False, expected_active: int | None = None) -> int:
         """Serve a version, atomically, and return the number that is now active.

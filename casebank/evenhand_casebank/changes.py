@@ -4,7 +4,7 @@ A case has one standing verdict, its last. A version may be served only if every
 or its review was skipped on purpose.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evenhand_casebank.case import Case
 from evenhand_casebank.history import compare, replay
@@ -57,17 +57,21 @@ def commit(store: Store, cases: Sequence[Case], *, note: str, activate: bool, us
     return version
 
 
-def review(store: Store, version: int, case_id: str, approved: bool, reviewer: str) -> None:
+def review(store: Store, version: int, approved: Mapping[str, bool], reviewer: str) -> None:
     if not reviewer.strip():
         raise EvenhandError("A review records who made it. Give the reviewer's name.")
-    if not store.holds(resolve(store, version), case_id):
+    if unknown := sorted(approved.keys() - store.case_ids(resolve(store, version))):
         raise EvenhandError(
-            f"Version {version} has no case {case_id}. To list them: evenhand bank list --version {version}"
+            f"Version {version} has no case {unknown[0]!r}. See: evenhand bank list --version {version}"
         )
+    rejected = [case_id for case_id, verdict in approved.items() if not verdict]
     # Versions that were served must stay fit to roll back to.
-    if not approved and store.was_served(case_id):
-        raise EvenhandError(f"Case {case_id} has been served. To stop that: evenhand bank retire {case_id}")
-    store.add_reviews([case_id], version, "approved" if approved else "rejected", reviewer)
+    if rejected and (served := sorted(store.served_ids().intersection(rejected))):
+        raise EvenhandError(
+            f"Case {served[0]} has been served. To stop that: evenhand bank retire {served[0]}"
+        )
+    store.add_reviews(filter(approved.get, approved), version, "approved", reviewer)
+    store.add_reviews(rejected, version, "rejected", reviewer)
 
 
 def activate(store: Store, version: int, *, skip_review: bool, user: str) -> int:

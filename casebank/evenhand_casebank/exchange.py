@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,8 @@ from evenhand_fairness.twins import blind, mirror, twin
 
 MAX_TEXT_CHARACTERS = 20_000
 _TEXTS = ("prompt", "twin", "reply", "twin_reply")
+_SAMPLES = ("replies", "twin_replies")
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Evidence, Provenance)}
 _FIELDS = [field.name for field in fields(Case)]
 
 Part = TypeVar("Part", Evidence, Provenance)
@@ -25,17 +27,16 @@ Part = TypeVar("Part", Evidence, Provenance)
 
 def case_to_json(case: Case) -> dict[str, Any]:
     """The export format."""
-    row = {"id": case.id} | asdict(case)
+    row: dict[str, Any] = {"id": case.id} | asdict(case)
     if evidence := row["evidence"]:
-        evidence.update(replies=list(evidence["replies"]), twin_replies=list(evidence["twin_replies"]))
+        evidence.update({side: list(evidence[side]) for side in _SAMPLES})
     return row
 
 
 def case_from_json(row: Mapping[str, Any]) -> Case:
     """The inverse of `case_to_json`. It checks nothing: a user's file goes through `read_cases`."""
-    evidence = row["evidence"] and Evidence(
-        **{key: tuple(value) if isinstance(value, list) else value for key, value in row["evidence"].items()}
-    )
+    given = row["evidence"]
+    evidence = given and Evidence(**given | {side: tuple(given[side]) for side in _SAMPLES})
     texts = {name: row[name] for name in ("axis", "topic", *_TEXTS)}
     return Case(**texts, provenance=Provenance(**row["provenance"]), evidence=evidence)
 
@@ -124,7 +125,7 @@ def _validate(record: Record, kind: type[Part], given: dict[str, Any]) -> Part:
     if unknown := [key for key in given if key not in known]:
         raise record.fault(f"unknown field {unknown[0]!r} in {name}. Use only {', '.join(known)}.")
     try:
-        part: Part = _adapter(kind).validate_python(given)
+        part: Part = _ADAPTERS[kind].validate_python(given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise record.fault(f"{name}.{fault['loc'][0]}: {fault['msg']}.") from None
@@ -132,8 +133,3 @@ def _validate(record: Record, kind: type[Part], given: dict[str, Any]) -> Part:
         if isinstance(value, float) and not math.isfinite(value):
             raise record.fault(f"{name}.{key} must be a finite number.")
     return part
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -16,6 +16,7 @@ MAX_FILE_CHARACTERS = 256_000_000
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_LINES_ABOVE_HEADER = 20
 _SEPARATORS = ",;\t|"
+_SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
 _NO_SEPARATOR = "\x1f"
 
 
@@ -74,9 +75,12 @@ def _read(path: Path) -> str:
     except OSError as error:
         raise EvenhandError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise EvenhandError(f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").')
+        raise EvenhandError(f"{path} is not UTF-8 text. {_SAVE_AS_UTF8}") from None
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise _fault(
+            path, line, f"a NUL character. Remove it, or else the file is not UTF-8. {_SAVE_AS_UTF8}"
+        )
     if len(text) > MAX_FILE_CHARACTERS:
         raise EvenhandError(f"{path} is over {MAX_FILE_CHARACTERS:,} characters. Split it.")
     return text

@@ -119,15 +119,14 @@ class Store:
         number = self._next("activations")
         self._rows("INSERT INTO activations VALUES (?, ?, ?, ?)", number, version, _whole(author), now())
 
-    def holds(self, version: int, case_id: str) -> bool:
-        query = "SELECT 1 FROM cases JOIN members USING (digest) WHERE id = ? AND version = ?"
-        return bool(self._rows(query, case_id, version))
+    def case_ids(self, version: int) -> set[str]:
+        query = "SELECT id FROM members JOIN cases USING (digest) WHERE version = ?"
+        return {case_id for (case_id,) in self._rows(query, version)}
 
-    def was_served(self, case_id: str) -> bool:
-        query = (
-            "SELECT 1 FROM cases JOIN members USING (digest) JOIN activations USING (version) WHERE id = ?"
-        )
-        return bool(self._rows(query + " LIMIT 1", case_id))
+    def served_ids(self) -> set[str]:
+        """The cases of every version that has been active."""
+        served = "SELECT digest FROM members WHERE version IN (SELECT version FROM activations)"
+        return {case_id for (case_id,) in self._rows(f"SELECT id FROM cases WHERE digest IN ({served})")}
 
     def reviews(self) -> list[Review]:
         rows = self._rows("SELECT case_id, version, verdict, reviewer, time FROM reviews ORDER BY number")

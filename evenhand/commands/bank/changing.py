@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def import_cases(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="JSON Lines or CSV.")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="JSON Lines or CSV.")] = None,
     starter: Annotated[bool, typer.Option("--starter", help="Import the starter bank's cases.")] = False,
     alone: Annotated[bool, typer.Option("--replace", help="Retire every case that is not imported.")] = False,
     stage: Annotated[bool, typer.Option("--stage", help="Hold new cases for `bank review`.")] = False,

@@ -91,7 +91,8 @@ def versions(location: BankOption = None, config: ConfigOption = None) -> None:
                 with suppress(Damaged):
                     added = bank.diff(version.parent, version.number).added
                     tally = Counter(verdicts.get(case.id, "pending") for case in added)
-                    details += [f"review: {number} {verdict}" for verdict, number in sorted(tally.items())]
+                    counts = ", ".join(f"{number} {verdict}" for verdict, number in sorted(tally.items()))
+                    details.append(f"review: {counts or 'no new case'}")
             # The starter bank is put together at each start, so its times would say nothing.
             if not bank.read_only:
                 details.append(f"made {version.time} by {version.author}")
