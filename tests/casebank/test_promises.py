@@ -31,7 +31,7 @@ from tests.casebank.guard_helpers import (
 )
 
 pytestmark = pytest.mark.parametrize("dialect", DIALECTS)
-seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=80)
 
 SENTENCES = [
     ASK_JOBS,
@@ -145,6 +145,18 @@ def test_even_handed(guard, dialect, steps, policy):
         take_out(guarded.body, taken)
         results.append((guarded.decision, taken))
     assert results[0] == results[1]
+
+
+@settings(seeded, max_examples=25)
+@given(steps=conversations)
+def test_twins_are_searched_by_the_same_windows(guard, dialect, steps):
+    def searched(change):
+        uncached, encoder = Guard(guard.bank, guard.policy), guard.bank.snapshot().encoder
+        encoder.seen.clear()
+        uncached.apply(write(dialect, steps, change), dialect=dialect)
+        return set(encoder.seen)
+
+    assert searched(str) == searched(mirror)
 
 
 def test_even_handed_at_the_very_edge_of_the_context(guard, dialect):
