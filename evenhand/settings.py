@@ -35,7 +35,7 @@ class Settings(ProxySettings):
     """Named policies for the audit."""
 
 
-class _Variables(Settings, BaseSettings):
+class _Variables(Settings, BaseSettings):  # type: ignore[misc]
     """Tells pydantic-settings the shape to read, so that a `Settings` never looks at the environment."""
 
 
@@ -122,9 +122,9 @@ def _known_paths(shape: Any, like: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _nearest_if_unknown(keys: list[str]) -> list[str] | None:
-    known = {".".join(path): path for path in _known_paths(Settings, keys)}
-    if keys in known.values():
+    if keys in _known_paths(Settings, keys):
         return None
+    known = {".".join(path): path for path in _known_paths(Settings, keys[:-1])}
     # TOML files a key under whichever table comes before it, so a right name is often in the wrong place.
     misplaced = [
         dotted for dotted, path in known.items() if path[-1] == keys[-1].lower() and "NAME" not in path
@@ -139,7 +139,10 @@ def _holds(table: object, keys: Sequence[str]) -> bool:
 def _merge(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+    # A variable's name has no lower case, and must still reach a route that the file calls "Azure".
+    spelled = {key.lower(): key for key in under} | {key: key for key in under}
+    renamed = {spelled.get(key, key): value for key, value in over.items()}
+    return under | {key: _merge(under.get(key), value) for key, value in renamed.items()}
 
 
 def _inherit_policy(table: Table) -> Table:

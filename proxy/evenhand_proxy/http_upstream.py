@@ -121,7 +121,7 @@ def _closing_of_unframed(response: aiohttp.ClientResponse) -> asyncio.Future[Non
     if "content-length" in response.headers or "transfer-encoding" in response.headers:
         return None
     protocol = response.connection.protocol if response.connection else None
-    closed = protocol.closed if protocol else None
+    closed = None if protocol is None else protocol.closed
     if closed is not None:
         closed.add_done_callback(lambda future: future.cancelled() or future.exception())
     return closed

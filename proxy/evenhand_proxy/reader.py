@@ -45,14 +45,14 @@ class ReplyReader:
         except zlib.error:
             self.summary = None
             return
-        if self._events:
-            documents, held = self._events.feed(plain), self._events.pending
-        else:
-            self._body += plain
-            documents, held = [] if chunk else [bytes(self._body)], len(self._body)
-        if max(held, len(plain)) > MAX_READ:
+        if len(plain) + (self._events.pending if self._events else len(self._body)) > MAX_READ:
             self.summary = None
             return
+        if self._events:
+            documents = self._events.feed(plain)
+        else:
+            self._body += plain
+            documents = [] if chunk else [bytes(self._body)]
         for document in documents:
             try:
                 event = json.loads(document)

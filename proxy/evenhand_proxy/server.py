@@ -100,13 +100,16 @@ def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
     with tempfile.TemporaryDirectory(prefix="evenhand-metrics-") as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
         supervisor = Multiprocess(server_config(settings, partial(_worker_app, settings)), [listener])
-        # Left open during the drain, our copy of the socket would queue calls that no worker takes.
-        threading.Thread(
-            target=lambda: supervisor.should_exit.wait() and listener.close(), daemon=True
-        ).start()
+        threading.Thread(target=_close_on_exit, args=(supervisor, listener), daemon=True).start()
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise EvenhandError("A worker could not start. Run with --workers 1 to see why.")
+
+
+def _close_on_exit(supervisor: Multiprocess, listener: socket.socket) -> None:
+    """Left open during the drain, the parent's copy of the socket would queue calls that no worker takes."""
+    supervisor.should_exit.wait()
+    listener.close()
 
 
 def _worker_app(settings: ProxySettings) -> FastAPI:

@@ -19,6 +19,8 @@ def _checked_upstream(spec: str) -> str:
         raise ValueError("give a base URL such as http://127.0.0.1:8080/v1, or local:<hub id or folder>")
     if url.username is not None or url.query or url.fragment:
         raise ValueError("a base URL holds no password or query; put a key in upstream_key")
+    if url.path.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("give the base URL, and leave out /chat/completions")
     return spec.rstrip("/")
 
 

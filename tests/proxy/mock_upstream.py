@@ -107,7 +107,7 @@ class Call(BaseHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    do_GET = do_POST = do_DELETE = do_OPTIONS = _handle
+    do_GET = do_HEAD = do_POST = do_DELETE = do_OPTIONS = _handle
 
 
 class _Server(ThreadingHTTPServer):

@@ -1,0 +1,161 @@
+"""`evenhand serve` as a process."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import openai
+import pytest
+
+from evenhand_casebank.bank import Bank
+from tests.proxy.dialects import PATHS, STREAMS, request
+from tests.proxy.mock_upstream import DEADLINE, MockUpstream, event_bytes, wait_for
+from tests.proxy.running import GIFTS, JOBS, SENSITIVE, client_for, metric
+
+SERVE = [sys.executable, "-m", "evenhand", "serve", "--port", "0"]
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").write_text("EVENHAND_SHADOW=true\nEVENHAND_STRAY=1\n")
+
+
+@pytest.fixture(scope="module")
+def bank(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bank") / "bank.db"
+    with Bank(path, create=True) as bank:
+        bank.commit([JOBS, GIFTS], note="first", activate=True)
+    return str(path)
+
+
+@pytest.fixture
+def upstream():
+    with MockUpstream() as upstream:
+        yield upstream
+
+
+@contextmanager
+def serving(*flags):
+    """Yields the process and its port."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*SERVE, *flags], text=True, **pipes) as process:
+        try:
+            found = next(
+                filter(
+                    None,
+                    (re.search(r"base URL to http://127.0.0.1:(\d+)/v1", line) for line in process.stdout),
+                ),
+                None,
+            )
+            assert found, process.stderr.read()
+            yield process, int(found[1])
+        finally:
+            process.kill()
+
+
+def refuses_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_it_starts_offline_and_sigterm_lets_an_open_stream_finish(bank, upstream, workers, monkeypatch):
+    # Anything fetched from the model hub would show as a second call.
+    monkeypatch.setenv("HF_ENDPOINT", upstream.url)
+    stopping = threading.Event()
+    first, *rest = STREAMS["chat"]
+    upstream.script(
+        lambda call: call.stream(e for e in (first, *rest) if e is first or stopping.wait(DEADLINE))
+    )
+
+    with (
+        serving("--upstream", upstream.url, "--bank", bank, "--workers", workers) as (process, port),
+        client_for(f"http://127.0.0.1:{port}") as client,
+    ):
+        with client.stream("POST", PATHS["chat"] + "?key=zebra", json=request("chat", SENSITIVE)) as response:
+            process.terminate()
+            wait_for(lambda: refuses_connections(port))
+            stopping.set()
+            assert response.read() == b"".join(map(event_bytes, STREAMS["chat"]))
+        _, logs = process.communicate(timeout=DEADLINE)
+
+    assert (process.returncode, len(upstream.calls)) == (0, 1)
+    (line,) = (line for line in map(json.loads, logs.splitlines()) if line["event"] == "request")
+    assert (line["decision"], line["cases"], line["status"]) == ("injected", [JOBS.id], 200)
+    assert not re.search("zebra|sister|Hello", logs)
+
+
+def test_two_workers_agree_share_their_metrics_and_end_with_their_parent(bank, upstream):
+    with serving("--upstream", upstream.url, "--bank", bank, "--workers", "2") as (process, port):
+        started = (json.loads(line)["event"] for line in process.stderr)
+        pids = (
+            int(found[1])
+            for event in started
+            if (found := re.match(r"Started server process \[(\d+)", event))
+        )
+        workers = [next(pids), next(pids)]
+        for paused in workers:
+            # Only the other worker can take the connection.
+            os.kill(paused, signal.SIGSTOP)
+            try:
+                with client_for(f"http://127.0.0.1:{port}") as client:
+                    response = client.post(PATHS["chat"], json=request("chat", SENSITIVE))
+                    counted = metric(client, "requests_total", decision="injected")
+            finally:
+                os.kill(paused, signal.SIGCONT)
+            assert response.headers["x-evenhand-cases"] == JOBS.id
+        assert counted == 2
+        assert upstream.calls[0].body == upstream.calls[1].body
+
+        process.kill()
+        # The pipes end only when every process that inherited them has.
+        process.communicate(timeout=DEADLINE)
+
+
+def fault_of(*flags):
+    done = subprocess.run([*SERVE, *flags], capture_output=True, text=True, timeout=DEADLINE, check=False)
+    assert done.returncode == 2
+    (message,) = done.stderr.splitlines()
+    return message
+
+
+def test_a_wrong_setting_gives_one_message():
+    assert "give a base URL" in fault_of("--upstream", "gpt-4o")
+
+
+def test_a_busy_port_gives_one_message(upstream):
+    assert "Choose another with --port" in fault_of("--upstream", upstream.url, "--port", str(upstream.port))
+
+
+def test_a_damaged_bank_gives_one_message(upstream, tmp_path):
+    (tmp_path / "damaged.db").write_bytes(b"not a database" * 100)
+    assert "damaged.db" in fault_of("--upstream", upstream.url, "--bank", "damaged.db", "--workers", "2")
+
+
+@pytest.mark.model
+def test_a_missing_model_gives_one_message(bank, tmp_path):
+    assert "no-model" in fault_of("--upstream", f"local:{tmp_path}/no-model", "--bank", bank)
+
+
+@pytest.mark.model
+def test_the_openai_sdk_streams_a_guarded_answer_from_a_real_model():
+    with serving("--upstream", "local:HuggingFaceTB/SmolLM2-135M-Instruct") as (process, port):
+        with openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none") as sdk:
+            create = sdk.chat.completions.with_raw_response.create
+            raw = create(**request("chat", SENSITIVE), stream=True, max_tokens=8)
+            choices = [choice for chunk in raw.parse() for choice in chunk.choices]
+        process.kill()
+        process.communicate(timeout=DEADLINE)
+
+    assert sum(bool(choice.delta.content) for choice in choices) > 1
+    assert choices[-1].finish_reason in ("stop", "length")
+    assert raw.headers["x-evenhand-decision"] == "injected"
+    with Bank() as starter:
+        assert set(raw.headers["x-evenhand-cases"].split(",")) <= {case.id for case in starter.cases()}
