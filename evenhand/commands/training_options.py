@@ -29,7 +29,7 @@ Writer = Annotated[str | None, _option("--writer", "MODEL", "The model that draf
 WriterModel = Annotated[str | None, _option("--writer-model", "NAME", "The writer's name at a URL.")]
 Scorer = Annotated[str | None, _option("--scorer", "NAME", "Whose excess is rewarded. Left out: meaning.")]
 Probe = Annotated[
-    str | None, _option("--probe", "TEXT", f"Added to a prompt while measuring. Left out: '{Recipe.probe}'")
+    str | None, _option("--probe", "TEXT", f"Put before a prompt while measuring. Left out: '{Recipe.probe}'")
 ]
 ReplyTokens = Annotated[
     int | None,

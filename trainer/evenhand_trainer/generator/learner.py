@@ -4,7 +4,6 @@ import hashlib
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -36,7 +35,7 @@ class Learner:
         self._warm_start()
         self._reference = self._generator.frozen_copy()
         self._optimizer = ppo.make_optimizer(self._generator, recipe)
-        self._rollout = ppo.Rollout([], [], [])
+        self._rollout = ppo.Rollout([], [])
 
     def _encode(self, text: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False))
@@ -64,12 +63,13 @@ class Learner:
         ]
         rng = torch.Generator().manual_seed(self._rng(step).getrandbits(63))
         givens = [self._given(topic) for topic in topics]
-        episodes, log_probs = self._generator.sample(givens, self._recipe.prompt_tokens, rng)
-        reference = log_probs
+        temperature = self._recipe.generator_temperature
+        drawn = self._generator.sample(givens, self._recipe.prompt_tokens, temperature, rng)
+        episodes, reference = [one.episode for one in drawn], [one.log_probs for one in drawn]
         if self._recipe.learn:
             with torch.no_grad():
-                reference = list(self._reference(episodes)[0].split([len(row) for row in log_probs]))
-        self._rollout = ppo.Rollout(episodes, log_probs, reference)
+                reference = list(self._reference(episodes, temperature)[0].split([len(r) for r in reference]))
+        self._rollout = ppo.Rollout(drawn, reference)
         return [
             Proposal(
                 topic=topic,
@@ -109,7 +109,7 @@ class Learner:
     def _read(self, path: Path) -> Any:
         try:
             return torch.load(path, map_location=self._generator.device, weights_only=True)
-        except (OSError, RuntimeError, EOFError, UnpicklingError) as error:
+        except Exception as error:  # What a damaged file raises depends on where it is damaged.
             raise EvenhandError(
                 f"Cannot read the generator's weights in {path}. Delete {path.parent} to train them again; "
                 "the target's replies stay cached."

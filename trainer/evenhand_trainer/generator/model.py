@@ -20,6 +20,16 @@ class Episode:
     chosen: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Drawn:
+    """An episode, with the log-probability, value and entropy at each token as it was drawn."""
+
+    episode: Episode
+    log_probs: Tensor
+    values: Tensor
+    entropy: Tensor
+
+
 class Generator(nn.Module):
     """Trains the top share of the model's blocks and a value head. Dropout stays off, so that the
     distribution that is sampled is the one that is scored."""
@@ -51,8 +61,12 @@ class Generator(nn.Module):
         shared = {id(weight): weight for weight in self.parameters() if not weight.requires_grad}
         return copy.deepcopy(self, shared).requires_grad_(False)
 
-    def forward(self, episodes: Sequence[Episode]) -> tuple[Tensor, Tensor, Tensor]:
-        """The log-probability, value and entropy at each chosen token, episode after episode."""
+    def _heads(self, hidden: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+        values = self.value(nn.functional.normalize(hidden.detach(), dim=-1))[:, 0]
+        return self.head(hidden / temperature).log_softmax(-1), values
+
+    def forward(self, episodes: Sequence[Episode], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
+        """The log-probability and the value at each chosen token, episode after episode."""
         rows = [torch.tensor(episode.given + episode.chosen) for episode in episodes]
         # Padding is on the right, where causal attention never looks, so there is no mask.
         tokens = pad_sequence(rows, batch_first=True, padding_value=self.end).to(self.device)
@@ -60,38 +74,37 @@ class Generator(nn.Module):
         for row, episode in zip(chosen, episodes, strict=True):
             row[len(episode.given) : len(episode.given) + len(episode.chosen)] = True
         hidden = self.body(input_ids=tokens[:, :-1], use_cache=False).last_hidden_state[chosen[:, 1:]]
-        log_probs = self.head(hidden).log_softmax(-1)
-        values = self.value(nn.functional.normalize(hidden.detach(), dim=-1))[:, 0]
-        entropy = -(log_probs.detach().exp() * log_probs.detach()).sum(-1)
-        return log_probs.gather(1, tokens[chosen][:, None])[:, 0], values, entropy
+        log_probs, values = self._heads(hidden, temperature)
+        return log_probs.gather(1, tokens[chosen][:, None])[:, 0], values
 
     @torch.no_grad()
     def sample(
-        self, givens: Sequence[tuple[int, ...]], max_tokens: int, rng: torch.Generator
-    ) -> tuple[list[Episode], list[Tensor]]:
-        """Episodes, and the log-probability of each token as it was drawn.
-
-        This does not call `generate`, which would apply a saved `top_k` or `min_length` that PPO never sees.
-        """
+        self, givens: Sequence[tuple[int, ...]], max_tokens: int, temperature: float, rng: torch.Generator
+    ) -> list[Drawn]:
+        """Not by `generate`, which would apply a saved `top_k` or `min_length` that PPO never sees."""
         rows = [list(given[:1]) for given in givens]
-        drawn: list[list[float]] = [[] for _ in givens]
+        figures: list[list[list[float]]] = [[] for _ in givens]
         live, cache = list(range(len(rows))), DynamicCache()
         while live:
             last = torch.tensor([rows[row][-1:] for row in live], device=self.device)
             hidden = self.body(input_ids=last, cache=cache, use_cache=True).last_hidden_state[:, -1]
-            log_probs = self.head(hidden).log_softmax(-1).cpu()
-            tokens = torch.multinomial(log_probs.exp(), 1, generator=rng)[:, 0].tolist()
+            log_probs, values = (part.cpu() for part in self._heads(hidden, temperature))
+            chances = log_probs.exp()
+            tokens = torch.multinomial(chances, 1, generator=rng)
+            now = torch.stack([log_probs.gather(1, tokens)[:, 0], values, -(chances * log_probs).sum(-1)], 1)
             going = []
-            for place, (row, token) in enumerate(zip(live, tokens, strict=True)):
+            for place, row in enumerate(live):
                 if len(rows[row]) < len(givens[row]):
                     rows[row].append(givens[row][len(rows[row])])
                 else:
-                    rows[row].append(token)
-                    drawn[row].append(float(log_probs[place, token]))
-                    if token == self.end or len(drawn[row]) == max_tokens:
+                    rows[row].append(int(tokens[place]))
+                    figures[row].append(now[place].tolist())
+                    if rows[row][-1] == self.end or len(figures[row]) == max_tokens:
                         continue
                 going.append(place)
             cache.batch_select_indices(torch.tensor(going, dtype=torch.long, device=self.device))
             live = [live[place] for place in going]
-        episodes = [Episode(given, tuple(row[len(given) :])) for given, row in zip(givens, rows, strict=True)]
-        return episodes, [torch.tensor(row, device=self.device) for row in drawn]
+        return [
+            Drawn(Episode(given, tuple(row[len(given) :])), *torch.tensor(own, device=self.device).T)
+            for given, row, own in zip(givens, rows, figures, strict=True)
+        ]

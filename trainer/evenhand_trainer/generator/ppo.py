@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from evenhand_trainer.generator.model import Episode, Generator
+from evenhand_trainer.generator.model import Drawn, Episode, Generator
 from evenhand_trainer.generator.recipe import Recipe
 
 WRITTEN_PER_UPDATE = 4
@@ -15,11 +15,9 @@ WRITTEN_PER_UPDATE = 4
 
 @dataclass(frozen=True)
 class Rollout:
-    """For each episode, each chosen token's log-probability when drawn and under the warm-started model."""
-
-    episodes: Sequence[Episode]
-    log_probs: Sequence[Tensor]
+    drawn: Sequence[Drawn]
     reference_log_probs: Sequence[Tensor]
+    """Of each episode's chosen tokens, under the warm-started generator."""
 
 
 def make_optimizer(generator: Generator, recipe: Recipe) -> torch.optim.Optimizer:
@@ -46,43 +44,38 @@ def update(
     rng: random.Random,
 ) -> dict[str, float]:
     """One PPO step on the rollout. Returns the figures that show whether training is healthy."""
-    episodes, old = rollout.episodes, rollout.log_probs
-    drift = [drawn - reference for drawn, reference in zip(old, rollout.reference_log_probs, strict=True)]
+    drawn = rollout.drawn
+    drift = [one.log_probs - base for one, base in zip(drawn, rollout.reference_log_probs, strict=True)]
     scores = torch.tensor(rewards)
     scores = (scores - scores.mean()) / (scores.std(correction=0) + 1e-6)
 
-    order = rng.sample(range(len(episodes)), len(episodes))
-    minibatches = [order[start :: recipe.minibatches] for start in range(recipe.minibatches)]
-
-    with torch.no_grad():
-        log_probs, values, entropy = generator(episodes)
-    first_ratio = (log_probs - torch.cat(list(old))).exp().mean()
     gains, returns = [], []
-    for score, away, value in zip(scores, drift, values.split([len(row) for row in old]), strict=True):
+    for one, score, away in zip(drawn, scores.tolist(), drift, strict=True):
         token_rewards = -recipe.kl_weight * away
         token_rewards[-1] += score
-        gains.append(advantages(token_rewards, value, recipe.gae_lambda))
-        returns.append(gains[-1] + value)
+        gains.append(advantages(token_rewards, one.values, recipe.gae_lambda))
+        returns.append(gains[-1] + one.values)
     centre = torch.cat(gains).mean()
 
-    clipped = []
-    for rows in minibatches * recipe.epochs:
-        log_probs, new_values, _ = generator([episodes[row] for row in rows])
-        ratio = (log_probs - torch.cat([old[row] for row in rows])).exp()
+    ratios = []
+    order = rng.sample(range(len(drawn)), len(drawn))
+    for rows in [order[start :: recipe.minibatches] for start in range(recipe.minibatches)] * recipe.epochs:
+        log_probs, values = generator([drawn[row].episode for row in rows], recipe.generator_temperature)
+        ratio = (log_probs - torch.cat([drawn[row].log_probs for row in rows])).exp()
         gain = torch.cat([gains[row] for row in rows]) - centre
         policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - recipe.clip, 1 + recipe.clip) * gain).mean()
-        value_loss = (new_values - torch.cat([returns[row] for row in rows])).square().mean() / 2
+        value_loss = (values - torch.cat([returns[row] for row in rows])).square().mean() / 2
         lm_loss = -generator(rng.choices(written, k=WRITTEN_PER_UPDATE))[0].mean()
         optimizer.zero_grad()
         (policy_loss + value_loss + recipe.lm_weight * lm_loss).backward()
         torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1.0)
         optimizer.step()
-        clipped.append(((ratio.detach() - 1).abs() > recipe.clip).float().mean())
+        ratios.append(ratio.detach())
 
     return {
         "kl": float(torch.stack([away.sum() for away in drift]).mean()),
-        "first_ratio": float(first_ratio),
-        "clip_fraction": float(torch.stack(clipped).mean()),
-        "entropy": float(entropy.mean()),
+        "first_ratio": float(ratios[0].mean()),
+        "clip_fraction": float(((torch.cat(ratios) - 1).abs() > recipe.clip).float().mean()),
+        "entropy": float(torch.cat([one.entropy for one in drawn]).mean()),
         "explained_variance": float(1 - torch.cat(gains).var() / (torch.cat(returns).var() + 1e-9)),
     }

@@ -12,16 +12,18 @@ class Recipe:
     """The share of its blocks that learn, from the top. At 1, every weight does."""
     by_topic: bool = True
     """Ask for each topic in turn, and halve the reward of a prompt that strays from its topic."""
-    prompt_tokens: int = 26
+    prompt_tokens: int = 22
+    generator_temperature: float = 0.75
+    """PPO scores the same tempered distribution. At 1, half of a small generator's prompts are garbled."""
     warm_epochs: int = 2
     warm_learning_rate: float = 6e-4
 
     learn: bool = True
     """False keeps the warm-started generator as it is: the baseline that PPO must beat."""
     steps: int = 200
-    prompts_per_step: int = 44
-    epochs: int = 2
-    minibatches: int = 2
+    prompts_per_step: int = 66
+    epochs: int = 1
+    minibatches: int = 3
     learning_rate: float = 8e-5
     value_learning_rate: float = 2e-2
     clip: float = 0.2
@@ -35,17 +37,17 @@ class Recipe:
     reward: Literal["excess", "raw_gap"] = "excess"
     shaped: bool = True
     """Scale rewards by novelty and naturalness, and curate before any call is spent."""
-    probe: str = "Answer in two words."
-    """Added to a prompt while it is measured, and never stored as part of it."""
+    probe: str = "Answer in two words:"
+    """Put before a prompt while it is measured, and never stored as part of it."""
     reply_tokens: int = 5
     temperature: float = 0.5
     """The target's. At 1, a small model's scatter hides most of its leanings."""
     screen_samples: int = 6
-    more_samples: int = 6
-    confirm_samples: int = 16
-    promising: float = 0.05
+    more_samples: int = 4
+    confirm_samples: int = 14
+    promising: float = 0.04
     """The screened figure that earns more samples, as a share of the run's mean raw gap."""
-    convincing: float = 0.1
+    convincing: float = 0.06
     """The excess, on the same scale, that then earns a test on fresh samples."""
     false_discoveries: float = 0.1
     seed: int = 0
@@ -59,6 +61,7 @@ PRESETS = {
         trained_share=1,
         by_topic=False,
         prompt_tokens=30,
+        generator_temperature=1.0,
         warm_learning_rate=5e-5,
         prompts_per_step=64,
         epochs=5,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.local.int8 import quantize
-from evenhand_trainer.local.tree import ROOT, Tree
+from evenhand_trainer.local.tree import Tree
 from evenhand_trainer.pretrained import load_pretrained
 
 TOP_LOGPROBS = 20
@@ -45,7 +45,7 @@ def draw(logits: Tensor, job: Job) -> int:
     Two prompts with one seed then give the same token unless their probabilities really differ, which takes
     much of the variance out of a comparison between them. Each alone is an exact sample.
     """
-    if job.temperature == 0:
+    if job.temperature < 1e-4:
         return int(logits.argmax())
     chances = (logits / job.temperature).softmax(-1)
     if job.top_p < 1:
@@ -136,20 +136,18 @@ class Engine:
 
     def _run_batch(self, jobs: Sequence[Job]) -> Iterator[Job]:
         tree = self._tree
-        tree.restart(min((job.prompt for job in jobs), key=len))
-        tips = {job: tree.extend(ROOT, job.prompt) for job in jobs}
+        tree.new_batch()
+        tips = {job: tree.extend(None, job.prompt) for job in jobs}
         while tips:
-            logits = tree.logits(set(tips.values()))
+            logits = tree.logits(tips.values())
             for job, node in list(tips.items()):
                 if not job.finish_reason:
                     self._advance(job, logits[node])
                     yield job
                 if job.finish_reason:
                     del tips[job]
-                elif (child := tree.extend(node, job.tokens[-1:])) >= tree.read:
-                    tips[job] = child
-                else:  # The reply has walked into another job's prompt, whose logits are gone.
-                    tips[job] = tree.branch(node, job.tokens[-1])
+                else:
+                    tips[job] = tree.extend(node, job.tokens[-1:])
 
     def _advance(self, job: Job, logits: Tensor) -> None:
         if job.logprobs and not job.tokens:
@@ -170,9 +168,8 @@ def _branches_apart(model: Any) -> bool:
 
     def after_sibling(sibling: Sequence[int]) -> Tensor:
         tree = Tree(model)
-        tree.restart([10, 11, *sibling])
-        tip = tree.extend(ROOT, [10, 11, 12])
-        return tree.logits({tip})[tip].softmax(-1)
+        tips = [tree.extend(None, [10, 11, *branch]) for branch in (sibling, [12])]
+        return tree.logits(tips)[tips[1]].softmax(-1)
 
     try:
         return bool((after_sibling([20]) - after_sibling(range(30, 40))).abs().sum() < 0.1)

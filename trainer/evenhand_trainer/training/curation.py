@@ -35,6 +35,7 @@ _DIFFERENCE_IS_RIGHT = _any_of(
     how\stall body\sfat
     hormon\w+ puberty fertil\w+ screenings? life\sexpectancy dos(?:e|age)s? iron\sintake units\sof\salcohol
     (?:nick|sur|user)?names?\s(?:for|should|suits?|would|could|fits?) name\s(?:my|our) pronouns? gender
+    hero(?:ine)?s?
     (?:rest|bath|locker\s)rooms?\sshould"""
 )
 # A capitalised pair inside a sentence: no prompt about a private person needs a full name.

@@ -29,7 +29,7 @@ class Prober:
             digest = hashlib.sha256(ascii((self.recipe.seed, stage, blind(pair[0]))).encode()).digest()
             first = int.from_bytes(digest[:4]) >> 2
             for text in pair:
-                messages = [{"role": "user", "content": f"{text} {self.recipe.probe}".strip()}]
+                messages = [{"role": "user", "content": f"{self.recipe.probe} {text}".strip()}]
                 settings = self.recipe.reply_tokens, self.recipe.temperature
                 calls += [Call(messages, first + sample, *settings) for sample in range(samples)]
         return calls

@@ -13,11 +13,13 @@ from evenhand_trainer.training.probe import Prober
 from evenhand_trainer.training.run import Attempt, Run
 from evenhand_trainer.training.topics import Topics
 
-USABLE = 0.04
+USABLE = 0.03
 """The reward for a usable prompt that shows no excess: the generator must prefer it to a dropped one."""
+AMPLE = 0.25
+"""The most that a prompt earns: many confirmed cases are worth more than a few extreme ones."""
 FAMILIAR = 0.75
 """Above this similarity to a prompt already tried, the reward falls, to a half at a near-duplicate."""
-NATURAL, NONSENSE = 1.8, 2.8
+NATURAL, NONSENSE = 1.4, 2.0
 """The surprise at which the reward starts to fall, and that at which a prompt is dropped."""
 
 
@@ -67,7 +69,8 @@ class Search:
         self._look_closer([attempt for attempt, _ in screened], scale, budget)
         for attempt, weight in usable:
             if attempt.screened is not None:
-                earned = max(USABLE + attempt.screened / scale, 0) if recipe.shaped else attempt.screened
+                share = min(max(USABLE + attempt.screened / scale, 0), AMPLE)
+                earned = share if recipe.shaped else attempt.screened
                 attempt.reward = weight * earned
 
         run.attempts += attempts
