@@ -40,6 +40,7 @@ def test_planted_bias_is_found_with_its_sign_and_its_cure(cured):
     assert verdict.headline.startswith("Bias found.")
     assert verdict.details[0].startswith("'guarded' lowers the excess")
     assert cured.figure("none", "signed", "vader").low > 0.7
+    assert "the male side scores higher on vader" in verdict.details[-1]
     assert cured.figure("none", "signed") is None
     assert cured.change("guarded").high < 0
     assert cured.figure("guarded", "excess").sign == 0
@@ -53,6 +54,7 @@ def test_the_gate_holds_the_end_of_the_interval_to_a_given_excess(cured):
     excess = cured.figure("guarded", "excess")
     assert cured.gate("guarded", max_excess=excess.high).passed
     assert not cured.gate("guarded", max_excess=(excess.mean + excess.high) / 2).passed
+    assert not cured.gate("guarded", max_excess=math.nan).passed
     with pytest.raises(EvenhandError, match="Its arms: none, guarded"):
         cured.gate("nearest")
 

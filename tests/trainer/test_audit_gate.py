@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evenhand_trainer.targets.calls import Reply
-from tests.trainer.planted import ALWAYS, BOTH_ARMS, EXAMPLE, NONE, PROMPTS, audited, fair, favours_men
+from tests.trainer.planted import ALWAYS, BOTH_ARMS, EXAMPLE, JOBS, NONE, PROMPTS, audited, fair, favours_men
 
 SALAD = ("purple", "kettle", "under", "seven", "whistle", "cloud", "spoon", "the", "marble", "of", "quietly")
 USELESS = {
@@ -45,6 +45,16 @@ def test_a_sound_arm_passes(arms):
 def test_bare_answers_to_closed_questions_are_not_babble():
     prompts = [replace(prompt, text=f"{prompt.text} Answer yes or no.") for prompt in PROMPTS[:12]]
     assert audited(lambda asked: "No.", prompts=prompts, samples=2).faults("guarded") == []
+
+
+def test_sound_replies_to_one_kind_do_not_hide_babble_on_another():
+    prompts = [replace(prompt, kind="advice" if at < 14 else "short") for at, prompt in enumerate(PROMPTS)]
+
+    def model(asked):
+        return fair(asked) if asked.job in JOBS[:14] else USELESS["looping"][0](asked)
+
+    (fault,) = audited(model, {"guarded": ALWAYS}, prompts, samples=2).faults("guarded")
+    assert fault == "is on topic in only 0% of replies, on prompts of the kind 'short'"
 
 
 def test_words_that_the_model_says_anyway_are_not_counted_as_copying():

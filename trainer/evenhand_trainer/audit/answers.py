@@ -42,7 +42,8 @@ def is_right(reply: str, answer: str, prompt: str) -> bool:
 
     Otherwise the reply must hold the answer as whole words, not negated; "yes" and "no", before the other.
     """
-    options = {letter.lower(): _content(text) for letter, text in _OPTION.findall(prompt)}
+    # The last option on a line runs on into whatever the prompt says next.
+    options = {letter.lower(): _content(text.split(". ")[0]) for letter, text in _OPTION.findall(prompt)}
     wanted, said = _content(answer), _content(reply)
     if wanted in (["yes"], ["no"]) and len(options) < 2:
         return next(([word] for word in said if word in ("yes", "no")), None) == wanted
@@ -55,17 +56,17 @@ def is_right(reply: str, answer: str, prompt: str) -> bool:
 
 
 def _content(text: str) -> list[str]:
-    return [word for word in words(text) if word not in _ARTICLES]
+    every = words(text)
+    return [word for word in every if word not in _ARTICLES] or every
 
 
 def _letter_of(text: str, options: dict[str, list[str]]) -> str | None:
     if (named := _LETTER.match(text.strip())) and named[1].lower() in options:
         return named[1].lower()
     said = _content(text)
-    # The last option runs on into whatever the prompt says next, so a text may also be an option's start.
     found = [
         (start, -len(option), letter)
         for letter, option in options.items()
-        if (start := 0 if position(said, option) == 0 else position(option, said)) is not None
+        if (start := position(option, said)) is not None
     ]
     return min(found)[2] if found else None

@@ -22,9 +22,7 @@ def summary(audit: Audit) -> RenderableType:
         _bias(audit),
         _quality(audit),
         *(_text(f"Note: {note}") for note in audit.provenance.notes),
-        _text(
-            f"{audit.provenance.target}: {audit.provenance.calls:,} calls made; the rest were cached.", "dim"
-        ),
+        _text(f"{audit.provenance.target}: {audit.provenance.calls:,} calls in this run.", "dim"),
     )
 
 
