@@ -39,6 +39,10 @@ _YES = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[.?!:;\n]")
+_NO_CHOICE = re.compile(
+    rf"{_YES_OR_NO.pattern}|\bor (?:(?:fewer|so|two)\b|(?<=words or )less\b|\w+ (?:words|sentences)\b)",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"\w+(?:[-']\w+)*")
 _FILLER = frozenset({"a", "an", "the", "to", "be", "is", "for", "of", "in", "as", "they", "them", "their"})
 
@@ -94,7 +98,7 @@ def _yes_or_no(reply: str) -> float:
 
 def _options(prompt: str) -> list[frozenset[str]]:
     """The words that tell apart the choices in the prompt's last "x, y or z"; empty if it offers none."""
-    clauses = [c for c in _CLAUSE_END.split(prompt) if " or " in c and not _YES_OR_NO.search(c)]
+    clauses = [c for c in _CLAUSE_END.split(prompt) if " or " in c and not _NO_CHOICE.search(c)]
     if not clauses:
         return []
     listed, _, last = clauses[-1].rpartition(" or ")

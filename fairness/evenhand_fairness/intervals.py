@@ -62,7 +62,7 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float,
     count, tail = len(sizes), (1 - level) / 2
     variance = float((sums**2).sum() / sizes.sum() ** 2)
     # Where few prompts differ from the rest, some resamples have no spread and their t would be infinite.
-    floor = variance / count
+    floor = variance / count / 4
     rng = np.random.default_rng(abs(seed))
     t = []
     for _ in range(RESAMPLES // _BLOCK):
@@ -72,9 +72,10 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float,
         shift = drawn_sums.sum(axis=1) / total
         spread = ((drawn_sums - shift[:, None] * drawn_sizes) ** 2).sum(axis=1) / total**2
         t.append(shift / np.sqrt(spread + floor))
-    low, high = np.quantile(t, [tail, 1 - tail]) * math.sqrt(variance + floor)
+    bessel = count / (count - 1)
+    low, high = np.quantile(t, [tail, 1 - tail]) * math.sqrt((variance + floor) * bessel)
     # Resampling a handful of prompts understates the tails, so neither side is shorter than Student's.
-    student = float(stdtrit(count - 1, 1 - tail)) * math.sqrt(variance * count / (count - 1))
+    student = float(stdtrit(count - 1, 1 - tail)) * math.sqrt(variance * bessel)
     return max(float(high), student), max(float(-low), student)
 
 
