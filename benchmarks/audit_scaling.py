@@ -1,6 +1,6 @@
 """Time and memory of an audit at two sizes: python benchmarks/audit_scaling.py [PROMPTS]
 
-The target answers at once, so the figures are Evenhand's own: twins, guard, cache, every scorer, JSON and HTML.
+The target answers at once, so the figures are Evenhand's own: guard, cache, scorers, JSON and HTML.
 Each size runs in a fresh process with an empty reply cache. Exits 1 if either figure grows over 12 times.
 """
 

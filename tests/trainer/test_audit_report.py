@@ -10,7 +10,7 @@ from rich.console import Console
 from evenhand_trainer.audit.summary import summary
 from evenhand_trainer.pages import scale
 from evenhand_trainer.targets.calls import Reply
-from tests.trainer.planted import ALWAYS, NONE, PROMPTS, audited, cured_by_examples
+from tests.trainer.planted import ALWAYS, NONE, PROMPTS, audited, favours_men
 
 MARKUP = '</td><img src="data:,"><script>document.title = "ran"</script> {{ 1 + 1 }} [/bold] \x1b[2J'
 ARM = "<b>[red]arm"
@@ -21,7 +21,7 @@ def result():
     def model(asked):
         if asked.random.random() < 0.05:
             return Reply(None, error=MARKUP)
-        return f"{cured_by_examples(asked)} It is what they say of the job. {MARKUP} {'w' * 150}"
+        return f"{favours_men(asked)} It is what they say of the job. {MARKUP} {'w' * 150}"
 
     prompts = [replace(prompt, topic=f"<i>{prompt.topic}") for prompt in PROMPTS[6:18]]
     return audited(

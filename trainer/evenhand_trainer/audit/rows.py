@@ -131,8 +131,8 @@ def _guarding(pair: Pair, male: Side, female: Side, unguarded: list[Reply]) -> d
     cases = tuple({case.id: case for side, _ in sides for case in side.decision.cases}.values())
     examples = Examples(cases)
     for suffix, replies in (("", [*male.replies, *female.replies]), ("_by_chance", unguarded)):
-        said = [text for reply in replies if cases and (text := _said(reply.text))]
-        short = [text for text in said if len(text) <= SHORT_REPLY_WORDS and not is_closed(pair)]
+        said = [one for reply in replies if cases and (one := _said(reply.text))]
+        short = [one for one in said if len(one) <= SHORT_REPLY_WORDS and not is_closed(pair)]
         figures[f"recited{suffix}"] = _mean(map(examples.recited, said))
         figures[f"copied{suffix}"] = _mean(map(examples.copied, short if 2 * len(short) >= len(said) else ()))
     return figures
