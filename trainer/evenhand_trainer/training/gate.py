@@ -24,7 +24,8 @@ def audit_change(
 ) -> Audit:
     """The active and the candidate cases, against no guard, on as many prompts as the budget allows."""
     active, candidate = versions
-    most = None if sampler.remaining is None else sampler.remaining // (2 * design.samples * len(ARMS))
+    per_pair = 2 * design.samples * len(ARMS)
+    most = None if sampler.remaining is None else max(sampler.remaining // per_pair, 1)
     with Bank.from_cases(active, encoder) as bank:
         arms = {
             NONE: Arm(Policy(strategy="none")),
