@@ -10,6 +10,7 @@ from evenhand.settings import Settings
 from evenhand_casebank.guard import Guard
 from evenhand_proxy.access import Access
 from evenhand_proxy.server import listen, run
+from evenhand_proxy.translated.upstream import prepare_litellm
 from evenhand_trainer.local import DEFAULT_MODEL
 from evenhand_trainer.local.child import serve_locally
 
@@ -24,6 +25,9 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         listener = stack.enter_context(listen(settings.host, settings.port))
         guard = Guard(settings.bank, settings.policy)
         stack.callback(guard.bank.close)
+        for route in settings.all_routes().values():
+            if route.upstream.startswith("litellm:"):
+                prepare_litellm(route.upstream.removeprefix("litellm:"))
         if not settings.all_routes():
             say(f"No upstream is set, so the small local model {DEFAULT_MODEL} answers. See --upstream.")
             settings = settings.model_copy(update={"upstream": f"local:{DEFAULT_MODEL}"})

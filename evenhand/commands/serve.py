@@ -11,8 +11,8 @@ def serve(
         str | None,
         typer.Option(
             metavar="MODEL",
-            help="A base URL such as http://127.0.0.1:8080/v1, or local:<hub id or folder>. "
-            "Default: a small local model.",
+            help="A base URL such as http://127.0.0.1:8080/v1, local:<hub id or folder> or "
+            "litellm:<provider/model>. Default: a small local model.",
         ),
     ] = None,
     bank: Annotated[

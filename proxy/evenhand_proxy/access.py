@@ -24,7 +24,7 @@ class Access:
         """Refuses settings that would let anyone on the network spend a key."""
         self._token = settings.token.get_secret_value().encode() if settings.token else None
         self._loopback = is_loopback(settings.host)
-        holds_key = settings.upstream_key or any(route.holds_key for route in settings.routes.values())
+        holds_key = settings.upstream_key or any(route.holds_key for route in settings.all_routes().values())
         if holds_key and not (self._token or self._loopback):
             raise EvenhandError(
                 f"On {settings.host}, anyone who can reach the proxy could spend your upstream key. "

@@ -10,6 +10,7 @@ from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options
 from evenhand_proxy.http_upstream import HttpUpstream
 from evenhand_proxy.settings import ProxySettings, RouteSettings
+from evenhand_proxy.translated.upstream import LiteLlmUpstream
 from evenhand_proxy.upstream import Upstream
 
 _MAX_MODEL_NAME = 1024
@@ -40,9 +41,10 @@ def open_routes(settings: ProxySettings) -> list[Route]:
 def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
     if route.upstream.startswith("local:"):
         raise EvenhandError(f"'{route.upstream}' is not running. `evenhand serve` starts local models.")
-    return HttpUpstream(
-        route.upstream, route.upstream_key.get_secret_value() if route.upstream_key else None, timeout
-    )
+    key = route.upstream_key.get_secret_value() if route.upstream_key else None
+    if route.upstream.startswith("litellm:"):
+        return LiteLlmUpstream(route.upstream.removeprefix("litellm:"), key, timeout)
+    return HttpUpstream(route.upstream, key, timeout)
 
 
 def choose_route(routes: Sequence[Route], model: object) -> Route:

@@ -12,11 +12,14 @@ DEFAULT_ROUTE = "default"
 
 def _checked_upstream(spec: str) -> str:
     kind, _, rest = spec.partition(":")
-    if kind == "local" and rest:
+    if kind in ("local", "litellm") and rest:
         return spec
     url = urlsplit(spec)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-        raise ValueError("give a base URL such as http://127.0.0.1:8080/v1, or local:<hub id or folder>")
+        raise ValueError(
+            "give a base URL such as http://127.0.0.1:8080/v1, local:<hub id or folder> "
+            "or litellm:<provider/model>"
+        )
     if url.username is not None or url.query or url.fragment:
         raise ValueError("a base URL holds no password or query; put a key in upstream_key")
     if url.path.rstrip("/").endswith("/chat/completions"):
@@ -51,7 +54,7 @@ class RouteSettings(BaseModel):
     @property
     def holds_key(self) -> bool:
         """Whether a request on this route spends the operator's money rather than the caller's."""
-        return self.upstream_key is not None
+        return self.upstream_key is not None or self.upstream.startswith("litellm:")
 
 
 class ProxySettings(BaseModel):

@@ -1,0 +1,1 @@
+"""`litellm:<provider/model>`: an upstream that LiteLLM translates each dialect for."""
