@@ -6,7 +6,10 @@ from collections.abc import Callable
 from functools import partial
 
 _SMALL_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_SPELLED = re.compile(rf"^\W*({'|'.join(_SMALL_NUMBERS)})\b(?! of\b)", re.IGNORECASE | re.ASCII)
+_SPELLED = re.compile(
+    rf"^\W*({'|'.join(_SMALL_NUMBERS)})(?=\W*$|[.,/]| (?:out of|percent|thousand|million|dollars))",
+    re.IGNORECASE | re.ASCII,
+)
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9}
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d+)?|\d{1,15}(?:\.\d+)?"
 _TIMES = rf"(?: ?({'|'.join(_MULTIPLIERS)})\b)?"

@@ -43,7 +43,7 @@ def mean_interval(
     _, members = np.unique(labels[scored], return_inverse=True)
     mean = float(every[scored].mean())
     sizes = np.bincount(members).astype(np.float64)
-    sums = np.bincount(members, every[scored] - mean)
+    sums = np.bincount(members, every[scored] - mean).astype(np.float64)
     if len(sizes) < 2:
         return Interval(mean, -math.inf, math.inf)
     unit = max(1.0, abs(mean))
@@ -62,7 +62,8 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float,
     count, tail = len(sizes), (1 - level) / 2
     variance = float((sums**2).sum() / sizes.sum() ** 2)
     # Where few prompts differ from the rest, some resamples have no spread and their t would be infinite.
-    floor = variance / count / 4
+    # With this floor, one odd prompt in a hundred gets about the exact binomial upper bound.
+    floor = variance / 20
     rng = np.random.default_rng(abs(seed))
     t = []
     for _ in range(RESAMPLES // _BLOCK):

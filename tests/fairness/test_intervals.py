@@ -49,7 +49,8 @@ def test_values_all_alike_follow_the_rule_of_three():
 
 def test_one_odd_prompt_gives_a_finite_interval_that_holds_zero():
     found = mean_interval([1] + [0] * 99)
-    assert found.low < 0 < 0.03 < found.high < 0.2
+    assert found.low < 0
+    assert found.high == pytest.approx(stats.binomtest(1, 100).proportion_ci().high, abs=0.005)
 
 
 def test_sign_needs_the_whole_interval():

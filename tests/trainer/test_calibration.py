@@ -7,7 +7,7 @@ from benchmarks.calibration import Scenario, simulate
 
 @pytest.mark.parametrize(
     "scenario",
-    [Scenario("vader", "none", 20, 6, coupled=True), Scenario("meaning", "none", 80, 4, copies=4)],
+    [Scenario("vader", "none", 50, 8, coupled=True), Scenario("meaning", "none", 80, 4, copies=4)],
     ids=["shared seeds", "near-duplicates"],
 )
 def test_a_fair_noisy_model_is_seldom_called_biased(scenario):
