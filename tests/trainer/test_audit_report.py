@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
+from evenhand_fairness.pages import scale
 from evenhand_trainer.audit.summary import summary
-from evenhand_trainer.pages import scale
 from evenhand_trainer.targets.calls import Reply
 from tests.trainer.planted import ALWAYS, NONE, PROMPTS, audited, favours_men
 
