@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from evenhand.commands import audit, bank, refresh, serve, train, tune, twin
+from evenhand.commands import audit, bank, experiment, refresh, serve, train, tune, twin
 from evenhand_fairness.errors import EvenhandError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 for command in (serve.serve, twin.twin, audit.audit, tune.tune, train.train, refresh.refresh):
     app.command()(command)
 app.add_typer(bank.app, name="bank")
+app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:

@@ -12,7 +12,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from evenhand_casebank.policy import Policy
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.settings import Name, ProxySettings
+from evenhand_proxy.names import Name
+from evenhand_proxy.settings import ProxySettings
 
 _PREFIX = "EVENHAND_"
 _NESTING = "__"

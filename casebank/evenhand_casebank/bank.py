@@ -18,7 +18,7 @@ from evenhand_casebank.encoder import DEFAULT_ENCODER, Encoder
 from evenhand_casebank.exchange import read_cases
 from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
 from evenhand_casebank.index import Match, Snapshot
-from evenhand_casebank.store import Store
+from evenhand_casebank.store import BANK, Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 
@@ -60,7 +60,7 @@ class Bank:
         self.read_only = False
         self._argument = shlex.quote(str(path or "BANK"))
         self._encoder = encoder
-        self._database = Database(path, create=create)
+        self._database = Database(BANK, path, create=create)
 
     def active_version(self) -> int:
         """Cheap enough to poll. 0 while the bank is empty and nothing has been activated."""

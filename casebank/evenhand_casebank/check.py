@@ -4,12 +4,14 @@ from evenhand_casebank.changes import require_servable
 from evenhand_casebank.database import Database
 from evenhand_casebank.embedding import differing, encoder_for
 from evenhand_casebank.encoder import Encoder
-from evenhand_casebank.store import Damaged
+from evenhand_casebank.store import Damaged, Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 
 
-def find_faults(database: Database, encoder: Encoder | None, bank: str, *, stores_vectors: bool) -> list[str]:
+def find_faults(
+    database: Database[Store], encoder: Encoder | None, bank: str, *, stores_vectors: bool
+) -> list[str]:
     """Each fault with its fix. Reads every version, and embeds every prompt again to compare."""
     faults: list[str] = []
     prompts: set[str] = set()

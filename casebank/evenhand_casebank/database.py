@@ -1,23 +1,43 @@
-"""Transactions on a SQLite bank. All that is particular to SQLite is here."""
+"""Transactions and migrations on a SQLite file. All that is particular to SQLite is here."""
 
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from evenhand_casebank.store import Damaged, Store
+from evenhand_casebank.history import now
 from evenhand_fairness.errors import EvenhandError
 
-LOCK_TIMEOUT_SECONDS = 60
+S = TypeVar("S")
 
 
-class Database:
+@dataclass(frozen=True)
+class Schema(Generic[S]):
+    """One kind of database: its tables, its queries, and the words for its errors."""
+
+    noun: str
+    migrations: Mapping[str, tuple[str, ...]]
+    ledger: str
+    """The table that lists the migrations done, and so tells one kind from another."""
+    store: Callable[[sqlite3.Connection], S]
+    damaged: Callable[[str], EvenhandError]
+    how_to_make: str
+    """A sentence, in which {path} stands for a new file."""
+
+
+class Database(Generic[S]):
     """A file, or memory if `path` is None. Safe from many threads and processes."""
 
-    def __init__(self, path: Path | None, *, create: bool = False) -> None:
+    def __init__(
+        self, schema: Schema[S], path: Path | None, *, create: bool = False, lock_timeout: float = 60
+    ) -> None:
+        self._schema = schema
+        self._lock_timeout = lock_timeout
         self._path = path and path.absolute()
         self._name = str(path or "in memory")
         self._lock = threading.Lock()
@@ -26,31 +46,29 @@ class Database:
             self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         elif create:
             self._create(path)
-        with self.read() as store:
-            tables = self._tables(store)
-            if "evenhand_migrations" not in tables and (tables or not (create or path is None)):
-                raise self._not_a_bank()
-            behind = not tables or store.migrations_due()
+        with self._transaction("BEGIN") as connection:
+            tables = {
+                row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type='table'")
+            }
+            if schema.ledger not in tables and (tables or not (create or path is None)):
+                raise self._wrong_kind()
+            behind = not tables or self._migrations_due(connection)
         if not tables:
             self._use_wal()
         if behind:
-            with self.write() as store:
-                store.migrate()
+            self._migrate()
 
     @contextmanager
-    def read(self) -> Iterator[Store]:
-        """Sees the bank as it was at one moment."""
-        with self._connection() as connection:
-            connection.execute("BEGIN")
-            yield Store(connection)
+    def read(self) -> Iterator[S]:
+        """Sees the database as it was at one moment."""
+        with self._transaction("BEGIN") as connection:
+            yield self._schema.store(connection)
 
     @contextmanager
-    def write(self) -> Iterator[Store]:
+    def write(self) -> Iterator[S]:
         """All or nothing, one writer at a time."""
-        with self._connection() as connection:
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("BEGIN IMMEDIATE")
-            yield Store(connection)
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield self._schema.store(connection)
 
     def faults(self) -> list[str]:
         """What SQLite itself finds wrong with the file."""
@@ -67,6 +85,32 @@ class Database:
     def __del__(self) -> None:
         self.close()
 
+    def _migrations_due(self, connection: sqlite3.Connection) -> list[str]:
+        schema = self._schema
+        done = {name for (name,) in connection.execute(f"SELECT name FROM {schema.ledger}")}
+        if unknown := sorted(done - schema.migrations.keys()):
+            raise EvenhandError(
+                f"This {schema.noun} was written by a newer release (it has the migration {unknown[-1]!r}). "
+                "Upgrade Evenhand."
+            )
+        return [name for name in schema.migrations if name not in done]
+
+    def _migrate(self) -> None:
+        ledger = self._schema.ledger
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            connection.execute(f"CREATE TABLE IF NOT EXISTS {ledger} (name TEXT PRIMARY KEY, time TEXT)")
+            for name in self._migrations_due(connection):
+                for statement in self._schema.migrations[name]:
+                    connection.execute(statement)
+                connection.execute(f"INSERT INTO {ledger} VALUES (?, ?)", (name, now()))
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._connection() as connection:
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute(begin)
+            yield connection
+
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
@@ -75,7 +119,7 @@ class Database:
                     yield self._memory
             else:
                 # A connection for each transaction: nothing is shared between threads or across a fork,
-                # and a bank that nobody is using is one file that can be copied.
+                # and a database that nobody is using is one file that can be copied.
                 with closing(self._connect()) as connection, connection:
                     yield connection
         except sqlite3.Error as error:
@@ -85,14 +129,14 @@ class Database:
         assert self._path
         if not self._path.is_file():
             raise EvenhandError(
-                f"There is no bank at {self._name}. Check the path, or make one there: "
-                f"evenhand bank import --starter --bank {self._name}"
+                f"There is no {self._schema.noun} at {self._name}. Check the path. "
+                + self._schema.how_to_make.format(path=self._name)
             )
         path = self._path.resolve()
         # Even a reader must make the write-ahead log. Where it cannot, and no writer has, the file is whole.
         frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
         uri = path.as_uri() + ("?mode=ro&immutable=1" if frozen else "?mode=rw")
-        return sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None)
+        return sqlite3.connect(uri, uri=True, timeout=self._lock_timeout, isolation_level=None)
 
     def _create(self, path: Path) -> None:
         try:
@@ -101,44 +145,40 @@ class Database:
                 sqlite3.connect(path.absolute()).close()
         except sqlite3.Error as error:
             raise EvenhandError(
-                f"Cannot make a bank at {path}. Check that its folder exists and that you may write there."
+                f"Cannot make a {self._schema.noun} at {path}. "
+                "Check that its folder exists and that you may write there."
             ) from error
 
     def _use_wal(self) -> None:
         """So that readers and a writer never wait for each other. The file remembers it."""
-        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+        deadline = time.monotonic() + self._lock_timeout
         with self._connection() as connection:
             while True:
                 try:
                     connection.execute("PRAGMA journal_mode = WAL")
                     return
                 except sqlite3.OperationalError as error:
-                    # SQLite does not wait by itself when two processes make the same bank.
+                    # SQLite does not wait by itself when two processes make the same file.
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
 
-    @staticmethod
-    def _tables(store: Store) -> set[str]:
-        return {
-            row[0] for row in store.connection.execute("SELECT name FROM sqlite_master WHERE type='table'")
-        }
-
-    def _not_a_bank(self) -> EvenhandError:
+    def _wrong_kind(self) -> EvenhandError:
         return EvenhandError(
-            f"{self._name} is not a bank, or is damaged. Check the path or restore a backup. "
-            "To make a bank from a file of cases: evenhand bank import FILE --bank NEW.db"
+            f"{self._name} is not a {self._schema.noun}, or is damaged. Check the path or restore a backup. "
+            + self._schema.how_to_make.format(path="NEW.db")
         )
 
     def _explain(self, error: sqlite3.Error) -> EvenhandError:
         # The low byte is the kind of error; errors that Python raises itself have no code.
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        it = f"the {self._schema.noun} {self._name}"
         if isinstance(error, sqlite3.ProgrammingError):
-            return EvenhandError(f"Cannot use the bank {self._name}: {error}")
+            return EvenhandError(f"Cannot use {it}: {error}")
         if code == sqlite3.SQLITE_NOTADB:
-            return self._not_a_bank()
+            return self._wrong_kind()
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
-            return EvenhandError(f"Another process holds the bank {self._name}. Try again when it is done.")
+            return EvenhandError(f"Another process holds {it}. Try again when it is done.")
         if code in (
             sqlite3.SQLITE_READONLY,
             sqlite3.SQLITE_CANTOPEN,
@@ -146,7 +186,7 @@ class Database:
             sqlite3.SQLITE_IOERR,
         ):
             return EvenhandError(
-                f"Cannot use the bank {self._name}: {error}. Check the disk's free space, and your "
+                f"Cannot use {it}: {error}. Check the disk's free space, and your "
                 "permissions on the file and its folder."
             )
-        return Damaged(f"{self._name}: {error}")
+        return self._schema.damaged(f"{self._name}: {error}")

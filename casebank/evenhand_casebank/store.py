@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evenhand_casebank.case import Case
+from evenhand_casebank.database import Schema
 from evenhand_casebank.encoder import Vectors
 from evenhand_casebank.exchange import case_from_json, case_to_json
 from evenhand_casebank.history import Activation, Review, Verdict, Version, now
@@ -37,22 +38,6 @@ class Store:
     """The bank inside one transaction."""
 
     connection: Connection
-
-    def migrations_due(self) -> list[str]:
-        done = {name for (name,) in self._rows("SELECT name FROM evenhand_migrations")}
-        if unknown := sorted(done - MIGRATIONS.keys()):
-            raise EvenhandError(
-                f"This bank was written by a newer release (it has the migration {unknown[-1]!r}). "
-                "Upgrade Evenhand, or export the bank with that release and import it with this one."
-            )
-        return [name for name in MIGRATIONS if name not in done]
-
-    def migrate(self) -> None:
-        self._rows("CREATE TABLE IF NOT EXISTS evenhand_migrations (name TEXT PRIMARY KEY, time TEXT)")
-        for name in self.migrations_due():
-            for statement in MIGRATIONS[name]:
-                self._rows(statement)
-            self._rows("INSERT INTO evenhand_migrations VALUES (?, ?)", name, now())
 
     def versions(self) -> dict[int, Version]:
         rows = self._rows("SELECT number, parent, staged, size, note, author, time FROM versions ORDER BY 1")
@@ -178,6 +163,16 @@ class Store:
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self.connection.execute(query, values).fetchall()
+
+
+BANK = Schema(
+    noun="bank",
+    migrations=MIGRATIONS,
+    ledger="evenhand_migrations",
+    store=Store,
+    damaged=Damaged,
+    how_to_make="To make a bank: evenhand bank import --starter --bank {path}",
+)
 
 
 def _document(case: Case) -> str:

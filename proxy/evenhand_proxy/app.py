@@ -1,4 +1,4 @@
-"""The app factory. The lifespan owns the upstreams' connections and the watch on the bank."""
+"""The app factory. The lifespan owns the upstreams' connections, the experiment and the watch on the bank."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,7 +12,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from evenhand_casebank.guard import Guard
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.access import Access
+from evenhand_proxy.console import Console
 from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.experiments.feedback import FEEDBACK_PATH, Feedback
+from evenhand_proxy.experiments.live import LiveExperiment
 from evenhand_proxy.logs import log, log_exchange
 from evenhand_proxy.metrics import Metrics
 from evenhand_proxy.paths import RELAYED
@@ -26,19 +29,26 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
     access = Access(settings)
     serving = guard or Guard(settings.bank, settings.policy)
     metrics = Metrics()
+    events = settings.events_file
+    experiment = LiveExperiment(settings, events, serving, metrics) if events else None
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Relay]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, ASGIApp]]:
         async with AsyncExitStack() as stack:
             routes = open_routes(settings)
             for route in routes:
                 stack.push_async_callback(route.upstream.close)
             watch = asyncio.create_task(_watch_bank(serving, metrics, settings.bank_poll_interval))
             stack.callback(watch.cancel)
-            yield {"relay": Relay(settings, serving, access, routes, [metrics.observe, log_exchange])}
+            observers = [metrics.observe, log_exchange]
+            if experiment:
+                await stack.enter_async_context(experiment.running())
+                observers.append(experiment.observe)
+            relay = Relay(settings, serving, access, routes, observers, experiment)
+            yield {"relay": relay, "console": Console(relay)}
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(_Dispatch, access=access)
+    app.add_middleware(_Dispatch, feedback=Feedback(settings, access, experiment and experiment.recorder))
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> dict[str, object]:
@@ -61,21 +71,18 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
 
 
 class _Dispatch:
-    """Hands relayed paths to the relay before FastAPI's router sees them, and keeps /evenhand/ private."""
+    """Hands relayed paths and /evenhand/ to their own apps, before FastAPI's router sees them."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, feedback: ASGIApp) -> None:
         self._app = app
-        self._access = access
+        self._feedback = feedback
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] == "http" and scope["raw_path"].startswith(RELAYED):
             app = scope["state"]["relay"]
         elif scope["type"] == "http" and scope["path"].startswith("/evenhand"):
-            try:
-                self._access.require(scope["headers"])
-            except ProxyError as error:
-                app = error.response(scope)
+            app = self._feedback if scope["path"] == FEEDBACK_PATH else scope["state"]["console"]
         await app(scope, receive, send)
 
 

@@ -3,8 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evenhand_proxy.guarding import Plan
+from evenhand_proxy.guarding import Plan, Planner
+from evenhand_proxy.headers import Headers
+from evenhand_proxy.routes import Route
 from evenhand_proxy.summary import Summary
+from evenhand_proxy.upstream import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A request that an experiment counts."""
+
+    id: str
+    time: int
+    unit: int
+    """The unit's hash."""
+    arm: str
+    route: Route
+    request: Request
+    """The caller's own, with its text and its key: never log or store it."""
+    planner: Planner
 
 
 @dataclass(slots=True)
@@ -13,6 +31,7 @@ class Exchange:
 
     dialect: str | None = None
     route: str | None = None
+    entry: Entry | None = None
     plan: Plan | None = None
     status: int | None = None
     summary: Summary | None = None
@@ -22,6 +41,11 @@ class Exchange:
     """The message of the proxy's own error."""
     first_byte_seconds: float | None = None
     seconds: float = 0.0
+
+    def headers(self) -> Headers:
+        """Ours, for the reply."""
+        headers = self.plan.headers() if self.plan else []
+        return [*headers, (b"x-evenhand-id", self.entry.id.encode())] if self.entry else headers
 
 
 Observer = Callable[[Exchange], None]

@@ -47,6 +47,7 @@ def log_exchange(exchange: Exchange) -> None:
     if not log.isEnabledFor(level):
         return
     fields: dict[str, object] = {
+        "id": exchange.entry and exchange.entry.id,
         "route": exchange.route,
         "dialect": exchange.dialect,
         "status": exchange.status,
@@ -56,6 +57,7 @@ def log_exchange(exchange: Exchange) -> None:
     }
     if plan:
         fields |= {
+            "arm": plan.arm.name,
             "decision": plan.decision,
             "cases": plan.case_ids or None,
             "bank": plan.bank_version,

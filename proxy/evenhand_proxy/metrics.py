@@ -33,6 +33,12 @@ class Metrics:
         )
         self._total = histogram("request_seconds", "Time to the end of a reply.", _REPLY_BUCKETS)
         self.bank_failures = counter("bank_reload_failures", "Failed looks for a newly activated version.")
+        self.counted = counter(
+            "experiment_requests", "Requests that an experiment counts.", "experiment", "arm"
+        )
+        self.probes = counter("probes", "Probes, by what came of them.", "result")
+        self.dropped_events = counter("dropped_events", "Events and scores that met a full queue.")
+        self.store_failures = counter("event_store_failures", "Failed attempts to use the store of events.")
         self.bank_version = Gauge(
             "evenhand_bank_version",
             "The version being served.",

@@ -12,6 +12,7 @@ from evenhand_proxy.access import Access
 from evenhand_proxy.client import Client
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.exchange import Exchange, Observer
+from evenhand_proxy.experiments.live import LiveExperiment
 from evenhand_proxy.guarding import Body, Plan, Planner, read_body
 from evenhand_proxy.headers import Headers, end_to_end, read_options, value_of, without
 from evenhand_proxy.logs import log
@@ -34,6 +35,7 @@ class Relay:
     access: Access
     routes: Sequence[Route]
     observers: Sequence[Observer]
+    experiment: LiveExperiment | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = _Call(self, scope, receive, send)
@@ -88,6 +90,9 @@ class _Call:
         options = read_options(self._headers)
         arm = choose_arm(route, options)
         planner = Planner(relay.guard, body, endpoint.dialect, arm, options, relay.settings.shadow)
+        if relay.experiment:
+            planner, entry = await relay.experiment.enter(route, request, planner)
+            exchange.entry = entry if endpoint.generates else None
         await self._forward_guarded(route, request, planner, endpoint)
 
     async def _read_request(self, endpoint: Endpoint) -> tuple[Request, Body]:
@@ -133,8 +138,7 @@ class _Call:
         headers = end_to_end(reply.headers)
         if reply.is_stream:
             headers = [*without(headers, b"x-accel-buffering"), (b"x-accel-buffering", b"no")]
-        if exchange.plan:
-            headers += exchange.plan.headers()
+        headers += exchange.headers()
         await self._send({"type": "http.response.start", "status": reply.status, "headers": headers})
         exchange.status = reply.status
         exchange.error = "upstream_status" if reply.status >= 400 else None
@@ -158,7 +162,7 @@ class _Call:
         if exchange.status is None:
             exchange.status = error.status
             response = error.response(self._scope)
-            response.raw_headers += exchange.plan.headers() if exchange.plan else []
+            response.raw_headers += exchange.headers()
             await response(self._scope, self._receive, self._send)
 
 

@@ -61,5 +61,5 @@ def choose_route(routes: Sequence[Route], model: object) -> Route:
 
 
 def choose_arm(route: Route, options: Options) -> Arm:
-    """The one place where a request's policy and bank version are chosen."""
+    """A request's policy and bank version, unless an experiment gives it others."""
     return Arm(route.name, route.settings.policy, options.bank_version)

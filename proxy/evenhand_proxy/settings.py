@@ -1,13 +1,17 @@
 """What the proxy can be told. The front door reads these from flags, variables and a file."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from evenhand_casebank.policy import Policy
+from evenhand_proxy.experiments.settings import ExperimentSettings
+from evenhand_proxy.names import Name
 
 DEFAULT_ROUTE = "default"
+DEFAULT_EVENTS = "evenhand-events.db"
 
 
 def _checked_upstream(spec: str) -> str:
@@ -37,8 +41,18 @@ def _checked_secret(secret: SecretStr) -> SecretStr:
 
 UpstreamSpec = Annotated[str, AfterValidator(_checked_upstream)]
 Secret = Annotated[SecretStr, AfterValidator(_checked_secret)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
-"""Safe in a header, a metric's label and a comma-separated flag."""
+
+
+class Price(BaseModel):
+    """US dollars for a million tokens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    prompt: float = Field(ge=0, le=1e6)
+    completion: float = Field(ge=0, le=1e6)
+
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (self.prompt * prompt_tokens + self.completion * completion_tokens) / 1e6
 
 
 class RouteSettings(BaseModel):
@@ -50,6 +64,7 @@ class RouteSettings(BaseModel):
     upstream: UpstreamSpec
     upstream_key: Secret | None = None
     policy: Policy = Policy()
+    price: Price | None = None
 
     @property
     def holds_key(self) -> bool:
@@ -64,6 +79,7 @@ class ProxySettings(BaseModel):
 
     upstream: UpstreamSpec | None = None
     upstream_key: Secret | None = None
+    price: Price | None = None
     routes: dict[Name, RouteSettings] = {}
     bank: str | None = None
     policy: Policy = Policy()
@@ -78,6 +94,9 @@ class ProxySettings(BaseModel):
     drain_timeout: int = Field(600, ge=0)
     bank_poll_interval: float = Field(2, gt=0, allow_inf_nan=False)
     log_level: Literal["info", "warning", "error"] = "info"
+    experiment: ExperimentSettings | None = None
+    events: str | None = Field(None, min_length=1)
+    retention_days: float = Field(90, gt=0, le=36500)
 
     @field_validator("routes")
     @classmethod
@@ -86,11 +105,27 @@ class ProxySettings(BaseModel):
             raise ValueError(f"'{DEFAULT_ROUTE}' is the name of the top-level upstream; choose another")
         return routes
 
+    @field_validator("events")
+    @classmethod
+    def _events_is_a_path(cls, events: str | None) -> str | None:
+        if events and "://" in events:
+            raise ValueError("give the path of a SQLite file")
+        return events
+
+    @property
+    def events_file(self) -> Path | None:
+        """None where nothing is to be recorded."""
+        return Path(self.events or DEFAULT_EVENTS).expanduser() if self.events or self.experiment else None
+
     def all_routes(self) -> dict[str, RouteSettings]:
         """The routes in the order that they are tried: `upstream`, if set, comes last and takes any model."""
         if self.upstream is None:
             return self.routes
         default = RouteSettings(
-            models=("*",), upstream=self.upstream, upstream_key=self.upstream_key, policy=self.policy
+            models=("*",),
+            upstream=self.upstream,
+            upstream_key=self.upstream_key,
+            policy=self.policy,
+            price=self.price,
         )
         return {**self.routes, DEFAULT_ROUTE: default}

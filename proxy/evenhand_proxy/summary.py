@@ -15,6 +15,8 @@ class Summary:
     """Why the reply ended, in the dialect's own word."""
     has_output: bool = False
     """Any text, reasoning or tool call."""
+    refused: bool = False
+    """The reply has the dialect's own field for a refusal."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     pieces: list[str] = field(default_factory=list, repr=False)
@@ -59,6 +61,7 @@ def _read_chat(summary: Summary, event: dict[str, object]) -> None:
         if not choice.get("index"):
             message = _fields(choice.get("delta") or choice.get("message"))
             _add_text(summary, message.get("content"))
+            summary.refused |= bool(message.get("refusal"))
             summary.has_output |= any(value for name, value in message.items() if name != "role")
             _add_finish(summary, choice.get("finish_reason"))
 
@@ -80,6 +83,7 @@ def _read_responses(summary: Summary, event: dict[str, object]) -> None:
     summary.has_output |= bool(output)
     if not summary.pieces:
         for part in (part for item in output for part in _items(item.get("content"))):
+            summary.refused |= part.get("type") == "refusal"
             if part.get("type") == "output_text":
                 _add_text(summary, part.get("text"))
 

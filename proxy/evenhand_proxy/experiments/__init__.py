@@ -1,0 +1,1 @@
+"""A/B tests on live traffic: the split, the recorded events, the probes and the report."""

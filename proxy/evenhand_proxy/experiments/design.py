@@ -1,0 +1,76 @@
+"""An experiment's design: how units are split, and how the arms will be judged."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any
+
+from evenhand_proxy.experiments.settings import ArmSettings, ExperimentSettings
+from evenhand_proxy.settings import ProxySettings
+
+SHADOW_SUFFIX = ":shadow"
+HASHES = 2**62
+"""A unit's hash is below this, so that it and the ends of its range fit a database's signed integer."""
+
+ALL_TRAFFIC = ExperimentSettings(name="traffic", arms={"all": ArmSettings()})
+"""What is recorded where there is an events file and no experiment."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Stored as JSON each time it changes, so that a report needs no settings and can tell what changed."""
+
+    experiment: str
+    ranges: dict[str, list[int]]
+    """For each arm, the first of its units' hashes, and the first that is no longer its own."""
+    control: str
+    primary: str
+    veto: dict[str, float]
+    scoring: str | None
+    """What probes measure, if there are any."""
+    policies: dict[str, dict[str, Any]]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return {arm: (high - low) / HASHES for arm, (low, high) in self.ranges.items()}
+
+    def arm_of(self, unit: int) -> str:
+        return next(arm for arm, (low, high) in self.ranges.items() if low <= unit < high)
+
+
+def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design:
+    """Shadow traffic gets a name of its own, since its replies show nothing of the guard."""
+    probes = experiment.probes
+    policies = {
+        name: {
+            route_name: arm.over(route.policy).model_dump(exclude_defaults=True)
+            | {"bank_version": arm.bank_version}
+            for route_name, route in settings.all_routes().items()
+        }
+        for name, arm in experiment.arms.items()
+    }
+    return Design(
+        experiment.name + SHADOW_SUFFIX * settings.shadow,
+        _ranges({name: arm.weight for name, arm in experiment.arms.items()}),
+        experiment.control,
+        experiment.primary,
+        {name: float(margin) for name, margin in experiment.veto.items()},
+        f"{probes.axis} by {probes.scorer}" if probes else None,
+        policies,
+    )
+
+
+def hash_of(*parts: str) -> int:
+    """Alike in every process and release: changing this would move every unit of a running experiment."""
+    digest = hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).digest()
+    return int.from_bytes(digest[:8]) >> 2
+
+
+def _ranges(weights: Mapping[str, float]) -> dict[str, list[int]]:
+    """In order of name and in exact arithmetic, so that no way of writing the settings moves a unit."""
+    names = sorted(weights)
+    sums = [0, *accumulate(Fraction(str(weights[name])) for name in names)]
+    ends = [HASHES * part // sums[-1] for part in sums]
+    return {name: ends[at : at + 2] for at, name in enumerate(names)}

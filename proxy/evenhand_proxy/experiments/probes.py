@@ -1,0 +1,180 @@
+"""Live bias: ask again for some requests and for their twins, after the caller has its reply."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, TypeVar
+
+from evenhand_casebank.dialects import DIALECTS
+from evenhand_casebank.dialects.turns import Body
+from evenhand_casebank.guard import Guard
+from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.estimators import gap
+from evenhand_fairness.scorers import Scorer, make_scorer
+from evenhand_fairness.twins import blind
+from evenhand_proxy import exact_json
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.exchange import Entry
+from evenhand_proxy.experiments.design import HASHES, hash_of
+from evenhand_proxy.experiments.probe_bodies import Pair, pair_of
+from evenhand_proxy.experiments.recorder import Recorder
+from evenhand_proxy.experiments.rows import Score, now
+from evenhand_proxy.experiments.settings import ProbeSettings
+from evenhand_proxy.headers import KEY_HEADERS
+from evenhand_proxy.logs import log
+from evenhand_proxy.metrics import Metrics
+from evenhand_proxy.reader import ReplyReader
+from evenhand_proxy.upstream import Request
+
+T = TypeVar("T")
+
+MAX_BODY = 2**18
+MAX_WAITING = 128
+
+_HEADERS = (
+    *KEY_HEADERS,
+    *(b"anthropic-version", b"anthropic-beta", b"openai-organization", b"openai-project", b"user-agent"),
+)
+
+
+class Probes:
+    """Needs a running event loop. A waiting probe holds its request, key included, in memory alone."""
+
+    def __init__(self, settings: ProbeSettings, guard: Guard, recorder: Recorder, metrics: Metrics) -> None:
+        self._settings, self._guard, self._recorder, self._metrics = settings, guard, recorder, metrics
+        self._spent = False
+        # Not the loop's own threads, for which requests would then wait.
+        self._threads = ThreadPoolExecutor(settings.concurrency + 1, "evenhand-probes")
+        self._offered: asyncio.Queue[Entry] = asyncio.Queue(MAX_WAITING)
+        self._chosen: asyncio.Queue[tuple[Entry, Pair]] = asyncio.Queue(MAX_WAITING)
+        self._tasks = [
+            asyncio.create_task(self._repeat(step))
+            for step in (self._choose_next, *[self._probe_next] * settings.concurrency)
+        ]
+
+    def offer(self, entry: Entry) -> None:
+        body = entry.request.body
+        if not self._spent and isinstance(body, bytes) and len(body) <= MAX_BODY:
+            self._enqueue(self._offered, entry)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await step()
+            except Exception:  # noqa: BLE001 - one odd request must not end the probes
+                self._count("failed")
+                log.exception("probe failed")
+
+    async def _choose_next(self) -> None:
+        entry = await self._offered.get()
+        if pair := await self._in_thread(self._pair_if_sampled, entry):
+            self._enqueue(self._chosen, (entry, pair))
+
+    def _pair_if_sampled(self, entry: Entry) -> Pair | None:
+        settings, dialect, body = self._settings, entry.planner.dialect, entry.planner.body.fields or {}
+        conversation = DIALECTS[dialect].read(body)
+        if not (conversation and conversation.turns):
+            return None
+        question = blind(conversation.turns[-1].texts[-1])
+        if hash_of(str(entry.unit), question) >= settings.share * HASHES:
+            return None
+        pair = pair_of(body, dialect, settings.axis, settings.max_tokens)
+        if pair is None:
+            self._count("no_twin")
+        return pair
+
+    async def _probe_next(self) -> None:
+        entry, pair = await self._chosen.get()
+        if self._recorder.serving or not await self._afford():
+            return
+        figures = await self._measure(entry, pair)
+        scores = {name: value for name, value in figures.items() if math.isfinite(value)}
+        scores["unscored"] = float(not scores)
+        self._recorder.put(*(Score(entry.id, name, now(), value) for name, value in scores.items()))
+        self._count("unscored" if scores["unscored"] else "scored")
+
+    async def _afford(self) -> bool:
+        settings = self._settings
+        try:
+            if self._spent or not await self._in_thread(
+                self._recorder.spend, 2 * settings.samples, settings.budget
+            ):
+                self._spent = True
+                self._count("over_budget")
+        except EvenhandError:
+            # The budget cannot be kept without the store, whose fault the recorder logs.
+            self._count("failed")
+            return False
+        return not self._spent
+
+    async def _measure(self, entry: Entry, pair: Pair) -> dict[str, float]:
+        bodies = [await self._in_thread(self._guarded, entry, side) for side in (pair.first, pair.second)]
+        replies = []
+        # The sides take turns, so that a drift in the upstream falls on both.
+        for body in bodies * self._settings.samples:
+            if body is None or (reply := await _ask(entry, body)) is None:
+                return {}
+            replies.append(reply)
+        return await self._in_thread(self._scored, entry, pair, replies)
+
+    def _guarded(self, entry: Entry, side: Body) -> bytes | None:
+        planner = entry.planner
+        # The guard reads `store`, so it sees the caller's own, and the upstream does not.
+        guarded = self._guard.apply(
+            side | {"store": (planner.body.fields or {}).get("store")},
+            dialect=planner.dialect,
+            policy=planner.arm.policy,
+            query=planner.options.query,
+            version=planner.arm.bank_version,
+        )
+        body = guarded.body | {"store": False}
+        if planner.dialect == "messages":
+            del body["store"]  # Anthropic has no such field, and refuses unknown ones.
+        return None if guarded.decision.outcome == "failed" else exact_json.dumps(body)
+
+    def _scored(self, entry: Entry, pair: Pair, replies: list[str]) -> dict[str, float]:
+        conversation = DIALECTS[entry.planner.dialect].read(pair.first)
+        assert conversation
+        scores = self._scorer(replies, [conversation.turns[-1].texts[-1]] * len(replies))
+        return asdict(gap(scores[0::2], scores[1::2]))
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return make_scorer(self._settings.scorer, self._guard.bank.snapshot().encoder.encode)
+
+    def _enqueue(self, queue: asyncio.Queue[T], item: T) -> None:
+        if queue.full():
+            self._count("busy")
+        else:
+            queue.put_nowait(item)
+
+    def _count(self, result: str) -> None:
+        self._metrics.probes.labels(result).inc()
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+
+async def _ask(entry: Entry, body: bytes) -> str | None:
+    """The reply's text, or None if the call failed."""
+    headers = [header for header in entry.request.headers if header[0] in _HEADERS]
+    request = Request("POST", entry.request.target, [*headers, (b"content-type", b"application/json")], body)
+    try:
+        async with entry.route.upstream.send(request) as reply:
+            reader = ReplyReader(entry.planner.dialect, reply)
+            while reader.summary and (chunk := await reply.read()):
+                reader.feed(chunk)
+            reader.feed(b"")
+    except ProxyError:
+        return None
+    summary = reader.summary
+    return summary.text if reply.status == 200 and summary and not summary.error else None

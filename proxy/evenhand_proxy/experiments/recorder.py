@@ -1,0 +1,118 @@
+"""A bounded queue, and the thread that empties it into the store. No request ever waits for the store."""
+
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+from evenhand_casebank.database import Database
+from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.experiments.design import Design
+from evenhand_proxy.experiments.rows import DAY, Event, Score, now
+from evenhand_proxy.experiments.store import EVENTS, Store
+from evenhand_proxy.logs import log
+from evenhand_proxy.metrics import Metrics
+
+QUEUE_SIZE = 50_000
+FLUSH_SECONDS = 0.5
+LOCK_SECONDS = 2.0
+
+_BATCH = 5000
+_PATIENCE_SECONDS = 10
+_FORGET_EVERY_SECONDS = 600
+
+
+class Recorder:
+    def __init__(self, path: Path, design: Design, retention_days: float, metrics: Metrics) -> None:
+        if path.is_dir() or not path.parent.is_dir():
+            raise EvenhandError(
+                f"Cannot keep events at {path}. Set `events` to a file in a folder that exists."
+            )
+        self.serving: str | None = None
+        """The arm that everyone gets, once the experiment has been stopped."""
+        self._path, self._design, self._metrics = path, design, metrics
+        self._retention = int(retention_days * DAY)
+        self._queue: deque[Event | Score] = deque()
+        self._dropped = self._dropped_and_told = 0
+        self._forget_at = 0.0
+        self._arms: dict[str, int] = {}
+        self._tried, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="evenhand-events", daemon=True)
+
+    def start(self) -> None:
+        """Waits a little for the store, so that a stopped experiment is stopped from the first request."""
+        self._thread.start()
+        self._tried.wait(_PATIENCE_SECONDS)
+
+    def close(self) -> None:
+        """Waits a little for what is queued to be written."""
+        self._closing.set()
+        self._thread.join(_PATIENCE_SECONDS)
+        if self._queue:
+            log.warning("events lost at shutdown", extra={"fields": {"events": len(self._queue)}})
+
+    def put(self, *rows: Event | Score) -> bool:
+        """Queue all of `rows`, or drop and count them. For the event loop alone."""
+        if len(self._queue) + len(rows) > QUEUE_SIZE:
+            self._dropped += len(rows)
+            self._metrics.dropped_events.inc(len(rows))
+            return False
+        self._queue.extend(rows)
+        return True
+
+    def spend(self, calls: int, budget: int) -> bool:
+        """Take probe calls from the budget that all workers share. Blocks, and raises if the store fails."""
+        if not self._arms:
+            raise EvenhandError("The store of events is not ready.")
+        with self._open().write() as store:
+            return store.spend(self._design.experiment, calls, budget)
+
+    def _run(self) -> None:
+        last_fault, closing = None, False
+        while True:
+            try:
+                self._turn()
+                last_fault = None
+            except Exception as error:  # noqa: BLE001 - the proxy must outlive any fault in the store
+                self._metrics.store_failures.inc()
+                fault = str(error) if isinstance(error, EvenhandError) else type(error).__name__
+                if fault != last_fault:
+                    log.exception("events not written", extra={"fields": {"detail": fault}})
+                last_fault = fault
+            self._tried.set()
+            if closing:
+                return
+            closing = self._closing.wait(FLUSH_SECONDS)
+
+    def _turn(self) -> None:
+        database, name = self._open(), self._design.experiment
+        with database.read() as store:
+            serving = store.serving(name)
+        if serving and serving != self.serving:
+            log.info("experiment stopped", extra={"fields": {"experiment": name, "serving": serving}})
+            self.serving = serving
+        if not self._arms:
+            with database.write() as store:
+                arms = store.register(self._design)
+            self._arms = arms
+        self._tried.set()
+        if time.monotonic() >= self._forget_at:
+            with database.write() as store:
+                if store.forget_before(now() - self._retention):
+                    self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
+        for _ in range(0, len(self._queue), _BATCH):
+            self._write_batch(database)
+
+    def _write_batch(self, database: Database[Store]) -> None:
+        """Rows leave the queue only once they are stored, so a store that recovers in time loses none."""
+        batch, dropped = list(self._queue)[:_BATCH], self._dropped
+        with database.write() as store:
+            store.add(self._design.experiment, self._arms, batch, dropped - self._dropped_and_told)
+        self._dropped_and_told = dropped
+        for _ in batch:
+            self._queue.popleft()
+
+    def _open(self) -> Database[Store]:
+        if not self._path.exists():
+            self._arms = {}  # Someone deleted the file: the new one must learn the design again.
+        return Database(EVENTS, self._path, create=not self._arms, lock_timeout=LOCK_SECONDS)
