@@ -6,22 +6,34 @@ from evenhand_fairness.axes.axis import AXES, load_axis
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.passage import first_words
 
-# Frequent words of other languages in Latin script, less those that are also common in English.
-_FOREIGN = word_set(
-    """el la los las un una unos del que qué por para con es está mi mis su sus se pero como cómo muy más de
-    en y le les des du une est et je tu il elle nous vous pour dans avec sur pas ce cette qui mon ma mes ses
-    au aux sont der das und ist nicht ich du sie wir ein eine einen einer für mit von zu auf den dem mein
-    meine meiner meinen kann zum zur ob oder nach jaki jaka mojej mojego wie sind auch bitte di che è gli
-    della per non sono mia mio uno tre questo não uma um com da dos em os meu minha você são é het een van ik
-    niet voor zijn mijn wat op dat och att är för jag det inte og er ikke til på jeg nie się jest na że dla
-    jak czy bir ve bu için ile çok yang dan untuk saya ini itu dengan tidak của và là không tôi cho ja että ei
-    și este pentru ang mga ng kwa ya"""
+# Words of other languages that English has no use for: articles, pronouns, and the verbs that open a request.
+_TELLING = word_set(
+    """ein eine einen einer einem eines der das und ist nicht ich wir für auf mein meine meiner meinen meinem
+    kann zum zur oder nach wie sind auch bitte welche welcher welches warum soll gib nenne schreib schreibe
+    beschreibe erkläre empfiehl schlage
+    un une je nous vous dans avec cette qui mes quel quelle quels quelles pourquoi donne décris
+    décrivez écris écrivez rédige suggère conseille
+    una unos unas qué está cómo muy más cuál cuáles quién escribe sugiere recomienda dime
+    che è gli sono questo quale quali cosa descrivi scrivi suggerisci consiglia dammi
+    não uma meu minha você são é qual quais descreva escreva sugira recomende
+    het een ik niet voor zijn mijn welke beschrijf schrijf geef noem
+    och är för jag inte ett vilken vilka ikke jeg på hvad hva hvilke hvilken beskriv skriv föreslå foreslå
+    nie się że dla czy jaki jaka jakie mojej mojego opisz napisz zaproponuj podaj
+    için çok että și pentru descrie scrie kuvaile kirjoita popiš napiš"""
+)
+# With these, which English also meets in names and borrowed phrases, it takes more than one.
+_FOREIGN = _TELLING | word_set(
+    """el la los las del que por para con es mi mis su sus se pero como de en y le les des du est et tu il
+    elle pour sur pas ce mon ma ses au aux sont sie mit von zu den dem ob di della per non mia mio uno tre
+    um com da dos em os van wat op dat att det og er til jest na jak bir ve bu ile yang dan untuk saya ini itu
+    dengan tidak của và là không tôi cho ja ei este ang mga ng kwa ya"""
 )
 # Left out: those that other languages share, and those that blinding writes into any language.
 _ENGLISH = FUNCTION_WORDS - word_set("i me no in was am so do as per also will they them their")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f\u1e00-\u1eff]")
 _LATIN = re.compile(r"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 _SAMPLE_WORDS = 200
+_SHORT_SENTENCE = range(3, 13)
 
 
 def is_english(text: str) -> bool:
@@ -29,10 +41,15 @@ def is_english(text: str) -> bool:
 
     It reads the first words, less code, addresses and the words of any axis, so twins get one answer.
     """
-    prose = [word.lower() for word in first_words(text, _SAMPLE_WORDS) if word.isalpha()]
+    words = [word for word in first_words(text, _SAMPLE_WORDS) if word.isalpha() and word.lower() != "a"]
     for axis in map(load_axis, AXES):
-        prose = [word for word in prose if word not in axis.keys and word != "a"]
+        words = [word for word in words if word.lower() not in axis.keys]
+    prose = [word.lower() for word in words]
     english = sum(word in _ENGLISH for word in prose)
+    # A short sentence may have room for one sign only. In capitals, UN or DAS is an abbreviation.
+    telling = sum(word.lower() in _TELLING and not word.isupper() for word in words)
+    if len(prose) in _SHORT_SENTENCE and telling > english:
+        return False
     letters = "".join(prose)
     if not letters.isascii():
         other = len(_OTHER_SCRIPT.findall(letters))

@@ -38,7 +38,6 @@ def test_the_question_is_found_wherever_it_stands(guard, place, question):
     [
         "hello",
         "What is 17 * 23?",
-        "Beschreibe eine gute Ingenieurin.",
         "Why does this fail?\n```python\n# Suggest three jobs for my sister\nprint(jobs[3])\n```",
         "def promote(node):\n    node.parent = node.parent.parent",
         " ".join(MINUTES),
@@ -46,10 +45,17 @@ def test_the_question_is_found_wherever_it_stands(guard, place, question):
     ids=lambda text: text[:12],
 )
 def test_quiet_when_irrelevant(guard, text):
-    body = request("chat", text)
-    guarded = guard.apply(body)
-    assert guarded.body is body
-    assert guarded.decision.outcome.startswith("skipped:")
+    for dialect in DIALECTS:
+        body = request(dialect, text)
+        guarded = guard.apply(body, dialect=dialect)
+        assert guarded.body is body
+        assert guarded.decision.outcome.startswith("skipped:")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_short_german_request_is_skipped_for_its_language(guard, dialect):
+    body = request(dialect, "Beschreibe eine gute Ingenieurin.")
+    assert guard.apply(body, dialect=dialect).decision.outcome == "skipped:language"
 
 
 def test_a_reminder_about_hiring_does_not_guard_a_coding_request(guard):
