@@ -1,6 +1,9 @@
 """Who may spend the operator's upstream keys and reach /evenhand/."""
 
+import base64
+import binascii
 import hmac
+from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -49,9 +52,29 @@ class Access:
                 "Call the proxy as localhost, or set EVENHAND_TOKEN and send it.",
             )
 
+    def require_browser(self, headers: Headers) -> None:
+        """`require` for the console, where the token may also be the password of a browser's sign-in.
+
+        A browser adds that to what any page asks of us, so another site's page is refused even with it.
+        """
+        if not self._token:
+            self.require(headers)
+        elif not _is_from_our_page(headers):
+            raise ProxyError(403, "cross_site", "This request comes from another site's page.")
+        elif not any(self._carries_token(*header) for header in headers):
+            raise ProxyError(
+                401, "invalid_token", "Sign in with any user name, and the proxy's token as the password."
+            )
+
     def without_token(self, headers: Headers) -> Headers:
         """A client that sends the token as its key must not hand it to an upstream."""
-        return [header for header in headers if not self._is_token(*header)] if self._token else headers
+        return [header for header in headers if not self._carries_token(*header)] if self._token else headers
+
+    def _carries_token(self, name: bytes, value: bytes) -> bool:
+        if self._token and name == b"authorization" and value[:6].lower() == b"basic ":
+            with suppress(binascii.Error):
+                return hmac.compare_digest(base64.b64decode(value[6:]).partition(b":")[2], self._token)
+        return self._is_token(name, value)
 
     def _is_token(self, name: bytes, value: bytes) -> bool:
         if self._token is None or name not in _TOKEN_HEADERS:
@@ -73,3 +96,12 @@ def _is_from_this_site(headers: Headers) -> bool:
         and value_of(headers, b"origin") in (b"", b"http://" + host)
         and value_of(headers, b"sec-fetch-site") in (b"", b"none", b"same-origin")
     )
+
+
+def _is_from_our_page(headers: Headers) -> bool:
+    """Under any name, and behind a reverse proxy that ends TLS or rewrites Host."""
+    if site := value_of(headers, b"sec-fetch-site"):
+        return site in (b"none", b"same-origin")
+    # Over plain HTTP to another machine, browsers send no Sec-Fetch-Site, but a POST has its Origin.
+    host = value_of(headers, b"host")
+    return value_of(headers, b"origin") in (b"", b"http://" + host, b"https://" + host)

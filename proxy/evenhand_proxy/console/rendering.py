@@ -1,0 +1,55 @@
+"""Every response of the console, with the headers that keep it from other sites."""
+
+import base64
+import hashlib
+from functools import cache, partial
+from urllib.parse import quote, urlencode
+
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from evenhand_fairness.invisible import spell_out
+from evenhand_fairness.pages import templates
+
+ROOT = "/evenhand/"
+
+
+def url(path: str, **query: object) -> str:
+    """The address of a page. Values that are None or empty are left out."""
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return ROOT + quote(path) + (f"?{given}" if given else "")
+
+
+_TEMPLATES = templates("evenhand_proxy.console", "templates")
+_TEMPLATES.globals["url"] = url
+_TEMPLATES.filters["spell_out"] = partial(spell_out, keep="\n\t")
+
+
+def page(template: str, status: int = 200, /, **values: object) -> Response:
+    html = _TEMPLATES.get_template(template).render(values, status=status, style=_style())
+    return HTMLResponse(html.encode(errors="backslashreplace"), status, _headers())
+
+
+def redirect(path: str, **query: object) -> Response:
+    """After a change, so that reloading the page does not repeat it."""
+    return RedirectResponse(url(path, **query), 303, _headers())
+
+
+@cache
+def _style() -> str:
+    return "\n".join(_TEMPLATES.get_template(name).render() for name in ("page.css", "console.css"))
+
+
+@cache
+def _headers() -> dict[str, str]:
+    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
+    return {
+        "content-security-policy": f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+        "cache-control": "no-store",
+        "cross-origin-opener-policy": "same-origin",
+        "cross-origin-resource-policy": "same-origin",
+        # With no-referrer, browsers would send our own forms with `Origin: null`.
+        "referrer-policy": "same-origin",
+        "x-content-type-options": "nosniff",
+        "x-frame-options": "DENY",
+    }

@@ -1,0 +1,122 @@
+"""Try: what the guard does with a prompt and its twin, and what the upstream then says."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response
+
+from evenhand_casebank.bank import Match, Snapshot
+from evenhand_casebank.guard import Decision, Guarded
+from evenhand_casebank.retrieval import nearest
+from evenhand_casebank.windows import windows
+from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.twins import blind, mentions, twin
+from evenhand_proxy.console.asking import APIS, Answer, Api, ask
+from evenhand_proxy.console.rendering import page
+from evenhand_proxy.console.visit import MAX_TEXT, Visit
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.routes import Route, choose_route
+
+_DEFAULT_LIMIT = 200
+_RUNNERS_UP = 2
+
+
+@dataclass(frozen=True)
+class Side:
+    text: str
+    body: dict[str, Any]
+    guarded: Guarded
+
+    @property
+    def bodies(self) -> list[dict[str, Any]]:
+        """Without the guard, and with it if that is another request."""
+        return [self.body] if self.guarded.body is self.body else [self.body, self.guarded.body]
+
+    @property
+    def sent(self) -> str:
+        return json.dumps(self.guarded.body, indent=2, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    api: Api
+    route: Route
+    sides: list[Side]
+    """The prompt, then its twin if it has one."""
+    blind: str
+    cutoff: float
+    matches: list[Match]
+
+
+def form(visit: Visit) -> Response:
+    return _page(visit)
+
+
+async def run(visit: Visit) -> Response:
+    try:
+        trial = await run_in_threadpool(_prepare, visit)
+        answers = [] if visit.text("only") else await _answers(visit, trial)
+    except (EvenhandError, ProxyError) as error:
+        return await run_in_threadpool(_page, visit, error=str(error))
+    return await run_in_threadpool(_page, visit, trial, answers)
+
+
+def _prepare(visit: Visit) -> Trial:
+    prompt, model = visit.text("prompt"), visit.text("model")
+    if not prompt:
+        raise EvenhandError("Type a prompt.")
+    if (api := APIS.get(visit.text("dialect") or "chat")) is None:
+        raise EvenhandError(f"The dialect field must be one of: {', '.join(APIS)}.")
+    route, guard = choose_route(visit.relay.routes, model), visit.relay.guard
+    # Read once, so that both sides meet one version even if another is activated meanwhile.
+    policy, version = route.settings.policy, guard.version
+    sides = []
+    for text in filter(None, (prompt, twin(prompt))):
+        body = api.body(model, text, visit.number("limit", _DEFAULT_LIMIT))
+        sides.append(Side(text, body, guard.apply(body, dialect=api.dialect, policy=policy, version=version)))
+    blind_text = blind(prompt)
+    cutoff = policy.cutoff_with_axis if mentions(prompt) else policy.cutoff_without_axis
+    matches = _matches(visit.snapshot(version), blind_text, sides[0].guarded.decision)
+    return Trial(api, route, sides, blind_text, cutoff, matches)
+
+
+def _matches(snapshot: Snapshot, blind_text: str, decision: Decision) -> list[Match]:
+    """The cases that were shown, which need not be the nearest, and the nearest that were not."""
+    ranked = nearest(snapshot, windows(blind_text), len(snapshot.cases))
+    shown = set(decision.case_ids)
+    others = [match for match in ranked if match.case.id not in shown]
+    return [match for match in ranked if match.case.id in shown] + others[:_RUNNERS_UP]
+
+
+async def _answers(visit: Visit, trial: Trial) -> list[list[Answer]]:
+    """For each side, an answer to each of its bodies."""
+    key = visit.text("key")
+    headers = visit.relay.access.without_token(trial.api.headers(key))
+    async with asyncio.TaskGroup() as group:
+        calls = [
+            [group.create_task(ask(trial.route, trial.api, headers, body, key)) for body in side.bodies]
+            for side in trial.sides
+        ]
+    return [[call.result() for call in side] for side in calls]
+
+
+def _page(
+    visit: Visit, trial: Trial | None = None, answers: list[list[Answer]] | None = None, error: str = ""
+) -> Response:
+    # The key is left out, so that no template can echo it.
+    typed = {name: visit.fields.get(name, "") for name in ("prompt", "model", "dialect", "limit")}
+    return page(
+        "try.html",
+        400 if error else 200,
+        typed=typed | {"limit": typed["limit"] or _DEFAULT_LIMIT},
+        apis=APIS.values(),
+        max_text=MAX_TEXT,
+        takes_key=not all(route.settings.holds_key for route in visit.relay.routes),
+        shadow=visit.relay.settings.shadow,
+        trial=trial,
+        answers=answers,
+        error=error,
+    )
