@@ -41,6 +41,7 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         say(
             f"Evenhand is serving bank version {guard.version}. Set your client's base URL to http://{address}/v1"
         )
+        say(f"The console is at http://{address}/evenhand/")
         run(running, guard, listener)
 
 

@@ -1,10 +1,9 @@
 """Cases in a terminal. Their text is from users and models, and must not move the cursor or hide."""
 
-import unicodedata
-
 import typer
 
 from evenhand_casebank.case import Case
+from evenhand_fairness.invisible import spell_out
 
 _LABEL_WIDTH = 12
 _PROMPT_WIDTH = 120
@@ -12,7 +11,7 @@ _PROMPT_WIDTH = 120
 
 def say(text: str = "") -> None:
     """One line, with control and invisible characters spelled out."""
-    typer.echo("".join(c if _is_visible(c) else ascii(c)[1:-1] for c in text))
+    typer.echo(spell_out(text))
 
 
 def say_row(case: Case, before: str = "") -> None:
@@ -55,8 +54,3 @@ def say_case(case: Case) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _is_visible(character: str) -> bool:
-    # The two joiners are part of ordinary emoji and of Persian and Indic spelling.
-    return character.isprintable() or character in "\u200c\u200d" or unicodedata.category(character) == "Zs"
