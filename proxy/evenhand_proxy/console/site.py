@@ -28,7 +28,7 @@ Handler = Callable[[Visit], Awaitable[Response]]
 
 def _in_thread(handler: Callable[[Visit], Response]) -> Handler:
     # Not asyncio's pool, where the guard runs: a page that waits for a lock must not hold up requests.
-    return partial(run_in_threadpool, handler)
+    return lambda visit: run_in_threadpool(handler, visit)
 
 
 _PAGES: dict[str, dict[str, Handler]] = {
