@@ -154,8 +154,7 @@ def main() -> int:
     for scenario in SCENARIOS:
         rates = simulate(scenario, options.audits, options.seed)
         missed = misses(scenario, rates)
-        # Too narrow an interval at ten prompts is a documented limit: it is shown, but fails no run.
-        failed |= bool(missed) and (scenario.prompts, missed) != (10, ["covers too seldom"])
+        failed |= bool(missed)
         cells = [
             scenario.scorer,
             "0" if scenario.bias == "none" else f"{truth(scenario)[0]:.3f}, {scenario.bias}",
