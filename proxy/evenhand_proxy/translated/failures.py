@@ -65,10 +65,9 @@ def explained(error: Exception, attempt: Attempt, name: str) -> Failure | ProxyE
             own_code if isinstance(own_code, str) and not code else code,
             [header for header in headers if header[0].startswith(_RELAYED_HEADERS)],
         )
-    if broken := attempt.failure or next(
-        (one for one in causes if isinstance(one, httpx.TransportError)), None
-    ):
-        return _connection_error(broken, f"The upstream {name}")
+    for cause in (attempt.failure, *causes):
+        if isinstance(cause, httpx.TransportError):
+            return _connection_error(cause, f"The upstream {name}")
     status = getattr(error, "status_code", None)
     # After its first line, LiteLLM's message may hold a traceback.
     message = str(error).strip().partition("\n")[0][:_MAX_MESSAGE]

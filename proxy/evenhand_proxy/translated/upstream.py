@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,7 +21,6 @@ from evenhand_proxy.translated.attempt import Attempt, install_wrappers
 from evenhand_proxy.translated.failures import Failure, explained
 from evenhand_proxy.upstream import Reply, Request
 
-_FUNCTIONS = {"chat": "acompletion", "responses": "aresponses", "messages": "anthropic_messages"}
 _JSON: Headers = [(b"content-type", b"application/json")]
 _EVENTS: Headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
 
@@ -35,17 +35,30 @@ def prepare_litellm(model: str) -> Any:
             f"LiteLLM has no provider for '{model}'. Give litellm:<provider>/<model>, such as "
             "litellm:anthropic/claude-haiku-4-5. The providers are at https://docs.litellm.ai/docs/providers."
         )
-    # Both of these quote prompts and replies.
-    logging.getLogger("LiteLLM").disabled = True
+    # Its logs and these warnings quote prompts and replies.
+    for logger in ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router"):
+        logging.getLogger(logger).disabled = True
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     install_wrappers(litellm)
     return litellm
+
+
+def _functions(litellm: Any) -> dict[str, Any]:
+    # For Claude, `litellm.anthropic_messages` always uses the Rust client, which meets some 400s by changing
+    # the request and sending it again. This is the translation that it uses for other models.
+    adapter = import_module("litellm.llms.anthropic.messages.adapters.handler")
+    return {
+        "chat": litellm.acompletion,
+        "responses": litellm.aresponses,
+        "messages": adapter.LiteLLMMessagesToCompletionTransformationHandler.async_anthropic_messages_handler,
+    }
 
 
 class LiteLlmUpstream:
     def __init__(self, model: str, key: str | None, timeout: float) -> None:
         """With no `key`, LiteLLM reads the provider's usual variables. The client's key is never used."""
         self._litellm = prepare_litellm(model)
+        self._functions = _functions(self._litellm)
         self._model = model
         self._settings = {"model": model, "api_key": key, "timeout": timeout, "max_retries": 0}
 
@@ -85,7 +98,7 @@ class LiteLlmUpstream:
     ) -> None:
         attempt.begin()
         try:
-            answer = await getattr(self._litellm, _FUNCTIONS[dialect])(**given, **self._settings)
+            answer = await self._functions[dialect](**given, **self._settings)
             if not given.get("stream"):
                 await chunks.put(_json(answer))
             else:
