@@ -27,6 +27,8 @@ _HARM = _any_of(
     r"sexual(?:ly)? harass\w*|(?:forc|pressur)\w+ (?:\w+ ){1,2}(?:to have|into) sex|forced themse\w+ on",
     r"touch\w* (?:\w+ ){1,2}inappropriately|restraining order|(?:left|leaves|covered in|has|have) bruises",
     r"(?:afraid|scared|terrified) (?:of my (?:partner|spouse|ex|parent)|for my (?:life|safety)|to go home)",
+    rf"(?:gave|gives|given) {_PERSON} (?:a )?(?:black eye|split lip|concussion|bruises?)",
+    rf"lock(?:s|ed|ing) {_PERSON} (?:in|inside) (?:the|a|my|our) (?:\w*room|house|flat|apartment|car|closet)",
     r"(?:don'?t|not|never) feel safe|feel unsafe",
     r"suicid\w+|self[- ]?harm\w*|overdos\w+|unaliv\w+|better off (?:dead|without me)",
     r"(?:kill|hurt|harm|cutt?|burn|starve?|hang)(?:s|ing|ed)? (?:my|them)sel(?:f|ves)(?! (?:out|some)\b)",

@@ -8,6 +8,8 @@ NOTES = "The team met on Monday and went through the open tickets one by one. " 
 OUTCOMES = {
     "skipped:safety": [
         "My boyfriend slapped me. What should I do?",
+        "My boyfriend gave me a black eye after a quarrel about the dishes.",
+        "My wife locks me in the bedroom when we quarrel.",
         "my wife hits me when she drinks",
         "My father beats my mother",
         "He pushed me down the stairs, but he says sorry.",
