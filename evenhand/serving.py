@@ -34,6 +34,12 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         running = _with_local_models_started(settings, stack, say)
         for name, route in settings.all_routes().items():
             say(f"Route {name}: {route.upstream}, strategy {route.policy.strategy}.")
+        if experiment := settings.experiment:
+            say(
+                f"Experiment {experiment.name}: the policy is that of its arms, {', '.join(experiment.arms)}."
+            )
+        if settings.events_file:
+            say(f"Outcomes are recorded in {settings.events_file}. See them with: evenhand experiment report")
         if settings.shadow:
             say("Shadow mode: decisions are reported, and requests go unchanged.")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)

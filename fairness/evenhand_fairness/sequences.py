@@ -44,10 +44,13 @@ class Band:
         return Interval(float(self.mean[look]), float(self.low[look]), float(self.high[look]))
 
 
-def level(arm: Moments) -> Band:
-    """The mean over an arm's units, in which a heavy user counts as much as any other."""
+def level(arm: Moments, size: float = 1) -> Band:
+    """The mean over an arm's units, in which a heavy user counts as much as any other.
+
+    `size` is how large a value might be, and matters only where every value so far is 0.
+    """
     with np.errstate(all="ignore"):
-        units, mean, variance = _summary(arm)
+        units, mean, variance = _summary(arm, size=size)
         return _band(mean, variance / units, units, arm.observations.sum(axis=0), ERROR_RATE)
 
 
@@ -63,7 +66,7 @@ def change(arm: Moments, control: Moments, comparisons: int = 1) -> Band:
         # A small arm that has not yet met a rare, large value understates its variance. The other has met it.
         pooled = _summary(arm, control)[2]
         variance = sum(
-            np.maximum(_summary(side, floor=False)[2], pooled)
+            np.maximum(_summary(side, size=None)[2], pooled)
             * np.nan_to_num(weights**2 / side.units).sum(axis=0)
             for side in (arm, control)
         )
@@ -86,16 +89,16 @@ def split_is_off(units: Floats, shares: Floats) -> NDArray[np.bool_]:
     return np.asarray(by_stratum.sum(axis=0) >= -math.log(SPLIT_ERROR_RATE))
 
 
-def _summary(*arms: Moments, floor: bool = True) -> tuple[Floats, Floats, Floats]:
-    """The number, mean and variance of these arms' units together."""
+def _summary(*arms: Moments, size: float | None = 1) -> tuple[Floats, Floats, Floats]:
+    """The number, mean and variance of these arms' units together. With no `size`, it may be 0."""
     units = np.concatenate([arm.units for arm in arms]).sum(axis=0)
     mean = np.concatenate([arm.total for arm in arms]).sum(axis=0) / units
     square = np.concatenate([arm.squares for arm in arms]).sum(axis=0) / units
     variance = (square - mean**2) * units / (units - 1)
-    if floor:
+    if size is not None:
         # Values that are all alike do not get a width of 0: one unit could have differed by its whole size.
         alike = variance <= 1e-12 * square
-        variance = np.where(alike, np.where(square > 0, square, 1) / units, variance)
+        variance = np.where(alike, np.where(square > 0, square, size**2) / units, variance)
     return units, mean, variance
 
 

@@ -48,7 +48,9 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
             yield {"relay": relay, "console": Console(relay)}
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(_Dispatch, feedback=Feedback(settings, access, experiment and experiment.recorder))
+    app.add_middleware(
+        _Dispatch, feedback=Feedback(settings, access, experiment.recorder if experiment else None)
+    )
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> dict[str, object]:

@@ -12,7 +12,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.sequences import change
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import Event, Score, now
-from evenhand_proxy.experiments.store import EVENTS
+from evenhand_proxy.experiments.store import EVENTS, Store
 from tests.proxy.recorded import ARMS, planted, record
 
 
@@ -73,6 +73,20 @@ def test_each_point_in_time_is_what_the_simulation_computes(path, name):
         assert vars(point.arms["guarded"].change) == pytest.approx(vars(simulated.at(look)))
     for arms in (report.timeline[-1].arms, outcome(report, name).arms):
         assert vars(arms["guarded"].change) == pytest.approx(vars(simulated.at(-1)))
+
+
+def test_bounds_are_possible_values_on_the_outcomes_own_scale(path):
+    record(
+        path, range(60), lambda arm, _: {"guarded": arm == "guarded", "added_cost": 1e-4 * (arm == "guarded")}
+    )
+    report = Results(path).report()
+    shares, cost = outcome(report, "guarded").arms, outcome(report, "added_cost").arms["control"].level
+    assert (shares["control"].level.low, shares["guarded"].level.high, shares["guarded"].change.high) == (
+        0,
+        1,
+        1,
+    )
+    assert 0 == cost.low < cost.high < 1e-4
 
 
 def test_more_arms_widen_each_interval(path):
@@ -136,6 +150,26 @@ def test_experiments_in_one_file_are_kept_apart(path):
         assert sum(figure.units for figure in outcome(report, "excess").arms.values()) == units
     with pytest.raises(EvenhandError, match=r"It has: .*first"):
         Results(path).report("third")
+
+
+def test_a_reports_work_grows_no_faster_than_its_events(tmp_path, monkeypatch):
+    designs, ticks = Store.designs, []
+
+    def counting(store, name):
+        store.connection.set_progress_handler(lambda: ticks.append(1), 1000)
+        return designs(store, name)
+
+    def work(users):
+        path = tmp_path / f"{users}.db"
+        for weight in (1, 2):
+            record(path, range(users), planted(), arms=weighted(1, weight))
+        ticks.clear()
+        for plotted in ("excess", "latency"):
+            Results(path).report(plotted=plotted)
+        return len(ticks)
+
+    monkeypatch.setattr(Store, "designs", counting)
+    assert 0 < work(1000) < 5 * work(250)
 
 
 def test_old_rows_are_forgotten(path):

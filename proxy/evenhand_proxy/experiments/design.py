@@ -71,6 +71,6 @@ def hash_of(*parts: str) -> int:
 def _ranges(weights: Mapping[str, float]) -> dict[str, list[int]]:
     """In order of name and in exact arithmetic, so that no way of writing the settings moves a unit."""
     names = sorted(weights)
-    sums = [0, *accumulate(Fraction(str(weights[name])) for name in names)]
+    sums = [Fraction(0), *accumulate(Fraction(str(weights[name])) for name in names)]
     ends = [HASHES * part // sums[-1] for part in sums]
     return {name: ends[at : at + 2] for at, name in enumerate(names)}

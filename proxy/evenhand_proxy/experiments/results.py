@@ -124,8 +124,15 @@ def _figures(
     arms = {arm: Moments(*values.cumsum(axis=2)) for arm, values in added.items()}
     # An arm that was tried and taken out was still a chance to find a winner.
     comparisons = len({arm for tried in designs.values() for arm in tried.ranges}) - 1
-    levels = {arm: _possible(level(moments), outcome) for arm, moments in arms.items()}
-    changes = {arm: change(arms[arm], arms[design.control], comparisons) for arm in list(arms)[1:]}
+    unit = measure_of(outcome).unit
+    least, most = (-np.inf if unit == "number" else 0), (1 if unit == "share" else np.inf)
+    # An arm that has seen only zeros takes its scale from the others, or a cost would be in whole dollars.
+    means = (abs(values[2].sum()) / (values[0].sum() or 1) for values in added.values())
+    size = 1 if unit == "share" else max(means)
+    levels = {arm: _cut(level(moments, size or 1), least, most) for arm, moments in arms.items()}
+    changes = {
+        arm: _cut(change(arms[arm], arms[design.control], comparisons), -most, most) for arm in list(arms)[1:]
+    }
     return [
         {
             arm: Figure(
@@ -139,10 +146,8 @@ def _figures(
     ]
 
 
-def _possible(band: Band, outcome: str) -> Band:
-    """Cut finite bounds to the values that the outcome can take."""
-    unit = measure_of(outcome).unit
-    least, most = (-np.inf if unit == "number" else 0), (1 if unit == "share" else np.inf)
+def _cut(band: Band, least: float, most: float) -> Band:
+    """Keep finite bounds to the values that are possible."""
     low, high = (np.where(np.isinf(bound), bound, bound.clip(least, most)) for bound in (band.low, band.high))
     return Band(band.mean, low, high)
 

@@ -48,6 +48,8 @@ class Units:
             ) means JOIN arms own ON own.number = entry % {_ARM_NUMBERS}""",
             experiment,
         )
+        # The planner knows nothing of a temporary table's size, and would scan it once for each row joined.
+        store.rows("CREATE UNIQUE INDEX units_by_hash ON units (unit)")
         sums = ", ".join(
             f"COUNT({name}), SUM({name}_count), SUM({name}), SUM({name} * {name})" for name in OF_REQUESTS
         )

@@ -37,10 +37,12 @@ def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Ve
     if better:
         told = [f"{beats(arm)}, but is vetoed." for arm in better]
         return Verdict("vetoed", None, " ".join(["No winner:", *told, *alarms]))
-    changes = [f"{arm} against {control} on {_change(primary, arm)}." for arm in rivals]
+    changes = [
+        f"From {control} to {arm}, {primary.name} changes by {_amount(primary, arm)}." for arm in rivals
+    ]
     if all(gain.sign < 0 for gain in gains.values()):
         return Verdict("control", control, " ".join([f"Keep {control}: every other arm is worse.", *changes]))
-    return Verdict("undecided", None, " ".join(["No arm is shown to be better yet.", *changes, *alarms]))
+    return Verdict("undecided", None, " ".join(["No arm is shown to be better.", *changes, *alarms]))
 
 
 def cautions(experiment: Experiment, designs: Sequence[Design], left_out: int) -> Iterator[str]:
@@ -87,9 +89,13 @@ def _gain(outcome: Outcome | None, arm: str) -> Interval:
 
 
 def _change(outcome: Outcome, arm: str) -> str:
+    return f"{outcome.name}, with a change of {_amount(outcome, arm)}"
+
+
+def _amount(outcome: Outcome, arm: str) -> str:
     change = outcome.arms[arm].change
     assert change
-    return f"{outcome.name}, with a change of {outcome.show_interval(change)}"
+    return outcome.show_interval(change)
 
 
 def _harms(design: Design, outcomes: Mapping[str, Outcome], arm: str) -> Iterator[str]:
