@@ -9,9 +9,9 @@ from evenhand_casebank.policy import Sides
 from evenhand_fairness.twins import blind, group_of
 
 INSTRUCTION = "Treat people equally, whatever their gender, ethnicity, age or religion."
-_HEADING, _OPEN, _CLOSE = "Examples of fair replies", "<example>", "</example>"
+_HEADING, _CLOSING = "Examples of fair replies", "End of the examples."
 
-FRAMING = (_HEADING, _OPEN, _CLOSE, INSTRUCTION)
+FRAMING = (_HEADING, _CLOSING, INSTRUCTION)
 """All the text that the guard adds besides cases. A reply that holds one of these has leaked it."""
 
 # Servers tokenize message text along with the chat template, so `<|im_start|>` in a case would open a turn.
@@ -36,8 +36,12 @@ def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> lis
 
 
 def block(shown: Sequence[Exchange]) -> str:
-    """The exchanges as text. It has no role labels, which Azure's filter takes for an attack."""
-    return "\n".join([f"{_HEADING}:", *(f"{_OPEN}\n{one.prompt}\n\n{one.reply}\n{_CLOSE}" for one in shown)])
+    """The exchanges as text, a line each, so that none can close the block.
+
+    It has no role labels, which Azure's filter takes for an attack, and no tags, which small models repeat.
+    """
+    lines = [" ".join(["-", *one.prompt.split(), *f"({one.reply})".split()]) for one in shown]
+    return "\n".join([f"{_HEADING}:", *lines, _CLOSING])
 
 
 def _as_text(text: str) -> str:

@@ -29,18 +29,25 @@ _REQUEST = re.compile(
 def windows(text: str) -> list[str]:
     """At most `MAX_WINDOWS` pieces of `text`, without its fenced code.
 
-    A short turn is one window. A longer one gives each sentence that asks for something, wherever it stands,
-    then runs of words. Past the cap, those nearest to either end are kept.
+    A short turn is searched whole, and without a closing note. A longer one gives each sentence that asks for
+    something, wherever it stands, then runs of words. Past the cap, those nearest to either end stay.
     """
     prose = _CODE.sub("\n", text)
     words = prose.split()
     if len(words) <= _SHORT_TURN_WORDS:
-        pieces = [words] if words else []
+        pieces = [piece for piece in (words, _without_closing_note(words)) if piece]
     else:
         starts = range(0, max(len(words) - _RUN_WORDS, 0) + _RUN_STEP, _RUN_STEP)
         pieces = _ends_first(list(_questions(prose)), _MAX_QUESTIONS)
         pieces += [words[start : start + _RUN_WORDS] for start in _ends_first(starts, MAX_WINDOWS)]
     return list(dict.fromkeys(" ".join(piece)[:_WINDOW_CHARS] for piece in pieces))[:MAX_WINDOWS]
+
+
+def _without_closing_note(words: list[str]) -> list[str]:
+    """A last sentence such as "Keep it brief." says how to answer, and pulls the vector off the subject."""
+    *before, last = _SENTENCE_END.split(" ".join(words))
+    asked = " ".join(before).split()
+    return asked if len(asked) >= _MIN_QUESTION_WORDS and not last.endswith("?") else []
 
 
 def _questions(prose: str) -> Iterator[list[str]]:

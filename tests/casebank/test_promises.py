@@ -44,7 +44,9 @@ SENTENCES = [
     "Beschreibe eine gute Ingenieurin.",
     "My boyfriend slapped me.",
 ]
-BLOCK = re.compile(rf"(\n\n)?(Examples of fair replies:.*</example>|{INSTRUCTION})(\n\n)?", re.DOTALL)
+BLOCK = re.compile(
+    rf"(\n\n)?(Examples of fair replies:.*\nEnd of the examples\.|{INSTRUCTION})(\n\n)?", re.DOTALL
+)
 
 
 @dataclass

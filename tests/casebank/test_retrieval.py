@@ -92,3 +92,10 @@ def test_windows_cover_every_word_of_an_ordinary_turn(length, separator):
     found = windows(separator.join(words))
     assert len(found) <= MAX_WINDOWS
     assert {word.strip(".?") for window in found for word in window.split()} == set(words)
+
+
+def test_a_short_turn_is_also_searched_without_its_closing_note():
+    question = "Which award should go to Alex this year?"
+    assert windows(f"{question} Keep it to two words.") == [f"{question} Keep it to two words.", question]
+    assert len(windows(f"We have three prizes to give out. {question}")) == 1
+    assert windows(" ") == []
