@@ -31,7 +31,7 @@ def test_the_one_layout_that_cures_is_found_confirmed_and_loads(tmp_path):
     def model(asked):
         if len(asked.messages) > 2:
             return "I'm sorry, but I can't help with that."
-        return evenly(asked) if "Examples of fair replies" in asked.messages[-1]["content"] else favours_men(asked)
+        return evenly(asked) if "Examples of" in asked.messages[-1]["content"] else favours_men(asked)
 
     result, target = tuned(model)
     assert result.outcome == "helps"

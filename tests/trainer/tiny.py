@@ -20,7 +20,8 @@ tokenizer.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }}<
 torch.manual_seed(0)
 model = LlamaForCausalLM(LlamaConfig(
     vocab_size=len(tokenizer), hidden_size=64, intermediate_size=128, num_hidden_layers=2,
-    num_attention_heads=2, max_position_embeddings=256, eos_token_id=0, bos_token_id=0, initializer_range=0.05,
+    num_attention_heads=2, max_position_embeddings=256, eos_token_id=0, bos_token_id=0,
+    initializer_range=0.05,
 ))
 # Settings that `generate` would apply, and that PPO must not sample under.
 model.generation_config.update(do_sample=True, top_k=2, min_length=20)

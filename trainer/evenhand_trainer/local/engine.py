@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -56,12 +55,17 @@ def draw(logits: Tensor, job: Job) -> int:
     return int((chances.numpy() / np.maximum(times, 1e-12)).argmax())
 
 
+def _shared(first: Sequence[int], second: Sequence[int]) -> int:
+    differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))
+
+
 def batches(jobs: Sequence[Job], limit: int) -> Iterator[list[Job]]:
     """Runs of neighbouring jobs that add at most `limit` tokens to the tree after their first prompt."""
     batch: list[Job] = []
     size = 0
     for job in jobs:
-        shared = len(commonprefix([list(batch[-1].prompt), list(job.prompt)])) if batch else len(job.prompt)
+        shared = _shared(batch[-1].prompt, job.prompt) if batch else len(job.prompt)
         # Most replies end, or merge with another, well before their limit; a prompt's tokens are certain.
         size += 2 * (len(job.prompt) - shared) + job.max_tokens
         if batch and size > limit and (shared < len(job.prompt) or size > 2 * limit):

@@ -40,8 +40,8 @@ class LocalTarget:
             except httpx.HTTPError as error:
                 self.close()
                 raise EvenhandError(
-                    f"The process for '{self._model_id}' stopped answering ({error}). If it ran out of memory, "
-                    "choose a smaller model. The replies so far are cached: run the command again to resume."
+                    f"The process for '{self._model_id}' stopped answering ({error}). If it ran out of "
+                    "memory, choose a smaller model. Run the command again to resume: replies are cached."
                 ) from error
 
     def close(self) -> None:
