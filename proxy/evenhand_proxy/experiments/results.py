@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def _report(store: Store, experiment: Experiment, plotted: str | None) -> Report
         name: Outcome(
             name,
             measure_of(name).label,
-            "primary" if name == design.primary else "veto" if name in design.veto else "",
+            _role(design, name),
             _figures(name, sums[name], designs, 1)[0],
         )
         for name in dict.fromkeys([design.primary, *MEASURES, *sorted(sums)])
@@ -105,6 +106,12 @@ def _report(store: Store, experiment: Experiment, plotted: str | None) -> Report
         plotted,
         timeline,
     )
+
+
+def _role(design: Design, outcome: str) -> Literal["primary", "veto", ""]:
+    if len(design.ranges) == 1:
+        return ""
+    return "primary" if outcome == design.primary else "veto" if outcome in design.veto else ""
 
 
 def _arms(design: Design) -> list[str]:
