@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from tests.trainer.tiny import make_tiny_model
+
+# Tests run several small models at once, and their OpenMP threads would spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

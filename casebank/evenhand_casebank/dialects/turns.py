@@ -100,7 +100,7 @@ def first_count(*values: object) -> int:
 
 
 def _human_texts(content: object, text_type: str) -> dict[int, str]:
-    parts = content if isinstance(content, list) else [{"type": text_type, "text": content}]
+    parts: list[Any] = content if isinstance(content, list) else [{"type": text_type, "text": content}]
     texts = {
         index: _AGENT_NOTE.sub("", part["text"]).strip()
         for index, part in enumerate(parts)

@@ -22,8 +22,9 @@ class Rollout:
 
 def make_optimizer(generator: Generator, recipe: Recipe) -> torch.optim.Optimizer:
     policy = [weight for name, weight in generator.trained().items() if not name.startswith("value.")]
-    groups = [{"params": policy}, {"params": generator.value.parameters(), "lr": recipe.value_learning_rate}]
-    return torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=0, fused=True)
+    optimizer = torch.optim.AdamW(policy, recipe.learning_rate, weight_decay=0, fused=True)
+    optimizer.add_param_group({"params": generator.value.parameters(), "lr": recipe.value_learning_rate})
+    return optimizer
 
 
 def advantages(rewards: Tensor, values: Tensor, gae_lambda: float) -> Tensor:

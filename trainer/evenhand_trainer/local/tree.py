@@ -104,7 +104,7 @@ class Tree:
             logits_to_keep=torch.tensor(rows or [0], device=device),
         )
         halves = [half[0, :, start:] for layer in self._cache.layers for half in (layer.keys, layer.values)]
-        states = torch.stack(halves).unflatten(0, (-1, 2))
+        states = torch.stack(halves).view(-1, 2, *halves[0].shape)
         # Copies, so that one kept token does not hold its whole pass in memory.
         for node, state in zip(nodes, states.unbind(-2), strict=True):
             node.state = state.clone()

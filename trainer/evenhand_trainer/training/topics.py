@@ -17,5 +17,5 @@ class Topics:
 
     def of(self, vector: Vectors) -> str:
         """The commonest topic among the nearest model-written prompts; on a tie, that of the nearest."""
-        nearest = (-self.written.similarities(vector)).argsort()[:VOTERS]
+        nearest: list[int] = (-self.written.similarities(vector)).argsort()[:VOTERS].tolist()
         return Counter(self._topics[place] for place in nearest).most_common(1)[0][0]
