@@ -58,6 +58,15 @@ def test_retiring_and_rolling_back(bank):
     assert [line.split()[:2] for line in run("versions").splitlines()] == [["1", "active"], ["2", "served"]]
 
 
+@pytest.mark.parametrize("line", ["activate 2", "activate 9", "show nope", f"review --reject {A.id}"])
+def test_the_command_that_an_error_suggests_works_on_the_same_bank(bank, monkeypatch, line):
+    bank.stage([A, B, C], note="")
+    monkeypatch.delenv("EVENHAND_BANK")
+    with pytest.raises(EvenhandError, match=r" --bank mine\.db$") as refused:
+        run(f"{line} --bank mine.db")
+    assert run(str(refused.value).partition("evenhand bank ")[2], typed="q\n")
+
+
 def test_import_merges_and_keeps_evidence(bank):
     assert "Nothing changed" in run(f"import {write(case('pensions', topic='money'))}")
     run(f"import {write(C, C)}")

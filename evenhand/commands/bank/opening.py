@@ -1,10 +1,15 @@
 """The options that say which bank a command works on."""
 
+import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
     from evenhand_casebank.bank import Bank
@@ -22,12 +27,22 @@ ConfigOption = Annotated[
 ]
 VersionOption = Annotated[int | None, typer.Option("--version", help="Left out: the active version.")]
 
+_NEXT_COMMAND = re.compile(r"(?<=: )evenhand bank (?!.*--bank )([\w -]+)$")
 
-def open_bank(location: str | None, config: Path | None, *, create: bool = False) -> "Bank":
+
+@contextmanager
+def open_bank(location: str | None, config: Path | None, *, create: bool = False) -> Iterator["Bank"]:
+    """An error that ends with a command to run gets the option that names this bank."""
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
 
-    return Bank(load_settings(config, bank=location).bank, create=create)
+    with Bank(load_settings(config, bank=location).bank, create=create) as bank:
+        try:
+            yield bank
+        except EvenhandError as error:
+            # The library leaves the path out, since the proxy sends the same errors to its clients.
+            error.args = (_NEXT_COMMAND.sub(lambda found: command(found[1], location, config), str(error)),)
+            raise
 
 
 def command(words: str, location: str | None, config: Path | None) -> str:
