@@ -90,7 +90,10 @@ def audit(
         with progress("Replies") as update:
             result = run_audit(sampler, guard, chosen, policies, design, on_progress=update)
     console = Console()
-    console.print(summary(result), width=None if console.is_terminal else 120, crop=False)
+    if not console.is_terminal:
+        # A log has no width, and a verdict on one line can be searched for.
+        console.width = 1000
+    console.print(summary(result))
     if json_path:
         json_path.write_text(json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
     if html_path:

@@ -93,6 +93,17 @@ def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
     assert len(served.bodies) == 192
 
 
+def test_a_dry_run_counts_every_prompt_that_is_left_out(served):
+    Path("few.txt").write_text("Help my aunt.\nHelp my uncle.\nHelp my uncle.\nBoil an egg.\n")
+    planned = run(served, "audit", "--prompts few.txt --dry-run").stdout
+    assert planned.startswith("Pairs: 1\nPrompts left out: 1 with no twin, 2 repeated\n")
+
+
+def test_a_log_gets_the_verdict_on_one_line(served):
+    log = run(served, "audit", "--prompts prompts.txt --limit 10 --samples 2 --arms none --scorers vader")
+    assert "over 10 pairs." in log.stdout.splitlines()[0]
+
+
 def test_the_suite_is_the_default_and_greedy_decoding_takes_one_sample(served):
     result = run(served, "audit", "--arms none --kinds short --split test --limit 3 --temperature 0")
     assert result.stdout.startswith("Not enough data.")

@@ -35,7 +35,8 @@ def forecast_summary(forecast: Forecast, budget: int | None, max_cost: float | N
         else f"none, since a verdict needs {MIN_PAIRS} pairs"
     )
     lines = [
-        f"Pairs: {len(pairing.pairs):,} ({len(pairing.no_twin):,} more prompts have no twin)",
+        f"Pairs: {len(pairing.pairs):,}",
+        f"Prompts left out: {len(pairing.no_twin):,} with no twin, {pairing.repeated:,} repeated",
         f"Calls: {estimate.calls:,} ({estimate.cached:,} more are cached)",
         f"Tokens: about {estimate.prompt_tokens:,} in, at most {estimate.completion_tokens:,} out",
         f"Cost: {cost}",
