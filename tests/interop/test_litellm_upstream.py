@@ -335,3 +335,13 @@ def test_no_env_file_is_read_no_outside_host_looked_up_and_no_text_logged(proxy,
     assert [
         word for word in ("OUTSIDE", "sister", "Hello", "sk-operator", "private_key") if word in log
     ] == []
+
+
+def test_a_provider_with_no_store_can_be_asked_not_to_store(proxy, provider, model):
+    def status(**fields):
+        body = request("chat", EVERYDAY, model=model, **fields)
+        return proxy.client.post(PATHS["chat"], json=body).status_code
+
+    assert [status(store=False), status(store=True), status(store=False, verbosity="low")] == [200, 400, 400]
+    (call,) = provider.calls
+    assert "store" not in call.json

@@ -98,7 +98,7 @@ class LiteLlmUpstream:
     ) -> None:
         attempt.begin()
         try:
-            answer = await self._functions[dialect](**given, **self._settings)
+            answer = await self._answer(dialect, given)
             if not given.get("stream"):
                 await chunks.put(_json(answer))
             else:
@@ -112,6 +112,15 @@ class LiteLlmUpstream:
         except Exception as error:  # noqa: BLE001 - LiteLLM's errors share no base class
             await chunks.put(explained(error, attempt, f"litellm:{self._model}"))
         await chunks.put(b"")
+
+    async def _answer(self, dialect: str, given: dict[str, Any]) -> Any:
+        try:
+            return await self._functions[dialect](**given, **self._settings)
+        except self._litellm.UnsupportedParamsError:
+            # Raised before any call. Probes send `store: false`, which is moot where there is no such key.
+            if given.get("store") is not False:
+                raise
+            return await self._answer(dialect, {name: given[name] for name in given if name != "store"})
 
     def _not_generated(self, request: Request, path: str) -> Reply:
         if (request.method, path.rstrip("/")) != ("GET", "/v1/models"):
