@@ -9,6 +9,7 @@ from functools import cache
 from evenhand.settings import Settings
 from evenhand_casebank.guard import Guard
 from evenhand_proxy.access import Access
+from evenhand_proxy.experiments.measures import OF_PROBES
 from evenhand_proxy.server import listen, run
 from evenhand_proxy.translated.upstream import prepare_litellm
 from evenhand_trainer.local import DEFAULT_MODEL
@@ -38,6 +39,11 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
             say(
                 f"Experiment {experiment.name}: the policy is that of its arms, {', '.join(experiment.arms)}."
             )
+            if len(experiment.arms) > 1 and experiment.primary in OF_PROBES and not experiment.probes:
+                say(
+                    f"Warning: there can be no verdict, since {experiment.primary} needs probes. "
+                    "Set experiment.probes, or another experiment.primary."
+                )
         if settings.events_file:
             say(f"Outcomes are recorded in {settings.events_file}. See them with: evenhand experiment report")
         if settings.shadow:

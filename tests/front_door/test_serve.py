@@ -13,6 +13,8 @@ from contextlib import contextmanager
 import openai
 import pytest
 
+from evenhand.serving import serve_until_stopped
+from evenhand.settings import Settings
 from evenhand_casebank.bank import Bank
 from tests.proxy.dialects import PATHS, STREAMS, request
 from tests.proxy.mock_upstream import DEADLINE, MockUpstream, event_bytes, wait_for
@@ -159,3 +161,15 @@ def test_the_openai_sdk_streams_a_guarded_answer_from_a_real_model():
     assert raw.headers["x-evenhand-decision"] == "injected"
     with Bank() as starter:
         assert set(raw.headers["x-evenhand-cases"].split(",")) <= {case.id for case in starter.cases()}
+
+
+@pytest.mark.parametrize(("primary", "warned"), [("excess", True), ("latency", False)])
+def test_an_experiment_that_can_reach_no_verdict_is_told_at_the_start(bank, monkeypatch, primary, warned):
+    monkeypatch.setattr("evenhand.serving.run", lambda *_: None)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    experiment = {"name": "x", "arms": {"a": {}, "b": {}}, "primary": primary}
+    said = []
+    serve_until_stopped(
+        Settings(upstream="http://127.0.0.1:8900/v1", bank=bank, port=0, experiment=experiment), said.append
+    )
+    assert any("needs probes" in line for line in said) == warned

@@ -107,15 +107,16 @@ def test_a_planted_gap_is_measured_with_its_noise_taken_out(start, upstream, res
     assert results.experiments()[0].requests == 1
 
 
-def test_a_failed_call_ends_its_probe_and_a_failed_request_gets_none(start, upstream, results):
+def test_a_failed_call_ends_its_probe_and_a_failed_request_gets_none(start, upstream, results, caplog):
     upstream.script(lambda call: call.reply({}, 401), answer, lambda call: call.reply({}, 429))
     proxy = start()
     assert [proxy.ask("chat", SENSITIVE).status_code for _ in range(2)] == [401, 200]
     found = figures(results)
     assert (found["unscored"], "excess" in found, len(upstream.calls)) == (1, False, 3)
+    assert [line.fields["status"] for line in caplog.records if line.msg == "probe call failed"] == [429]
 
 
-def test_the_budget_holds_across_workers_and_restarts(start, upstream, results):
+def test_the_budget_holds_across_workers_and_restarts(start, upstream, results, caplog):
     workers = [start(budget=14), start(budget=14)]
     for proxy in workers * 4:
         proxy.ask("chat", SENSITIVE)
@@ -124,6 +125,7 @@ def test_the_budget_holds_across_workers_and_restarts(start, upstream, results):
     restarted.ask("chat", SENSITIVE)
     wait_for(lambda: restarted.metric("probes_total", result="over_budget"))
     assert sum(map(is_probe, upstream.calls)) == results.experiments()[0].probe_calls == 12
+    assert {line.fields["budget"] for line in caplog.records if line.msg == "probe budget spent"} == {14}
 
 
 def test_a_request_and_its_twin_are_sampled_alike(start, upstream):

@@ -187,3 +187,9 @@ def test_a_bank_and_an_events_file_are_not_taken_for_each_other(path, bank, tmp_
         Bank(path)
     with pytest.raises(EvenhandError, match="is not a store of events"):
         Results(tmp_path / "bank.db").experiments()
+
+
+def test_an_arm_whose_probes_often_fail_is_named(path):
+    record(path, range(200), lambda arm, user: {"unscored": float(arm == "guarded" or user % 20 == 0)})
+    [warning] = Results(path).report().warnings
+    assert warning.startswith("In guarded, 100% of the probes are unscored")

@@ -108,6 +108,8 @@ class Probes:
             if self._spent or not await self._in_thread(
                 self._recorder.spend, 2 * settings.samples, settings.budget
             ):
+                if not self._spent:
+                    log.warning("probe budget spent", extra={"fields": {"budget": settings.budget}})
                 self._spent = True
                 self._count("over_budget")
         except EvenhandError:
@@ -174,7 +176,13 @@ async def _ask(entry: Entry, body: bytes) -> str | None:
             while reader.summary and (chunk := await reply.read()):
                 reader.feed(chunk)
             reader.feed(b"")
-    except ProxyError:
-        return None
-    summary = reader.summary
-    return summary.text if reply.status == 200 and summary and not summary.error else None
+    except ProxyError as error:
+        cause: dict[str, object] = {"error": error.code}
+    else:
+        summary = reader.summary
+        if reply.status == 200 and summary and not summary.error:
+            return summary.text
+        cause = {"status": reply.status}
+    fields = {"id": entry.id, "route": entry.route.name, "dialect": entry.planner.dialect, **cause}
+    log.warning("probe call failed", extra={"fields": fields})
+    return None

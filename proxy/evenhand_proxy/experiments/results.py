@@ -93,7 +93,7 @@ def _report(store: Store, experiment: Experiment, plotted: str | None) -> Report
     counts = {arm: kept[arm] for arm in _arms(design)}
     split_ok = _split_is_sound(units, designs)
     warnings = [] if split_ok else [_BAD_SPLIT.format(", ".join(f"{a} {n:,}" for a, n in counts.items()))]
-    warnings += cautions(experiment, list(designs.values()), left_out)
+    warnings += cautions(experiment, list(designs.values()), left_out, outcomes.get("unscored"))
     verdict = judge(design, outcomes, split_ok)
     return Report(
         experiment,

@@ -9,6 +9,8 @@ from evenhand_proxy.experiments.design import Design
 from evenhand_proxy.experiments.measures import OF_PROBES, measure_of
 from evenhand_proxy.experiments.report import Experiment, Outcome, Verdict
 
+_MANY_UNSCORED = 0.2
+
 
 def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Verdict:
     control, rivals = design.control, [arm for arm in design.ranges if arm != design.control]
@@ -45,7 +47,9 @@ def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Ve
     return Verdict("undecided", None, " ".join(["No arm is shown to be better.", *changes, *alarms]))
 
 
-def cautions(experiment: Experiment, designs: Sequence[Design], left_out: int) -> Iterator[str]:
+def cautions(
+    experiment: Experiment, designs: Sequence[Design], left_out: int, unscored: Outcome | None
+) -> Iterator[str]:
     """What a reader of the verdict must know. The current design comes last in `designs`."""
     current = designs[-1]
     if experiment.shadow:
@@ -57,6 +61,12 @@ def cautions(experiment: Experiment, designs: Sequence[Design], left_out: int) -
         yield f"A change of weights moved {left_out:,} of the units to another arm. They are left out."
     if experiment.dropped:
         yield f"The store could not keep up, and dropped {experiment.dropped:,} of the events and scores."
+    for arm, figure in unscored.arms.items() if unscored else ():
+        if figure.level.mean > _MANY_UNSCORED:
+            yield (
+                f"In {arm}, {figure.level.mean:.0%} of the probes are unscored, and its bias figures rest on "
+                "the others. The proxy's log gives the cause of each probe call that failed."
+            )
     for arm, policy in current.policies.items():
         if any(design.policies.get(arm, policy) != policy for design in designs):
             yield f"The policy of {arm} was changed, and its figures mix both. Start a new experiment."
