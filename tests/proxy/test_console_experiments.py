@@ -1,7 +1,10 @@
 import re
+from datetime import UTC, datetime
 
 import pytest
 
+from evenhand_fairness.intervals import Interval
+from evenhand_proxy.console.experiments import Band
 from evenhand_proxy.experiments.results import Results
 from tests.proxy.consoles import words
 from tests.proxy.mock_upstream import wait_for
@@ -96,3 +99,10 @@ def test_stopping_needs_a_confirmation_and_reaches_the_running_proxy(start_proxy
 
     assert "Everyone gets the arm guarded" in words(stop(serve="guarded", sure="on"))
     wait_for(lambda: arms() == {"guarded"})
+
+
+@pytest.mark.parametrize("mean", [-0.3, 0.3])
+def test_a_band_that_once_held_zero_is_drawn_on_both_sides_of_it(mean):
+    time = datetime.now(UTC)
+    points = [(time, Interval(mean, mean - half, mean + half)) for half in (0.9, 0.2, 0.1, 0.1)]
+    assert 0 in Band("guarded", points).up.ticks[1:-1]

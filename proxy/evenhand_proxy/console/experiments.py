@@ -31,7 +31,11 @@ class Band:
     def up(self) -> Scale:
         # The first intervals are so wide that they would flatten the rest, so they may run off the plot.
         settled = [interval for _, interval in self.points[len(self.points) // 4 :]]
-        return scale([0, *(end for interval in settled for end in (interval.low, interval.high))])
+        ends = [end for interval in settled for end in (interval.low, interval.high)]
+        # With 0 at the edge, a band that runs off there would seem to stop at 0.
+        beyond = [end for _, interval in self.points for end in (interval.low, interval.high)]
+        margin = max(map(abs, ends)) / 10
+        return scale([max(min(0, *beyond), -margin), min(max(0, *beyond), margin), *ends])
 
 
 def index(visit: Visit) -> Response:
