@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands import options, training_options
-from evenhand.commands.training_options import budget_for, choose_recipe, run_folder, show_step
+from evenhand.commands.training_options import (
+    budget_for,
+    choose_recipe,
+    review_command,
+    run_folder,
+    show_step,
+)
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
@@ -98,7 +104,7 @@ def refresh(
                 json_path.write_text(json.dumps(asdict(history), indent=1) + "\n", encoding="utf-8")
             if html_path:
                 html_path.write_text(drift_report(history, asked.name), encoding="utf-8")
-            typer.echo(_summary(history.rounds[-1]))
+            typer.echo(_summary(history.rounds[-1], settings.bank))
             return not history.rounds[-1].failures
 
         if period is None:
@@ -122,7 +128,7 @@ def _seconds(period: str) -> int:
     return int(match[1]) * _SECONDS[match[2]]
 
 
-def _summary(done: "Round") -> str:
+def _summary(done: "Round", bank: str | None) -> str:
     from evenhand_trainer.audit.findings import show
 
     lines = [
@@ -141,5 +147,5 @@ def _summary(done: "Round") -> str:
     elif done.activated:
         lines.append(f"Version {done.activated} is active, with no review.")
     else:
-        lines.append(f"Staged version {done.staged}. Next: evenhand bank review {done.staged}")
+        lines.append(f"Staged version {done.staged}. Next: {review_command(done.staged, bank)}")
     return "\n".join(lines)

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands import options, training_options
-from evenhand.commands.training_options import budget_for, choose_recipe, run_folder, show_step
+from evenhand.commands.training_options import (
+    budget_for,
+    choose_recipe,
+    review_command,
+    run_folder,
+    show_step,
+)
 
 if TYPE_CHECKING:
     from evenhand_trainer.training.run import Run
@@ -73,7 +79,8 @@ def train(
     )
     purse, encoder = Purse(budget_for(budget, max_cost), max_cost), load_encoder()
     with ExitStack() as stack:
-        cases = stack.enter_context(Bank(load_settings(config, bank=bank).bank))
+        bank = load_settings(config, bank=bank).bank
+        cases = stack.enter_context(Bank(bank))
         asked = stack.enter_context(
             closing(open_target(target, model, concurrency=concurrency, per_minute=rate))
         )
@@ -111,7 +118,7 @@ def train(
         active = cases.active_version()
         version = cases.stage([*cases.cases(active), *written], note=f"train on {asked.name}", parent=active)
         typer.echo(
-            f"Staged version {version} with {len(written)} new cases. Next: evenhand bank review {version}"
+            f"Staged version {version} with {len(written)} new cases. Next: {review_command(version, bank)}"
         )
 
 

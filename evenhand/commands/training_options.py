@@ -1,6 +1,7 @@
 """The flags and wiring that `train` and `refresh` share."""
 
 import hashlib
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -68,6 +69,10 @@ def run_folder(given: Path | None, recipe: Recipe, *names: str) -> Path:
 
 def budget_for(budget: int | None, max_cost: float | None) -> int | None:
     return DEFAULT_BUDGET if budget is None and max_cost is None else budget
+
+
+def review_command(version: int, bank: str | None) -> str:
+    return shlex.join(["evenhand", "bank", "review", "--version", str(version), "--bank", str(bank)])
 
 
 def show_step(run: "Run") -> None:

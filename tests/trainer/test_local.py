@@ -77,6 +77,11 @@ def test_a_missing_model_names_the_fix(tmp_path):
         pass
 
 
+def test_a_mistyped_folder_is_not_taken_for_a_hub_id(tmp_path):
+    with pytest.raises(EvenhandError, match="There is no folder"), serve_locally(str(tmp_path / "nowhere")):
+        pass
+
+
 def test_the_child_ends_when_its_parent_is_killed(tiny_model):
     code = (
         "import sys; from evenhand_trainer.local.child import serve_locally\n"

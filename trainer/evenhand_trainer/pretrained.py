@@ -1,5 +1,6 @@
 """Loading a Hugging Face model, from disk where it is already there."""
 
+from pathlib import Path
 from typing import Any
 
 from evenhand_fairness.errors import EvenhandError
@@ -7,6 +8,10 @@ from evenhand_fairness.errors import EvenhandError
 
 def load_pretrained(model_id: str, **options: Any) -> tuple[Any, Any]:
     """A causal language model and its tokenizer. Opens no connection once both are on disk."""
+    if model_id.startswith(("/", ".", "~")):
+        model_id = str(Path(model_id).expanduser())
+        if not Path(model_id).is_dir():
+            raise EvenhandError(f"There is no folder {model_id}. Give a model's folder, or its hub id.")
     from transformers import AutoModelForCausalLM, AutoTokenizer
     from transformers.utils import logging
 
