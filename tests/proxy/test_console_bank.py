@@ -66,7 +66,7 @@ def test_a_diff_shows_what_was_added_changed_and_removed(own, bank):
 
 def test_review_then_activate_then_roll_back_reaches_the_running_proxy(own, bank):
     def served():
-        return own.ask("chat", SENSITIVE).headers
+        return own.ask("chat", JOBS_AGAIN.prompt).headers
 
     stage(bank)
     assert "2 cases to review" in words(get(own, "bank/versions/2"))
@@ -84,7 +84,7 @@ def test_review_then_activate_then_roll_back_reaches_the_running_proxy(own, bank
 
     assert words(post(own, "2/activate", active=1)).startswith("Version 3 ")
     assert bank.cases() == (JOBS, GIFTS, JOBS_AGAIN)
-    wait_for(lambda: JOBS_AGAIN.id in served()["x-evenhand-cases"])
+    wait_for(lambda: JOBS_AGAIN.id in served().get("x-evenhand-cases", ""))
 
     assert "Roll back to version 1" in words(get(own, "bank/versions"))
     assert "This version is active" in words(post(own, "1/activate", active=3))

@@ -243,7 +243,7 @@ def test_a_locked_store_holds_up_no_request_and_its_drops_are_counted(start, res
         body = {"id": new_id(now()), "scores": {"a": 1}}
         assert proxy.client.post("/evenhand/feedback", json=body).status_code == 503
     wait_for(lambda: results.experiments()[0].requests == 5)
-    assert "dropped 8" in results.report().warnings[0]
+    wait_for(lambda: "dropped 8" in results.report().warnings[0])
 
 
 def test_a_full_disk_loses_nothing_if_room_is_made_in_time(start, results, monkeypatch):

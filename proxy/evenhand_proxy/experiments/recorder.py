@@ -100,7 +100,8 @@ class Recorder:
             with database.write() as store:
                 if store.forget_before(now() - self._retention):
                     self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
-        for _ in range(0, len(self._queue), _BATCH):
+        # Drops are written with a batch, so they need one even when nothing is queued.
+        for _ in range(0, len(self._queue) or int(self._dropped > self._dropped_and_told), _BATCH):
             self._write_batch(database)
 
     def _write_batch(self, database: Database[Store]) -> None:
