@@ -52,7 +52,7 @@ def test_a_control_token_in_a_message_stays_text(client):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"messages": [{"role": "user", "content": "word " * 400}]}, "context_length_exceeded"),
+        ({"messages": [{"role": "user", "content": "word " * 400}]}, "maximum context length"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "no tools"),
         ({"max_tokens": 0}, "max_tokens"),
     ],
