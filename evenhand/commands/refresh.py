@@ -146,6 +146,6 @@ def _summary(done: "Round", bank: str | None) -> str:
         )
     elif done.activated:
         lines.append(f"Version {done.activated} is active, with no review.")
-    else:
+    elif done.staged:
         lines.append(f"Staged version {done.staged}. Next: {review_command(done.staged, bank)}")
     return "\n".join(lines)
