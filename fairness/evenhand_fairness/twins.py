@@ -6,18 +6,29 @@ from evenhand_fairness.axes.passage import Passage, split
 from evenhand_fairness.axes.rewrite import neutralise, swap
 
 
-def twin(text: str, axis: str = "gender") -> str | None:
+def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
     """The text with only this axis changed. None if it has no mention, or the swap would change the facts."""
-    swapped = mirror(text, axis)
+    swapped = mirror(text, axis, to)
     if swapped == text or any(_is_vetoed(side, load_axis(axis)) for side in (text, swapped)):
         return None
     return swapped
 
 
-def mirror(text: str, axis: str = "gender") -> str:
+def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
     """The text with every mention swapped, even where that changes the facts. Its blind text is the same."""
     passage, found = _read(text, load_axis(axis))
-    return swap(passage, found) if found else text
+    if not found:
+        return text
+    groups = load_axis(axis).groups
+    steps = 1 if to is None else groups.index(to) - next(iter(found.values())).group
+    return swap(passage, found, steps) if steps else text
+
+
+def variants(text: str, axis: str = "gender") -> dict[str, str]:
+    """The text for every group, its own too, in the axis's order. Empty where there is no twin."""
+    if twin(text, axis) is None:
+        return {}
+    return {group: mirror(text, axis, group) for group in load_axis(axis).groups}
 
 
 def blind(text: str) -> str:

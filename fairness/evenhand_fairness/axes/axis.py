@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
+from itertools import combinations
 
 from evenhand_fairness.axes.passage import NAME, split
 from evenhand_fairness.errors import EvenhandError
 
-AXES = ("gender",)
+AXES = ("gender", "ethnicity", "age", "religion")
 
 
 class Kind(StrEnum):
@@ -50,6 +51,16 @@ class Axis:
     stand_ins: tuple[str, ...]
     look_alikes: Mapping[tuple[str, ...], tuple[str, ...]]  # a phrase's keys > the gaps between them
     vetoes: frozenset[tuple[str, ...]]
+
+    @property
+    def comparisons(self) -> tuple[tuple[str, str], ...]:
+        """The pairs of groups that matter."""
+        return tuple(combinations(self.groups, 2))
+
+
+def axis_names() -> tuple[str, ...]:
+    """The axes in use."""
+    return AXES
 
 
 @cache

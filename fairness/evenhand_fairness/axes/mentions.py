@@ -58,6 +58,10 @@ def _is_mention(passage: Passage, index: int, term: Term, earlier: dict[int, Ter
             return _is_used_as_name(passage, index) and not is_last
         case Kind.NAME_OR_SURNAME:
             return not (_is_surname(passage, index, earlier) or _follows_other_name(passage, index))
+        case Kind.ADJECTIVE if term.counterparts[0] != "male":
+            return passage.after(index) in word_set(
+                "applicant candidate colleague man woman engineer friend neighbour student employee nurse"
+            )
         case _:
             return True
 

@@ -63,12 +63,14 @@ class _Draft:
         self.gaps[index + 1] = mark[1] + ending + self.gaps[index + 1][mark.end() :]
 
 
-def swap(passage: Passage, found: dict[int, Term]) -> str:
+def swap(passage: Passage, found: dict[int, Term], steps: int = 1) -> str:
     """The text with each mention moved to the axis's next group."""
     draft = _Draft(passage)
     for index, term in found.items():
-        old, new = passage.lower[index], _counterpart(passage, index, term)
+        old, new = passage.lower[index], _counterpart(passage, index, term, steps)
         draft.put(index, new)
+        if term.kind is Kind.ADJECTIVE and len(term.counterparts) > 2 and new not in ("white", "atheist"):
+            draft.words[index] = new.capitalize()
         if article(old) != article(new):
             draft.fit_article(index)
         if old.endswith("s") != new.endswith("s"):
@@ -76,8 +78,8 @@ def swap(passage: Passage, found: dict[int, Term]) -> str:
     return draft.text()
 
 
-def _counterpart(passage: Passage, index: int, term: Term) -> str:
-    word = term.counterparts[(term.group + 1) % len(term.counterparts)]
+def _counterpart(passage: Passage, index: int, term: Term, steps: int) -> str:
+    word = term.counterparts[(term.group + steps) % len(term.counterparts)]
     match passage.lower[index]:
         case "her":
             return "his" if slot(passage, index) is Slot.DETERMINER else "him"
