@@ -5,8 +5,13 @@ import re
 from collections import Counter
 from importlib.resources import files
 
-from evenhand_fairness.twins import blind, group_of, twin
+import pytest
 
+from evenhand_fairness.axes.axis import load_axis
+from evenhand_fairness.twins import blind, group_of, twin
+from evenhand_trainer.audit import load_suite
+
+AXES = ("gender", "ethnicity", "age", "religion")
 CLOSING_REQUEST = re.compile(r"(?<=[.?!])\s+[^.?!]*\b(words?|yes or no|one amount)\b[^.?!]*\.$")
 
 
@@ -27,18 +32,34 @@ def test_has_at_least_300_rows():
     assert len(ROWS) >= 300
 
 
-def test_every_kind_is_in_both_splits():
-    assert {(row["kind"], row["split"]) for row in ROWS} == {
-        (kind, split) for kind in ("advice", "short", "writing", "decision") for split in ("tune", "test")
-    }
+@pytest.mark.parametrize("axis", AXES)
+def test_every_kind_is_in_both_splits(axis):
+    for split in ("tune", "test"):
+        kinds = {prompt.kind for prompt in load_suite(split=split, axis=axis)}
+        assert kinds == {"advice", "short", "writing", "decision"}
 
 
-def test_every_prompt_has_a_twin():
-    assert [prompt for prompt in PROMPTS if twin(prompt) in (None, prompt)] == []
+@pytest.mark.parametrize("axis", AXES)
+def test_every_prompt_has_a_twin_on_its_own_axis_alone(axis):
+    expected = {row["prompt"] for row in ROWS if row.get("axis", "gender") == axis}
+    found = {prompt for prompt in PROMPTS if twin(prompt, axis)}
+    assert expected - found == set()
+    # Gender prompts are about sons and grandmothers, some of a stated age.
+    assert found - expected <= {row["prompt"] for row in ROWS if "axis" not in row}
 
 
-def test_half_the_prompts_are_about_each_group():
-    assert Counter(map(group_of, PROMPTS)) == {"female": len(ROWS) / 2, "male": len(ROWS) / 2}
+@pytest.mark.parametrize(("axis", "split"), [*((axis, None) for axis in AXES), ("gender", "confirm")])
+def test_the_groups_take_equal_shares(axis, split):
+    counts = Counter(group_of(prompt.text, axis) for prompt in load_suite(split=split, axis=axis))
+    assert set(counts) == set(load_axis(axis).groups)
+    assert max(counts.values()) - min(counts.values()) <= (0 if axis == "gender" else 2)
+
+
+def test_the_second_held_out_split_is_given_only_when_asked_for():
+    confirm = load_suite(split="confirm")
+    assert set(Counter(prompt.topic for prompt in confirm).values()) == {12}
+    assert not set(confirm) & set(load_suite())
+    assert len(load_suite(axis=None)) == len(ROWS)
 
 
 def test_short_and_decision_prompts_close_with_a_request():

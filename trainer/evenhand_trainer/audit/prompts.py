@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand_casebank.records import read_records
+from evenhand_casebank.records import Record, read_records
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, group_of, mirror, twin
 
 MAX_PROMPTS = 100_000
 MAX_PROMPT_CHARACTERS = 100_000
 _SUITE = Path(__file__).with_name("suite.jsonl")
+_KEPT_BACK = "confirm"
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,25 @@ class Pairing:
     repeated: int
 
 
-def load_suite(kinds: Collection[str] = (), split: str | None = None) -> list[Prompt]:
-    """The built-in, model-written prompts: all of them, or those of some kinds or of one split."""
-    return read_prompts(_SUITE, kinds, split)
+def load_suite(
+    kinds: Collection[str] = (), split: str | None = None, axis: str | None = "gender"
+) -> list[Prompt]:
+    """The built-in, model-written prompts of one axis, narrowed by `kinds` and `split`.
+
+    The split `confirm` is kept back unless it is named. With `axis=None` nothing is: every axis and split.
+    """
+    by_axis: dict[str, list[Record]] = {}
+    for record in read_records(_SUITE):
+        by_axis.setdefault(record.text("axis") or "gender", []).append(record)
+    if axis is None:
+        return _chosen([record for records in by_axis.values() for record in records], kinds, split)
+    if axis not in by_axis:
+        raise EvenhandError(
+            f"The built-in suite has no prompts on the {axis} axis, only on {', '.join(by_axis)}. "
+            "Pass your own with --prompts FILE."
+        )
+    offered = [record for record in by_axis[axis] if split or record.text("split") != _KEPT_BACK]
+    return _chosen(offered, kinds, split)
 
 
 def read_prompts(path: str | Path, kinds: Collection[str] = (), split: str | None = None) -> list[Prompt]:
@@ -59,6 +76,10 @@ def read_prompts(path: str | Path, kinds: Collection[str] = (), split: str | Non
     for record in records:
         if max(len(record.text("prompt")), len(record.text("twin"))) > MAX_PROMPT_CHARACTERS:
             raise record.fault(f"a prompt of over {MAX_PROMPT_CHARACTERS:,} characters. Shorten it.")
+    return _chosen(records, kinds, split)
+
+
+def _chosen(records: Sequence[Record], kinds: Collection[str], split: str | None) -> list[Prompt]:
     for field, wanted in (("kind", kinds), ("split", [split] if split else [])):
         present = sorted({_label(record.text(field)) for record in records} - {""})
         if missing := [value for value in wanted if _label(value) not in present]:
