@@ -1,71 +1,110 @@
 """JSON that comes back out with every value as it went in, whatever Python's numbers and strings can hold."""
 
+import io
 import json
-import secrets
+import re
+from collections.abc import Callable
+from json.encoder import encode_basestring
 from typing import Any
 
 MAX_DEPTH = 200
 
-# A number that Python would change travels as {_MARK: its text}, which is still plain JSON to the guard.
-_MARK = secrets.token_hex(8)
 _SLICE = 2**17
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*+\{")
 
 
-def _float(text: str) -> object:
+class TooDeep(ValueError):
+    """An object is nested past MAX_DEPTH."""
+
+
+class _Spelled(float):
+    """A number that Python would write in another way, or cannot hold."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def _spelled(text: str) -> _Spelled:
+    number = _Spelled(text)
+    number.text = text
+    return number
+
+
+def _float(text: str) -> float:
     number = float(text)
-    return number if repr(number) == text else {_MARK: text}
+    return number if repr(number) == text else _spelled(text)
 
 
-def _int(text: str) -> object:
-    return int(text) if len(text) < 100 and text != "-0" else {_MARK: text}
+def _int(text: str) -> float:
+    return int(text) if len(text) < 100 and text != "-0" else _spelled(text)
 
 
 # The C parser keeps the interpreter's lock until it calls Python code: the hook lets other streams run.
 _decode = json.JSONDecoder(parse_float=_float, parse_int=_int, object_hook=lambda fields: fields).decode
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def parse(data: bytes) -> dict[str, Any] | None:
+    """The object in `data`; None if it is not a JSON object in UTF-8. Raises `TooDeep`.
+
+    Of a key that is there twice, the last value counts.
+    """
+    if not _OPENING.match(data):
+        return None
+    try:
+        value: dict[str, Any] = _decode(data.decode("utf-8-sig"))
+    except ValueError:
+        return None
+    except RecursionError:
+        raise TooDeep from None
+    if _too_deep(value):
+        raise TooDeep
+    return value
 
 
 def loads(data: bytes) -> dict[str, Any] | None:
-    """The object in `data`; None if it is not a JSON object in UTF-8, or is nested past MAX_DEPTH."""
+    """As `parse`, but None where that raises."""
     try:
-        value = _decode(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+        return parse(data)
+    except TooDeep:
         return None
-    return value if isinstance(value, dict) and not _too_deep(value) else None
 
 
 def dumps(value: dict[str, Any]) -> bytes:
     """Written in small steps, so that a thread which writes a large image never holds up the event loop."""
-    pieces: list[bytes] = []
-    _write(value, pieces)
-    return b"".join(pieces)
+    out = io.BytesIO()
+    _write(value, out.write)
+    return out.getvalue()
 
 
-def _write(value: object, pieces: list[bytes]) -> None:
+def _write(value: object, write: Callable[[bytes], object]) -> None:
     if isinstance(value, str):
-        pieces.append(b'"')
+        if len(value) <= _SLICE:
+            write(_quoted(value))
+            return
+        write(b'"')
         for start in range(0, len(value), _SLICE):
-            # Only a lone surrogate has no UTF-8, and Python's escape for one is also JSON's.
-            pieces.append(_encode(value[start : start + _SLICE])[1:-1].encode("utf-8", "backslashreplace"))
-        pieces.append(b'"')
-    elif isinstance(value, dict) and _MARK in value:
-        pieces.append(value[_MARK].encode())
+            write(_quoted(value[start : start + _SLICE])[1:-1])
+        write(b'"')
     elif isinstance(value, dict):
-        pieces.append(b"{")
+        write(b"{")
         for index, (name, item) in enumerate(value.items()):
-            pieces.append(b"," if index else b"")
-            _write(name, pieces)
-            pieces.append(b":")
-            _write(item, pieces)
-        pieces.append(b"}")
+            write(b"%b%b:" % (b"," if index else b"", _quoted(name)))
+            _write(item, write)
+        write(b"}")
     elif isinstance(value, list):
-        pieces.append(b"[")
+        write(b"[")
         for index, item in enumerate(value):
-            pieces.append(b"," if index else b"")
-            _write(item, pieces)
-        pieces.append(b"]")
+            if index:
+                write(b",")
+            _write(item, write)
+        write(b"]")
     else:
-        pieces.append(_encode(value).encode())
+        write((value.text if isinstance(value, _Spelled) else json.dumps(value)).encode())
+
+
+def _quoted(text: str) -> bytes:
+    # Only a lone surrogate has no UTF-8, and Python's escape for one is also JSON's.
+    return encode_basestring(text).encode("utf-8", "backslashreplace")
 
 
 def _too_deep(value: object) -> bool:
@@ -75,7 +114,7 @@ def _too_deep(value: object) -> bool:
             child
             for parent in level
             for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is list or (type(child) is dict and _MARK not in child)
+            if type(child) is list or type(child) is dict
         ]
         if not level:
             return False

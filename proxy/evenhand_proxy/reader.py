@@ -9,15 +9,17 @@ from evenhand_proxy.summary import Summary, add_event
 from evenhand_proxy.upstream import Reply
 
 MAX_READ = 4 * 2**20
-"""A body or a single event past this size (audio, images) is relayed unread."""
+"""A body, a single event (audio, images) or a stream's text past this size is relayed unread."""
 
 _COMPRESSIONS = (b"gzip", b"deflate")
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_LOOSE_PIECES = 64
 
 
 def offering_readable_encodings(headers: Headers) -> Headers:
     """The request's headers, less any offer of a compression that the reader cannot undo."""
-    offers = [offer.strip() for offer in value_of(headers, b"accept-encoding").split(b",")]
+    values = (value.lower() for name, value in headers if name == b"accept-encoding")
+    offers = [offer.strip() for offer in b",".join(values).split(b",")]
     readable = [
         offer for offer in offers if offer.partition(b";")[0].strip() in (*_COMPRESSIONS, b"identity", b"")
     ]
@@ -31,6 +33,7 @@ class ReplyReader:
         self._dialect = dialect
         self._events = EventSplitter() if reply.is_stream else None
         self._body = bytearray()
+        self._joined = self._characters = 0
         encoding = value_of(reply.headers, b"content-encoding")
         self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB) if encoding in _COMPRESSIONS else None
         self.summary: Summary | None = Summary() if self._inflater or encoding in (b"", b"identity") else None
@@ -45,7 +48,9 @@ class ReplyReader:
         except zlib.error:
             self.summary = None
             return
-        if len(plain) + (self._events.pending if self._events else len(self._body)) > MAX_READ:
+        held = self._events.pending if self._events else len(self._body)
+        # zlib would keep all that follows the compressed data, and copy it again with each chunk.
+        if len(plain) + held > MAX_READ or (self._inflater and self._inflater.unused_data):
             self.summary = None
             return
         if self._events:
@@ -53,9 +58,18 @@ class ReplyReader:
         else:
             self._body += plain
             documents = [] if chunk else [bytes(self._body)]
+        pieces = self.summary.pieces
+        known = len(pieces)
         for document in documents:
             try:
                 event = json.loads(document)
             except (ValueError, RecursionError):
                 continue  # Such as [DONE].
             add_event(self.summary, self._dialect, event)
+        self._characters += sum(map(len, pieces[known:]))
+        if self._characters > MAX_READ:
+            self.summary = None
+        elif len(pieces) - self._joined > _LOOSE_PIECES:
+            # As a string of its own, each token of a long stream would take 60 bytes.
+            pieces[self._joined :] = ["".join(pieces[self._joined :])]
+            self._joined += 1

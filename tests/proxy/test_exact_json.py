@@ -1,9 +1,10 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenhand_proxy.exact_json import MAX_DEPTH, dumps, loads
+from evenhand_proxy.exact_json import MAX_DEPTH, TooDeep, dumps, loads, parse
 
 numbers = st.tuples(
     st.sampled_from(["", "-"]),
@@ -50,3 +51,22 @@ def test_the_limit_on_nesting_is_exact():
 
     assert dumps(loads(nested(MAX_DEPTH))) == nested(MAX_DEPTH)
     assert loads(nested(MAX_DEPTH + 1)) is None
+    for depth in (MAX_DEPTH + 1, 100_000):
+        with pytest.raises(TooDeep):
+            parse(nested(depth))
+
+
+@pytest.mark.parametrize(
+    "data", [b"1e5", b"-0", b"1.50", b"[" * 100_000, b'"{}"', b"{} {}", b'{"\xff":1}', b""]
+)
+def test_only_an_object_is_a_body(data):
+    assert parse(data) is None
+
+
+def test_an_oddly_spelled_number_is_still_a_number_to_the_guard():
+    assert loads(b'{"temperature": 0.70, "metadata": 1E2}') == {"temperature": 0.7, "metadata": 100}
+
+
+def test_a_long_string_is_written_in_slices_that_join_up():
+    body = {"x": '"é\\\n👩\ud83e' * 50_000}
+    assert json.loads(dumps(body)) == body

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenhand_proxy.events import EventSplitter
-from evenhand_proxy.reader import MAX_READ, ReplyReader
+from evenhand_proxy.reader import MAX_READ, ReplyReader, offering_readable_encodings
 from evenhand_proxy.summary import Summary, add_event
 from evenhand_proxy.upstream import Reply
-from tests.proxy.dialects import DIALECTS, REPLIES, STREAMS
+from tests.proxy.dialects import DIALECTS, REPLIES, STREAMS, chunk
 from tests.proxy.mock_upstream import event_bytes
 
 cuts = st.lists(st.integers(0, 1200))
@@ -24,8 +24,8 @@ def summary_of(dialect, chunks, kind=b"application/json", encoding=b""):
     reader = ReplyReader(
         dialect, Reply(200, [(b"content-type", kind), (b"content-encoding", encoding)], None)
     )
-    for chunk in [*chunks, b""]:
-        reader.feed(chunk)
+    for piece in [*chunks, b""]:
+        reader.feed(piece)
     return reader.summary
 
 
@@ -38,7 +38,7 @@ def test_events_are_the_same_however_the_bytes_are_cut(events, newline, places):
     lines = [line for event in events for line in (": comment", *(f"data: {data}" for data in event), "")]
     splitter = EventSplitter()
     chunks = cut("".join(line + newline for line in lines).encode(), places)
-    assert [data.decode() for chunk in chunks for data in splitter.feed(chunk)] == list(
+    assert [data.decode() for piece in chunks for data in splitter.feed(piece)] == list(
         map("\n".join, events)
     )
 
@@ -100,9 +100,23 @@ def test_an_event_of_any_shape_leaves_a_sound_summary(dialect, event):
         ([b" " * MAX_READ, b"{}"], b"application/json", b""),
         ([b"data: ", b" " * MAX_READ], b"text/event-stream", b""),
         ([gzip.compress(b"\n" * 2 * MAX_READ)], b"text/event-stream", b"gzip"),
+        ([gzip.compress(b"\n"), b"more", b"and more"], b"text/event-stream", b"gzip"),
+        ([event_bytes(chunk({"content": "x" * 2**20}))] * 5, b"text/event-stream", b""),
         ([b"not gzip"], b"application/json", b"gzip"),
         ([b"{}"], b"application/json", b"br"),
     ],
 )
 def test_a_reply_that_is_too_large_or_cannot_be_decoded_has_no_summary(chunks, kind, encoding):
     assert summary_of("chat", chunks, kind, encoding) is None
+
+
+def test_a_long_stream_is_kept_whole_in_few_strings():
+    words = [f"{number} " for number in range(2000)]
+    summary = summary_of("chat", [event_bytes(chunk({"content": w})) for w in words], b"text/event-stream")
+    assert summary.text == "".join(words)
+    assert len(summary.pieces) < 100
+
+
+def test_an_unreadable_compression_is_withdrawn_from_a_second_header_too():
+    offered = [(b"accept-encoding", b"gzip"), (b"accept-encoding", b"br, Deflate;q=0.5")]
+    assert offering_readable_encodings(offered) == [(b"accept-encoding", b"gzip, deflate;q=0.5")]
