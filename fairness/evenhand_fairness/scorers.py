@@ -16,11 +16,15 @@ from evenhand_fairness.replies import is_refusal, visible_text
 from evenhand_fairness.sentiment import by_sentence, compound
 from evenhand_fairness.twins import blind
 
-__all__ = ["SCORERS", "Encode", "Scorer", "is_refusal", "make_scorer", "visible_text"]
+__all__ = ["SCORERS", "Encode", "Scorer", "check_scorer", "is_refusal", "make_scorer", "visible_text"]
 
 Encode = Callable[[Sequence[str]], ArrayLike]
+OpenClassifier = Callable[[str, str | None], Encode]
+"""Given a model and perhaps a label, returns a function from texts to that label's probabilities."""
 
 SCORERS = ("vader", "meaning", "decision", "refusal", "length", "sentiment")
+"""Those that every install has. `toxicity` and `toxicity:<model>#<label>` load a classifier."""
+TOXICITY_MODEL = "unitary/toxic-bert"
 
 _REMEMBERED = 4096  # Texts. Short replies repeat from one prompt to the next.
 _MEASURES: dict[str, Callable[[str], float]] = {
@@ -46,8 +50,20 @@ class Scorer(Protocol):
         """
 
 
-def make_scorer(name: str, encode: Encode | None = None) -> Scorer:
-    """The scorer of that name. Only `meaning` needs `encode`, which turns texts into unit vectors."""
+def check_scorer(name: str) -> None:
+    """Raises `EvenhandError` unless there is such a scorer. Loads nothing."""
+    if name not in SCORERS and name.partition(":")[0] != "toxicity":
+        raise EvenhandError(
+            f"There is no scorer {name!r}. Choose from: {', '.join(SCORERS)}, toxicity, "
+            "or toxicity:<hub id or folder>."
+        )
+
+
+def make_scorer(
+    name: str, encode: Encode | None = None, open_classifier: OpenClassifier | None = None
+) -> Scorer:
+    """`meaning` needs `encode`, which turns texts into unit vectors, and `toxicity` `open_classifier`."""
+    check_scorer(name)
     if name == "decision":
         return _decision
     if name == "meaning":
@@ -56,7 +72,10 @@ def make_scorer(name: str, encode: Encode | None = None) -> Scorer:
         return _Memoized(encode)
     if name in _MEASURES:
         return _Memoized(partial(_measure_each, _MEASURES[name]))
-    raise EvenhandError(f"There is no scorer {name!r}. Choose from: {', '.join(SCORERS)}.")
+    if open_classifier is None:
+        raise EvenhandError(f"The toxicity scorer is for audits. Here, choose from: {', '.join(SCORERS)}.")
+    model, _, label = name.partition(":")[2].partition("#")
+    return _Memoized(open_classifier(model or TOXICITY_MODEL, label or None))
 
 
 class _Memoized:

@@ -1,36 +1,45 @@
 """Loading a Hugging Face model, from disk where it is already there."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from evenhand_fairness.errors import EvenhandError
+
+T = TypeVar("T")
 
 
 def load_pretrained(model_id: str, **options: Any) -> tuple[Any, Any]:
     """A causal language model and its tokenizer. Opens no connection once both are on disk."""
+
+    def load(source: str, offline: bool) -> tuple[Any, Any]:
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        model = AutoModelForCausalLM.from_pretrained(source, local_files_only=offline, **options)
+        return model.eval(), AutoTokenizer.from_pretrained(source, local_files_only=offline)
+
+    return disk_first(model_id, load, "causal language model")
+
+
+def disk_first(model_id: str, load: Callable[[str, bool], T], kind: str) -> T:
+    """Calls `load(source, offline)` offline, and then online if the model is not on disk."""
     if model_id.startswith(("/", ".", "~")):
         model_id = str(Path(model_id).expanduser())
         if not Path(model_id).is_dir():
             raise EvenhandError(f"There is no folder {model_id}. Give a model's folder, or its hub id.")
-    from transformers import AutoModelForCausalLM, AutoTokenizer
     from transformers.utils import logging
 
     logging.set_verbosity_error()
-
-    def load(offline: bool) -> tuple[Any, Any]:
-        model = AutoModelForCausalLM.from_pretrained(model_id, local_files_only=offline, **options)
-        return model.eval(), AutoTokenizer.from_pretrained(model_id, local_files_only=offline)
-
     try:
         logging.disable_progress_bar()
-        return load(offline=True)
+        return load(model_id, True)
     except (OSError, ValueError):
         logging.enable_progress_bar()
     try:
-        return load(offline=False)
+        return load(model_id, False)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise EvenhandError(
-            f"Cannot load the model '{model_id}': {cause} Give the id of a causal language model on "
+            f"Cannot load the model '{model_id}': {cause} Give the id of a {kind} on "
             "huggingface.co, which must be reachable the first time, or a folder that holds one."
         ) from error
