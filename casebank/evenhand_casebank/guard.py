@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
@@ -74,7 +74,7 @@ class Guard:
         self._on_error = on_error
         self._retrieved: Memo[Retrieved] = Memo(_CACHED_TEXTS)
         self._sizes: Memo[int] = Memo(_CACHED_TEXTS)
-        self._snapshot = lru_cache(_CACHED_VERSIONS)(self.bank.snapshot)
+        self._snapshots: Memo[Snapshot] = Memo(_CACHED_VERSIONS)
         self._take_up(self.bank.active_version())
 
     @property
@@ -95,6 +95,21 @@ class Guard:
         self._take_up(version)
         return True
 
+    def holds(self, version: int) -> bool:
+        """Whether a version is in memory, so that `apply` needs nothing of the database for it."""
+        return version == self.version or self._snapshots.holds(scope=version)
+
+    def load(self, version: int) -> Snapshot:
+        """A version, ready to search and kept in memory. Raises `EvenhandError` if it cannot be served."""
+
+        def read() -> Snapshot:
+            snapshot = self.bank.snapshot(version)
+            # The first search loads the encoder and builds the index. No request should wait for that.
+            nearest(snapshot, ["hello"], 1)
+            return snapshot
+
+        return self._snapshots.get(read, scope=version)
+
     def apply(
         self,
         body: Body,
@@ -110,7 +125,8 @@ class Guard:
         An unknown dialect, or a version that the bank cannot serve, raises `EvenhandError`.
         """
         speaker = _dialect(dialect)
-        snapshot = self._active if version in (None, self.version) else self._snapshot(version)
+        active = self._active
+        snapshot = active if version is None or version == active.version else self.load(version)
         try:
             return self._apply(body, speaker, policy or self.policy, query, snapshot)
         except Exception as error:
@@ -130,10 +146,7 @@ class Guard:
         return "\n".join(map(blind, conversation.turns[0].texts))
 
     def _take_up(self, version: int) -> None:
-        snapshot = self._snapshot(version)
-        # The first search loads the encoder and builds the index. No request should wait for that.
-        nearest(snapshot, ["hello"], 1)
-        self._active, self._previous_version = snapshot, self.bank.previous_version()
+        self._active, self._previous_version = self.load(version), self.bank.previous_version()
 
     def _apply(
         self, body: Body, dialect: Dialect, policy: Policy, query: str | None, snapshot: Snapshot

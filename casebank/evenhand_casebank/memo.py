@@ -34,5 +34,9 @@ class Memo(Generic[T]):
                 self._entries.popitem(last=False)
         return value
 
+    def holds(self, *texts: str, scope: Hashable = None) -> bool:
+        """Whether `get` would answer from memory now."""
+        return (scope, *map(self._digest, texts)) in self._entries
+
     def _digest(self, text: str) -> bytes:
         return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16, key=self._secret).digest()

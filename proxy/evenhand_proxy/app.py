@@ -5,18 +5,20 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evenhand_casebank.guard import Guard
-from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.access import Access
+from evenhand_proxy.bank_watch import BankWatch
+from evenhand_proxy.capacity import Capacity
 from evenhand_proxy.console import Console
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.feedback import FEEDBACK_PATH, Feedback
 from evenhand_proxy.experiments.live import LiveExperiment
-from evenhand_proxy.logs import log, log_exchange
+from evenhand_proxy.logs import log_exchange
 from evenhand_proxy.metrics import Metrics
 from evenhand_proxy.paths import RELAYED
 from evenhand_proxy.relay import Relay
@@ -33,19 +35,21 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
     experiment = LiveExperiment(settings, events, serving, metrics) if events else None
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, ASGIApp]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with AsyncExitStack() as stack:
             routes = open_routes(settings)
             for route in routes:
                 stack.push_async_callback(route.upstream.close)
-            watch = asyncio.create_task(_watch_bank(serving, metrics, settings.bank_poll_interval))
+            capacity, bank = Capacity(settings), BankWatch(serving, metrics)
+            stack.callback(capacity.close)
+            watch = asyncio.create_task(bank.follow(settings.bank_poll_interval))
             stack.callback(watch.cancel)
             observers = [metrics.observe, log_exchange]
             if experiment:
                 await stack.enter_async_context(experiment.running())
                 observers.append(experiment.observe)
-            relay = Relay(settings, serving, access, routes, observers, experiment)
-            yield {"relay": relay, "console": Console(relay)}
+            relay = Relay(settings, serving, access, routes, observers, capacity, bank, experiment)
+            yield {"relay": relay, "console": Console(relay), "client_timeout": settings.client_timeout}
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.add_middleware(
@@ -57,8 +61,11 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
         return {"status": "ok"}
 
     @app.api_route("/readyz", methods=["GET", "HEAD"])
-    async def readyz() -> dict[str, object]:
-        return {"status": "ready", "bank": serving.version}
+    async def readyz(request: Request) -> Response:
+        server = request.scope["state"].get("server")
+        if server and server.lame_duck:
+            return JSONResponse({"status": "draining", "bank": serving.version}, 503)
+        return JSONResponse({"status": "ready", "bank": serving.version})
 
     @app.get("/metrics")
     def scrape() -> Response:
@@ -86,23 +93,3 @@ class _Dispatch:
         elif scope["type"] == "http" and scope["path"].startswith("/evenhand"):
             app = self._feedback if scope["path"] == FEEDBACK_PATH else scope["state"]["console"]
         await app(scope, receive, send)
-
-
-async def _watch_bank(guard: Guard, metrics: Metrics, interval: float) -> None:
-    """Take up each newly activated version. While the bank cannot be read, the loaded version is served."""
-    last_fault = None
-    while True:
-        metrics.bank_version.set(guard.version)
-        await asyncio.sleep(interval)
-        try:
-            if await asyncio.to_thread(guard.reload):
-                log.info("bank activated", extra={"fields": {"bank": guard.version}})
-            last_fault = None
-        except Exception as error:  # noqa: BLE001 - the watch must outlive any fault in the store
-            metrics.bank_failures.inc()
-            fault = str(error) if isinstance(error, EvenhandError) else type(error).__name__
-            if fault != last_fault:
-                log.exception(
-                    "bank reload failed", extra={"fields": {"detail": fault, "bank": guard.version}}
-                )
-            last_fault = fault

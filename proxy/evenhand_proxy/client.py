@@ -1,21 +1,21 @@
 """The caller's side of one request: its body, and its leaving."""
 
 import asyncio
-import gzip
-import io
-import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from evenhand_proxy.capacity import Share
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, value_of
 
 
 class Client:
-    def __init__(self, headers: Headers, receive: Receive) -> None:
+    def __init__(self, headers: Headers, receive: Receive, timeout: float = 60) -> None:
+        """`timeout` bounds a silence in the middle of the body."""
+        self._timeout = timeout
         self._headers = headers
         self._receive = receive
         self._body_is_read = asyncio.Event()
@@ -24,22 +24,34 @@ class Client:
         try:
             more = True
             while more:
-                message = await self._receive()
+                async with asyncio.timeout(self._timeout):
+                    message = await self._receive()
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
                 more = message.get("more_body", False)
                 yield message.get("body", b"")
+        except TimeoutError:
+            fix = "Send it again, or raise client_timeout."
+            raise ProxyError(
+                408, "client_timeout", f"The body stopped for {self._timeout:g} s. {fix}"
+            ) from None
         finally:
             self._body_is_read.set()
 
-    async def body(self, limit: int) -> bytes:
-        if int(value_of(self._headers, b"content-length") or 0) > limit:
-            raise _too_large(limit)
+    async def body(self, limit: int, share: Share | None = None) -> bytes:
+        declared = int(value_of(self._headers, b"content-length") or 0)
+        if declared > limit:
+            raise too_large(limit)
+        if share:
+            # Bytes are held as they arrive, so a length that is only declared keeps no one else out.
+            share.require_room(declared)
         chunks, size = [], 0
         async for chunk in self.chunks():
             chunks.append(chunk)
             if (size := size + len(chunk)) > limit:
-                raise _too_large(limit)
+                raise too_large(limit)
+            if share:
+                share.hold(len(chunk))
         return b"".join(chunks)
 
     @asynccontextmanager
@@ -65,19 +77,7 @@ class Client:
             raise
 
 
-def gunzip(body: bytes, limit: int) -> bytes:
-    """The decoded body, or nothing if it is damaged. Never decodes past `limit`."""
-    try:
-        with gzip.open(io.BytesIO(body)) as file:
-            plain = file.read(limit + 1)
-    except (OSError, EOFError, zlib.error):
-        return b""
-    if len(plain) > limit:
-        raise _too_large(limit)
-    return plain
-
-
-def _too_large(limit: int) -> ProxyError:
+def too_large(limit: int) -> ProxyError:
     return ProxyError(
         413, "body_too_large", f"The body is over {limit / 2**20:g} MiB. Send less, or raise max_body_mb."
     )

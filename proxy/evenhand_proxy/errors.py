@@ -12,6 +12,8 @@ _ANTHROPIC_TYPES = {
     413: "request_too_large",
     504: "timeout_error",
 }
+# The proxy's own passing conditions. SDKs wait as long as Retry-After says, then send the request again.
+_WORTH_RETRYING = ("overloaded", "bank_unavailable", "shutting_down")
 
 
 def speaks_anthropic(path: str, headers: list[tuple[bytes, bytes]]) -> bool:
@@ -26,16 +28,24 @@ class ProxyError(Exception):
         self.status = status
         self.code = code
 
-    def response(self, scope: Scope) -> Response:
+    def body(self, *, anthropic: bool) -> bytes:
         message = f"Evenhand: {self}"
         kind = "invalid_request_error" if self.status < 500 else "api_error"
         body: dict[str, object]
-        if speaks_anthropic(scope["path"], scope["headers"]):
-            body = {
-                "type": "error",
-                "error": {"type": _ANTHROPIC_TYPES.get(self.status, kind), "message": message},
-            }
+        if anthropic:
+            kind = (
+                "overloaded_error" if self.code == "overloaded" else _ANTHROPIC_TYPES.get(self.status, kind)
+            )
+            body = {"type": "error", "error": {"type": kind, "message": message}}
         else:
             body = {"error": {"message": message, "type": kind, "param": None, "code": self.code}}
-        headers = {"www-authenticate": "Bearer"} if self.status == 401 else None
-        return Response(json.dumps(body), self.status, headers, "application/json")
+        return json.dumps(body).encode()
+
+    def response(self, scope: Scope) -> Response:
+        headers = {"www-authenticate": "Bearer"} if self.status == 401 else {}
+        if self.code in _WORTH_RETRYING:
+            headers["retry-after"] = "1"
+        if self.status == 408:
+            headers["connection"] = "close"
+        body = self.body(anthropic=speaks_anthropic(scope["path"], scope["headers"]))
+        return Response(body, self.status, headers, "application/json")

@@ -39,12 +39,16 @@ class Exchange:
     """One of a fixed set of codes; None if a whole, successful reply was relayed."""
     detail: str | None = None
     """The message of the proxy's own error."""
+    warning: str | None = None
+    """For the caller alone: it quotes a header's name."""
     first_byte_seconds: float | None = None
     seconds: float = 0.0
 
     def headers(self) -> Headers:
         """Ours, for the reply."""
         headers = self.plan.headers() if self.plan else []
+        if self.warning:
+            headers.append((b"x-evenhand-warning", self.warning.encode()))
         return [*headers, (b"x-evenhand-id", self.entry.id.encode())] if self.entry else headers
 
 

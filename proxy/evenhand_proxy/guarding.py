@@ -1,40 +1,18 @@
 """From the client's bytes to the bytes to send. The slow parts run off the event loop."""
 
-import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from evenhand_casebank.guard import Guard
-from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy import exact_json
-from evenhand_proxy.client import gunzip
+from evenhand_proxy.bodies import Body
+from evenhand_proxy.capacity import Capacity
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, Options
 from evenhand_proxy.rejections import Rejection
 from evenhand_proxy.routes import Arm
-
-# Parsing this much takes about as long as handing it to a thread.
-_SMALL_BODY = 2**15
-_GZIP = (b"gzip", b"x-gzip")
-_PLAIN = (b"", b"identity")
-
-
-@dataclass(frozen=True, slots=True)
-class Body:
-    fields: dict[str, Any] | None
-    skip_reason: str = "unreadable"
-    """Why there are no fields, if there are none."""
-
-
-async def read_body(raw: bytes, encoding: bytes, limit: int) -> Body:
-    if encoding in _GZIP:
-        return await asyncio.to_thread(lambda: Body(exact_json.loads(gunzip(raw, limit))))
-    if encoding not in _PLAIN:
-        return Body(None, "encoding")
-    return Body(
-        exact_json.loads(raw) if len(raw) < _SMALL_BODY else await asyncio.to_thread(exact_json.loads, raw)
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,15 +51,20 @@ class Planner:
     arm: Arm
     options: Options
     shadow: bool
+    capacity: Capacity
+    require_version: Callable[[int | None], Awaitable[None]]
+    """Brings a bank version into memory, or raises `ProxyError`."""
 
     async def first(self) -> Plan:
         if self.options.off:
             return self._skipped("off")
+        if self.body.refusal and not self.shadow:
+            raise self.body.refusal
         if self.body.fields is None:
             return self._skipped(self.body.skip_reason)
         if self.arm.policy.strategy == "none":
             return self._skipped("none")
-        plan = await asyncio.to_thread(self._guarded, self.body.fields, self.arm.bank_version)
+        plan = await self._planned(self.body.fields, self.arm.bank_version)
         return replace(plan, decision="shadow", body=None) if self.shadow and plan.body else plan
 
     def may_retry(self, plan: Plan) -> bool:
@@ -92,7 +75,10 @@ class Planner:
         if rejection != "signature":
             plan = Plan(f"skipped:{rejection}", self.arm, first.bank_version)
         elif self.body.fields is not None and (previous := self._previous_version()) is not None:
-            plan = await asyncio.to_thread(self._guarded, self.body.fields, previous)
+            try:
+                plan = await self._planned(self.body.fields, previous)
+            except ProxyError:
+                return None
         else:
             return None
         if plan.body == first.body or plan.decision == "failed":
@@ -106,24 +92,15 @@ class Planner:
     def _skipped(self, reason: str) -> Plan:
         return Plan(f"skipped:{reason}", self.arm, self.guard.version)
 
+    async def _planned(self, fields: dict[str, Any], version: int | None) -> Plan:
+        await self.require_version(version)
+        return await self.capacity.in_thread(self._guarded, fields, version)
+
     def _guarded(self, fields: dict[str, Any], version: int | None) -> Plan:
         start = time.perf_counter()
-        try:
-            guarded = self.guard.apply(
-                fields,
-                dialect=self.dialect,
-                policy=self.arm.policy,
-                query=self.options.query,
-                version=version,
-            )
-        except EvenhandError:
-            if version != self.arm.bank_version:
-                return Plan("failed", self.arm, self.guard.version)
-            raise ProxyError(
-                400,
-                "unknown_bank_version",
-                f"Bank version {version} cannot be served. `evenhand bank versions` lists those that can.",
-            ) from None
+        guarded = self.guard.apply(
+            fields, dialect=self.dialect, policy=self.arm.policy, query=self.options.query, version=version
+        )
         decision = guarded.decision
         body = None if guarded.body is fields else exact_json.dumps(guarded.body)
         seconds = time.perf_counter() - start

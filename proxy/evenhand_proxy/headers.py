@@ -1,6 +1,7 @@
 """Which headers cross the proxy, and what ours mean."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from urllib.parse import unquote
 
 from evenhand_proxy.errors import ProxyError
@@ -11,6 +12,7 @@ Headers = list[tuple[bytes, bytes]]
 KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 
 _OURS = b"x-evenhand-"
+_KNOWN = ("guard", "query", "bank", "unit", "token")
 _HOP_BY_HOP = frozenset(
     [
         b"connection",
@@ -51,6 +53,17 @@ def value_of(headers: Headers, name: bytes) -> bytes:
         if key == name:
             return value.lower()
     return b""
+
+
+def misspelling(headers: Headers) -> str | None:
+    """What to tell a caller whose header looks like one of ours and is not."""
+    for name, _ in headers:
+        if b"evenhand" in name:
+            spelt = name[:64].decode(errors="replace")
+            if not (name.startswith(_OURS) and spelt[len(_OURS) :] in _KNOWN):
+                nearest = get_close_matches(spelt.partition("evenhand")[2], _KNOWN, n=1, cutoff=0)[0]
+                return f"{spelt} is unknown and was ignored. Did you mean x-evenhand-{nearest}?"
+    return None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """An upstream at a URL: the request goes as it is, and the reply comes back as it was sent."""
 
 import asyncio
+import errno
 import io
 import re
 from collections.abc import AsyncIterator
@@ -11,6 +12,7 @@ import aiohttp
 from yarl import URL
 
 from evenhand_proxy.access import is_loopback
+from evenhand_proxy.capacity import overloaded
 from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import KEY_HEADERS, Headers, without
 from evenhand_proxy.upstream import Reply, Request
@@ -96,6 +98,10 @@ class HttpUpstream:
     def _explained(self, error: Exception) -> ProxyError:
         # aiohttp's own messages quote the URL, whose query may hold a key.
         upstream = f"The upstream at {self._name}"
+        if isinstance(error.__cause__, ProxyError):
+            return error.__cause__  # The caller's upload stalled.
+        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+            return overloaded("This worker has no file descriptor left.", "the hard limit (ulimit -Hn)")
         if isinstance(error, aiohttp.ClientSSLError):
             fix = "Check that it serves https, and point SSL_CERT_FILE at a private authority's certificate."
             return ProxyError(502, "upstream_unreachable", f"{upstream} failed the TLS handshake. {fix}")

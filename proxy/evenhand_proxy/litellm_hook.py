@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import HTTPException
 from litellm.integrations.custom_logger import CustomLogger
 
+from evenhand_casebank.engine import Unavailable
 from evenhand_casebank.guard import Decision, Guard
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.errors import ProxyError
@@ -26,19 +27,24 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
         super().__init__()
         self._settings = settings
         self._guard = Guard(settings.bank, settings.policy)
-        self._reloading = threading.Lock()
-        self._next_reload = 0.0
+        self._watch: threading.Thread | None = None
 
     async def async_pre_call_hook(
         self, user_api_key_dict: object, cache: object, data: dict[str, Any], call_type: str
     ) -> dict[str, Any]:
         if call_type not in _DIALECTS:
             return data
+        if self._watch is None:
+            # Only now, in the worker: a thread does not survive the fork that made it.
+            self._watch = threading.Thread(target=self._follow_bank, name="evenhand-bank", daemon=True)
+            self._watch.start()
         record = data.get(_RECORD) or {}
         headers = record.get("headers") or {}
         try:
             options = read_options([(name.lower().encode(), _sent(value)) for name, value in headers.items()])
             decision = await asyncio.to_thread(self._apply, data, _DIALECTS[call_type], options)
+        except Unavailable:
+            raise HTTPException(503, "Evenhand: That bank version cannot be read now. Try again.") from None
         except (ProxyError, EvenhandError) as error:
             raise HTTPException(400, f"Evenhand: {error}") from None
         shadow = self._settings.shadow
@@ -62,7 +68,6 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
 
     def _apply(self, data: dict[str, Any], dialect: str, options: Options) -> Decision:
         """Writes the examples into `data`."""
-        self._reload_if_due()
         if options.off:
             return Decision("skipped:off", self._guard.version)
         body = {name: value for name, value in data.items() if not name.startswith(_NOT_THE_CLIENTS)}
@@ -70,6 +75,8 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             guarded = self._guard.apply(
                 body, dialect=dialect, query=options.query, version=options.bank_version
             )
+        except Unavailable:
+            raise
         except EvenhandError:
             # The bank's own message names its file.
             raise EvenhandError(f"Bank version {options.bank_version} cannot be served.") from None
@@ -77,17 +84,14 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             data.update(guarded.body)
         return guarded.decision
 
-    def _reload_if_due(self) -> None:
-        """A hook owns no task, so one request an interval looks for a new version, and no other waits."""
-        if time.monotonic() < self._next_reload or not self._reloading.acquire(blocking=False):
-            return
-        try:
-            self._guard.reload()
-        except Exception as error:  # noqa: BLE001 - the loaded version outlives any fault in the store
-            log.warning("Evenhand cannot read its bank: %s", type(error).__name__)
-        finally:
-            self._next_reload = time.monotonic() + self._settings.bank_poll_interval
-            self._reloading.release()
+    def _follow_bank(self) -> None:
+        """No request waits for the database, which may hang."""
+        while True:
+            try:
+                self._guard.reload()
+            except Exception as error:  # noqa: BLE001 - the loaded version outlives any fault in the store
+                log.warning("Evenhand cannot read its bank: %s", type(error).__name__)
+            time.sleep(self._settings.bank_poll_interval)
 
 
 def _sent(value: object) -> bytes:

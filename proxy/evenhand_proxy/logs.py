@@ -43,7 +43,8 @@ def log_config(level: str) -> dict[str, Any]:
 
 def log_exchange(exchange: Exchange) -> None:
     plan, summary = exchange.plan, exchange.summary
-    level = logging.WARNING if exchange.detail or (plan and plan.decision == "failed") else logging.INFO
+    unusual = exchange.detail or exchange.warning or (plan and plan.decision == "failed")
+    level = logging.WARNING if unusual else logging.INFO
     if not log.isEnabledFor(level):
         return
     fields: dict[str, object] = {
@@ -53,6 +54,7 @@ def log_exchange(exchange: Exchange) -> None:
         "status": exchange.status,
         "error": exchange.error,
         "detail": exchange.detail,
+        "warning": exchange.warning and "unknown_header",
         "ms": round(exchange.seconds * 1000, 1),
     }
     if plan:

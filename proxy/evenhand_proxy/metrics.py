@@ -26,6 +26,7 @@ class Metrics:
         self._requests = counter("requests", "Finished requests.", "route", "dialect", "decision", "status")
         self._errors = counter("errors", "Requests with no whole, successful reply.", "route", "error")
         self._retries = counter("retries", "Requests that were sent a second time.", "route", "reason")
+        self._unknown_headers = counter("unknown_headers", "Requests with a misspelt x-evenhand-* header.")
         self._added_tokens = counter("added_tokens", "Estimated tokens added to requests.", "route")
         self._guard = histogram("guard_seconds", "Time spent finding and writing examples.", _GUARD_BUCKETS)
         self._first_byte = histogram(
@@ -55,6 +56,8 @@ class Metrics:
             self._first_byte.labels(route).observe(exchange.first_byte_seconds)
         if exchange.error:
             self._errors.labels(route, exchange.error).inc()
+        if exchange.warning:
+            self._unknown_headers.inc()
         if plan and plan.seconds:
             self._guard.labels(route).observe(plan.seconds)
         if plan and plan.retry:

@@ -1,5 +1,6 @@
 """One request, end to end: read it, plan it, call the upstream, pass the reply back, tell the observers."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +10,15 @@ from starlette.types import Receive, Scope, Send
 
 from evenhand_casebank.guard import Guard
 from evenhand_proxy.access import Access
+from evenhand_proxy.bank_watch import BankWatch
+from evenhand_proxy.bodies import Body, read_body
+from evenhand_proxy.capacity import Capacity, Share
 from evenhand_proxy.client import Client
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.exchange import Exchange, Observer
 from evenhand_proxy.experiments.live import LiveExperiment
-from evenhand_proxy.guarding import Body, Plan, Planner, read_body
-from evenhand_proxy.headers import Headers, end_to_end, read_options, value_of, without
+from evenhand_proxy.guarding import Plan, Planner
+from evenhand_proxy.headers import Headers, end_to_end, misspelling, read_options, value_of, without
 from evenhand_proxy.logs import log
 from evenhand_proxy.paths import Endpoint, endpoint_of
 from evenhand_proxy.reader import ReplyReader, offering_readable_encodings
@@ -35,6 +39,8 @@ class Relay:
     access: Access
     routes: Sequence[Route]
     observers: Sequence[Observer]
+    capacity: Capacity
+    bank: BankWatch
     experiment: LiveExperiment | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,17 +56,18 @@ class Relay:
 class _Call:
     def __init__(self, relay: Relay, scope: Scope, receive: Receive, send: Send) -> None:
         self.start = time.perf_counter()
-        self.exchange = Exchange()
+        self.exchange = Exchange(warning=misspelling(scope["headers"]))
         self._relay = relay
         self._scope, self._receive, self._send = scope, receive, send
         self._headers: Headers = scope["headers"]
-        self._client = Client(self._headers, receive)
+        self._client = Client(self._headers, receive, relay.settings.client_timeout)
 
     async def run(self) -> None:
         exchange = self.exchange
         try:
-            async with self._client.while_connected():
-                await self._forward()
+            with self._relay.capacity.admit() as share:
+                async with self._client.while_connected():
+                    await self._forward(share)
             await self._send({"type": "http.response.body"})
         except ClientDisconnect:
             # SDKs hang up as soon as they have the last event, which may be before the stream's end.
@@ -68,17 +75,23 @@ class _Call:
                 exchange.error = exchange.error or "client_left"
         except ProxyError as error:
             await self._fail(error)
+        except asyncio.CancelledError:
+            # Only the server cancels a request, when drain_timeout is over. This task ends here.
+            await self._fail(ProxyError(503, "shutting_down", "The proxy stopped before the reply's end."))
         except Exception:  # noqa: BLE001 - even a bug is answered in the dialect's envelope
             log.exception("relay failed")
             await self._fail(ProxyError(500, "internal_error", "The proxy failed. Its log says where."))
 
-    async def _forward(self) -> None:
+    async def _forward(self, share: Share) -> None:
         relay, exchange = self._relay, self.exchange
         endpoint = endpoint_of(self._scope["method"], self._scope["path"])
         exchange.dialect = endpoint.dialect
         if value_of(self._headers, b"upgrade") == b"websocket":
             raise ProxyError(426, "websocket_unsupported", "WebSockets are not relayed. Use POST.")
-        request, body = await self._read_request(endpoint)
+        request, body = await self._read_request(endpoint, share)
+        if body.refusal and relay.settings.routes:
+            # Its model is unknown, and the default upstream would be handed another provider's key.
+            raise body.refusal
         route = choose_route(relay.routes, endpoint.deployment or (body.fields or {}).get("model"))
         exchange.route = route.name
         if route.settings.holds_key:
@@ -89,13 +102,22 @@ class _Call:
             return
         options = read_options(self._headers)
         arm = choose_arm(route, options)
-        planner = Planner(relay.guard, body, endpoint.dialect, arm, options, relay.settings.shadow)
+        planner = Planner(
+            relay.guard,
+            body,
+            endpoint.dialect,
+            arm,
+            options,
+            relay.settings.shadow,
+            relay.capacity,
+            relay.bank.require,
+        )
         if relay.experiment:
             planner, entry = await relay.experiment.enter(route, request, planner)
             exchange.entry = entry if endpoint.generates else None
         await self._forward_guarded(route, request, planner, endpoint)
 
-    async def _read_request(self, endpoint: Endpoint) -> tuple[Request, Body]:
+    async def _read_request(self, endpoint: Endpoint, share: Share) -> tuple[Request, Body]:
         relay, scope = self._relay, self._scope
         target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode(errors="replace")
         headers = relay.access.without_token(end_to_end(self._headers))
@@ -104,10 +126,10 @@ class _Call:
         elif value_of(headers, b"content-type").startswith(b"multipart/"):
             return Request(scope["method"], target, headers, self._client.chunks()), Body(None)
         limit = int(relay.settings.max_body_mb * 2**20)
-        raw = await self._client.body(limit)
+        raw = await self._client.body(limit, share)
         body = Body(None)
         if endpoint.dialect or relay.settings.routes:
-            body = await read_body(raw, value_of(headers, b"content-encoding"), limit)
+            body = await read_body(raw, value_of(headers, b"content-encoding"), limit, relay.capacity, share)
         return Request(scope["method"], target, headers, raw), body
 
     async def _forward_guarded(

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import os
-import re
 import signal
 import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,13 +15,14 @@ from functools import partial
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from evenhand_casebank.guard import Guard
 from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.access import is_loopback
 from evenhand_proxy.app import create_app
-from evenhand_proxy.logs import log_config
+from evenhand_proxy.connection import Connection
+from evenhand_proxy.logs import log, log_config
 from evenhand_proxy.metrics import SHARED_FOLDER_VARIABLE
 from evenhand_proxy.settings import ProxySettings
 
@@ -29,17 +30,9 @@ _BACKLOG = 2048
 # Longer than load balancers keep an idle connection (up to 600 s), so that they close it first.
 _KEEP_ALIVE_SECONDS = 650
 _WORKER_PING_SECONDS = 60
-_H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
-
-
-class _Protocol(HttpToolsProtocol):
-    """Java's HttpClient offers HTTP/2 on plain connections, and httptools then drops the request's body."""
-
-    def data_received(self, data: bytes) -> None:
-        if self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body):
-            head, gap, body = data.partition(b"\r\n\r\n")
-            data = _H2C_OFFER.sub(b"", head + gap) + body
-        super().data_received(data)
+# Time for a load balancer to see /readyz fail. On loopback there is none to wait for.
+_DRAIN_NOTICE_SECONDS = 5
+_REOPEN_SECONDS = 2
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -71,11 +64,12 @@ def server_config(
     settings: ProxySettings, factory: Callable[[], FastAPI], *, logs: bool = True
 ) -> uvicorn.Config:
     """With `logs` off, the process's logging is left as it is."""
+    usual_notice = 0 if is_loopback(settings.host) else _DRAIN_NOTICE_SECONDS
     return uvicorn.Config(
         factory,
         factory=True,
         workers=settings.workers,
-        http=_Protocol,
+        http=Connection,
         ws="none",
         lifespan="on",
         backlog=_BACKLOG,
@@ -86,6 +80,7 @@ def server_config(
         proxy_headers=False,
         log_config=log_config(settings.log_level) if logs else None,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=usual_notice if settings.drain_notice is None else settings.drain_notice,
         timeout_graceful_shutdown=settings.drain_timeout,
         timeout_worker_healthcheck=_WORKER_PING_SECONDS,
     )
@@ -97,7 +92,9 @@ def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
     if settings.workers == 1:
         uvicorn.Server(server_config(settings, partial(create_app, settings, guard))).run([listener])
         return
-    with tempfile.TemporaryDirectory(prefix="evenhand-metrics-") as folder:
+    # The metrics are mapped files, and a write to one on a full disk kills the worker with SIGBUS.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="evenhand-metrics-", dir=in_memory) as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
         supervisor = Multiprocess(server_config(settings, partial(_worker_app, settings)), [listener])
         threading.Thread(target=_close_on_exit, args=(supervisor, listener), daemon=True).start()
@@ -114,10 +111,26 @@ def _close_on_exit(supervisor: Multiprocess, listener: socket.socket) -> None:
 
 def _worker_app(settings: ProxySettings) -> FastAPI:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    guard = _guard_once_readable(settings)
     try:
-        return create_app(settings)
+        return create_app(settings, guard)
     except EvenhandError:
         raise SystemExit(STARTUP_FAILURE) from None
+
+
+def _guard_once_readable(settings: ProxySettings) -> Guard:
+    """The parent has opened this bank, so a fault is an outage. To give up would stop the other workers."""
+    # uvicorn's handler only sets a flag, which nothing reads until the app is made.
+    handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        while True:
+            try:
+                return Guard(settings.bank, settings.policy)
+            except EvenhandError as error:
+                log.error("worker waits for the bank", extra={"fields": {"detail": str(error)}})
+                time.sleep(_REOPEN_SECONDS)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _end_with_parent() -> None:

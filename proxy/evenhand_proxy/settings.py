@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
+from evenhand_casebank.location import Location, Url, locate
 from evenhand_casebank.policy import Policy
 from evenhand_proxy.experiments.settings import ExperimentSettings
 from evenhand_proxy.names import Name
@@ -75,13 +76,14 @@ class RouteSettings(BaseModel):
 class ProxySettings(BaseModel):
     """docs/proxy.md says what each setting does."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # A database's URL may hold its password.
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     upstream: UpstreamSpec | None = None
     upstream_key: Secret | None = None
     price: Price | None = None
     routes: dict[Name, RouteSettings] = {}
-    bank: str | None = None
+    bank: str | None = Field(None, repr=False)
     policy: Policy = Policy()
     shadow: bool = False
     on_error: Literal["open", "closed"] = "open"
@@ -90,12 +92,18 @@ class ProxySettings(BaseModel):
     workers: int = Field(1, ge=1, le=256)
     token: Secret | None = None
     max_body_mb: float = Field(64, gt=0, allow_inf_nan=False)
+    max_held_mb: float = Field(512, gt=0, allow_inf_nan=False)
+    max_requests: int = Field(4096, ge=1)
+    max_guard_queue: int = Field(2048, ge=1)
+    max_guard_wait: float = Field(30, gt=0, allow_inf_nan=False)
+    client_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     upstream_timeout: float = Field(900, gt=0, allow_inf_nan=False)
+    drain_notice: int | None = Field(None, ge=0)
     drain_timeout: int = Field(600, ge=0)
     bank_poll_interval: float = Field(2, gt=0, allow_inf_nan=False)
     log_level: Literal["info", "warning", "error"] = "info"
     experiment: ExperimentSettings | None = None
-    events: str | None = Field(None, min_length=1)
+    events: str | None = Field(None, min_length=1, repr=False)
     retention_days: float = Field(90, gt=0, le=36500)
 
     @field_validator("routes")
@@ -105,17 +113,15 @@ class ProxySettings(BaseModel):
             raise ValueError(f"'{DEFAULT_ROUTE}' is the name of the top-level upstream; choose another")
         return routes
 
-    @field_validator("events")
-    @classmethod
-    def _events_is_a_path(cls, events: str | None) -> str | None:
-        if events and "://" in events:
-            raise ValueError("give the path of a SQLite file")
-        return events
-
     @property
-    def events_file(self) -> Path | None:
-        """None where nothing is to be recorded."""
-        return Path(self.events or DEFAULT_EVENTS).expanduser() if self.events or self.experiment else None
+    def events_file(self) -> Location | None:
+        """None where nothing is to be recorded. A fleet's events go to its bank's database by default."""
+        if self.events:
+            return locate(self.events)
+        if not self.experiment:
+            return None
+        bank = locate(self.bank or "")
+        return bank if isinstance(bank, Url) else Path(DEFAULT_EVENTS)
 
     def all_routes(self) -> dict[str, RouteSettings]:
         """The routes in the order that they are tried: `upstream`, if set, comes last and takes any model."""

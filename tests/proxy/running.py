@@ -43,6 +43,7 @@ def metric(client, name, **labels):
 class Proxy:
     port: int
     client: httpx.Client
+    server: uvicorn.Server | None = None
 
     @property
     def url(self):
@@ -86,7 +87,7 @@ def running(settings, guard):
         try:
             wait_for(lambda: server.started or not thread.is_alive())
             with client_for(f"http://127.0.0.1:{port}") as client:
-                yield Proxy(port, client)
+                yield Proxy(port, client, server)
         finally:
             server.should_exit = True
             thread.join(DEADLINE)
