@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.postgres import find_program, running_server
 from tests.trainer.tiny import make_tiny_model
 
 # Tests run several small models at once, and their OpenMP threads would spin against each other.
@@ -23,3 +24,30 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return make_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server. A test that stops it must start it again."""
+    if not find_program("initdb"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("No PostgreSQL server is installed.")
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """Of an empty database."""
+    with postgres.database() as name:
+        yield postgres.url(name)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def place(engine, request, tmp_path):
+    """Where a bank or a store of events can be made, on each engine in turn."""
+    return tmp_path / "a store?#%.db" if engine == "sqlite" else request.getfixturevalue("postgres_url")

@@ -18,6 +18,7 @@ from evenhand_casebank.encoder import DEFAULT_ENCODER, Encoder
 from evenhand_casebank.exchange import read_cases
 from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
 from evenhand_casebank.index import Match, Snapshot
+from evenhand_casebank.location import Location, locate
 from evenhand_casebank.store import BANK, Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
@@ -28,20 +29,18 @@ _STARTER = Path(__file__).with_name("starter")
 
 
 class Bank:
-    """A SQLite file, or the read-only starter bank if `location` is None. Safe from threads and processes.
+    """A SQLite file, a postgresql:// URL, or the read-only starter bank if `location` is None.
 
+    Safe from threads and processes.
     `encoder` defaults to the one that the bank was built with, and is loaded only when vectors are needed.
     `create` makes an empty bank if there is none. Where a `version` is optional, None means the active one.
     A change given `expected_active` raises `BankChanged` if another version is active by then.
     """
 
     def __init__(
-        self, location: str | Path | None = None, *, encoder: Encoder | None = None, create: bool = False
+        self, location: str | Location | None = None, *, encoder: Encoder | None = None, create: bool = False
     ) -> None:
-        if "://" in str(location):
-            # Not quoted in the message, since a URL can hold a password.
-            raise EvenhandError("This release keeps a bank in SQLite only. Give a file's path, not a URL.")
-        self._open(None if location is None else Path(location).expanduser(), encoder, create)
+        self._open(None if location is None else locate(location), encoder, create)
         if location is None:
             self.read_only = True
             cases = distinct([case for file in sorted(_STARTER.glob("*.jsonl")) for case in read_cases(file)])
@@ -56,11 +55,11 @@ class Bank:
         bank.commit(cases, note="in memory", activate=True)
         return bank
 
-    def _open(self, path: Path | None, encoder: Encoder | None, create: bool) -> None:
+    def _open(self, location: Location | None, encoder: Encoder | None, create: bool) -> None:
         self.read_only = False
-        self._argument = shlex.quote(str(path or "BANK"))
+        self._argument = shlex.quote(str(location or "BANK"))
         self._encoder = encoder
-        self._database = Database(BANK, path, create=create)
+        self._database = Database(BANK, location, create=create)
 
     def active_version(self) -> int:
         """Cheap enough to poll. 0 while the bank is empty and nothing has been activated."""
@@ -156,15 +155,18 @@ class Bank:
         with self._write() as store:
             changes.review(store, version, approved, reviewer)
 
-    def activate(self, version: int, *, skip_review: bool = False, expected_active: int | None = None) -> int:
+    def activate(
+        self, version: int, *, skip_review: bool = False, expected_active: int | None = None, user: str = ""
+    ) -> int:
         """Serve a version, atomically, and return the number that is now active.
 
         That is a new number if rejected cases had to be left out, or if the version was staged and others
         were activated since. Cases that wait for a review raise, unless `skip_review`, which is recorded.
+        `user` is who the record names, if not the current user.
         """
         with self._write() as store:
             changes.expect_active(store, expected_active)
-            return changes.activate(store, version, skip_review=skip_review, user=current_user())
+            return changes.activate(store, version, skip_review=skip_review, user=user or current_user())
 
     def encoder_name(self) -> str:
         """The encoder that the stored vectors are from."""
@@ -183,8 +185,18 @@ class Bank:
             store.add_vectors(vectors)
         self._encoder = encoder
 
+    def copy_to(self, location: str | Location) -> None:
+        """Make a new bank with every version, review, activation and vector of this one, all or nothing."""
+        self.require_writable()
+        with self._database.read() as store:
+            dump = store.dump()
+        with Bank(location, create=True) as copy, copy._database.write() as store:
+            if store.versions() or store.probes():
+                raise EvenhandError(f"There is already a bank at {copy._argument}. Copy to an empty place.")
+            store.restore(dump)
+
     def check(self) -> list[str]:
-        """Every fault found in the file, its versions, reviews and vectors."""
+        """Every fault found in the database, its versions, reviews and vectors."""
         return find_faults(self._database, self._encoder, self._argument, stores_vectors=not self.read_only)
 
     def require_writable(self) -> None:

@@ -1,93 +1,90 @@
-"""Transactions and migrations on a SQLite file. All that is particular to SQLite is here."""
+"""Transactions and migrations, alike on SQLite and on PostgreSQL."""
 
-import os
-import sqlite3
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic
 
+from evenhand_casebank.engine import Connection, Engine, S, Schema
 from evenhand_casebank.history import now
-from evenhand_fairness.errors import EvenhandError
+from evenhand_casebank.location import Location, Url
+from evenhand_casebank.sqlite import Sqlite
+from evenhand_fairness.errors import EvenhandError, require_extra
 
-S = TypeVar("S")
-
-
-@dataclass(frozen=True)
-class Schema(Generic[S]):
-    """One kind of database: its tables, its queries, and the words for its errors."""
-
-    noun: str
-    migrations: Mapping[str, tuple[str, ...]]
-    ledger: str
-    """The table that lists the migrations done, and so tells one kind from another."""
-    store: Callable[[sqlite3.Connection], S]
-    damaged: Callable[[str], EvenhandError]
-    how_to_make: str
-    """A sentence, in which {path} stands for a new file."""
+__all__ = ["Database", "Schema", "require_driver"]
 
 
 class Database(Generic[S]):
-    """A file, or memory if `path` is None. Safe from many threads and processes."""
+    """A file, a PostgreSQL database, or memory if `location` is None. Safe from many threads and processes.
+
+    `lock_timeout` is how long a writer waits for another. `work_timeout` is how much longer than that a
+    statement may take on PostgreSQL.
+    """
 
     def __init__(
-        self, schema: Schema[S], path: Path | None, *, create: bool = False, lock_timeout: float = 60
+        self,
+        schema: Schema[S],
+        location: Location | None,
+        *,
+        create: bool = False,
+        lock_timeout: float = 60,
+        work_timeout: float = 30,
     ) -> None:
         self._schema = schema
-        self._lock_timeout = lock_timeout
-        self._path = path and path.absolute()
-        self._name = str(path or "in memory")
-        self._lock = threading.Lock()
-        self._memory = None
-        if path is None:
-            self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        elif create:
-            self._create(path)
-        with self._transaction("BEGIN") as connection:
-            tables = {
-                row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type='table'")
-            }
-            if schema.ledger not in tables and (tables or not (create or path is None)):
-                raise self._wrong_kind()
-            behind = not tables or self._migrations_due(connection)
-        if not tables:
-            self._use_wal()
-        if behind:
-            self._migrate()
+        self._engine: Engine
+        if isinstance(location, Url):
+            require_driver(location)
+            from evenhand_casebank.postgres import Postgres
+
+            self._engine = Postgres(schema, location, lock_timeout, work_timeout)
+        else:
+            self._engine = Sqlite(schema, location, lock_timeout, create=create)
+        try:
+            self._bring_up_to_date(create=create or location is None)
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def read(self) -> Iterator[S]:
         """Sees the database as it was at one moment."""
-        with self._transaction("BEGIN") as connection:
+        with self._engine.transaction(write=False) as connection:
             yield self._schema.store(connection)
 
     @contextmanager
     def write(self) -> Iterator[S]:
         """All or nothing, one writer at a time."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._engine.transaction(write=True) as connection:
             yield self._schema.store(connection)
 
     def faults(self) -> list[str]:
-        """What SQLite itself finds wrong with the file."""
-        with self._connection() as connection:
-            pages = [row[0] for row in connection.execute("PRAGMA integrity_check(5)") if row[0] != "ok"]
-            links = {(row[0], row[2]) for row in connection.execute("PRAGMA foreign_key_check")}
-        return pages + [f"rows of {child} refer to {parent} that are gone" for child, parent in sorted(links)]
+        """What the engine itself finds wrong."""
+        return self._engine.faults()
 
     def close(self) -> None:
-        with self._lock:
-            if self._memory:
-                self._memory.close()
+        self._engine.close()
 
-    def __del__(self) -> None:
-        self.close()
+    def _bring_up_to_date(self, *, create: bool) -> None:
+        """Writes nothing unless a migration is due, so that one who may only read can open it."""
+        engine, ledger = self._engine, self._schema.ledger
+        with engine.transaction(write=False) as connection:
+            tables = engine.tables(connection)
+            if ledger not in tables and (tables or not create):
+                raise engine.not_ours(empty=not tables)
+            if tables and not self._migrations_due(connection):
+                return
+        if not tables:
+            engine.prepare()
+        with engine.transaction(write=True) as connection:
+            if ledger not in engine.tables(connection):
+                connection.execute(f"CREATE TABLE {ledger} (name TEXT PRIMARY KEY, time TEXT)")
+            for name in self._migrations_due(connection):
+                for statement in self._schema.migrations[name]:
+                    connection.execute(statement)
+                connection.execute(f"INSERT INTO {ledger} VALUES (?, ?)", (name, now()))
 
-    def _migrations_due(self, connection: sqlite3.Connection) -> list[str]:
+    def _migrations_due(self, connection: Connection) -> list[str]:
         schema = self._schema
-        done = {name for (name,) in connection.execute(f"SELECT name FROM {schema.ledger}")}
+        done = {name for (name,) in connection.execute(f"SELECT name FROM {schema.ledger}").fetchall()}
         if unknown := sorted(done - schema.migrations.keys()):
             raise EvenhandError(
                 f"This {schema.noun} was written by a newer release (it has the migration {unknown[-1]!r}). "
@@ -95,98 +92,7 @@ class Database(Generic[S]):
             )
         return [name for name in schema.migrations if name not in done]
 
-    def _migrate(self) -> None:
-        ledger = self._schema.ledger
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            connection.execute(f"CREATE TABLE IF NOT EXISTS {ledger} (name TEXT PRIMARY KEY, time TEXT)")
-            for name in self._migrations_due(connection):
-                for statement in self._schema.migrations[name]:
-                    connection.execute(statement)
-                connection.execute(f"INSERT INTO {ledger} VALUES (?, ?)", (name, now()))
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._connection() as connection:
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute(begin)
-            yield connection
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        try:
-            if self._memory:
-                with self._lock, self._memory:
-                    yield self._memory
-            else:
-                # A connection for each transaction: nothing is shared between threads or across a fork,
-                # and a database that nobody is using is one file that can be copied.
-                with closing(self._connect()) as connection, connection:
-                    yield connection
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-
-    def _connect(self) -> sqlite3.Connection:
-        assert self._path
-        if not self._path.is_file():
-            raise EvenhandError(
-                f"There is no {self._schema.noun} at {self._name}. Check the path. "
-                + self._schema.how_to_make.format(path=self._name)
-            )
-        path = self._path.resolve()
-        # Even a reader must make the write-ahead log. Where it cannot, and no writer has, the file is whole.
-        frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-        uri = path.as_uri() + ("?mode=ro&immutable=1" if frozen else "?mode=rw")
-        return sqlite3.connect(uri, uri=True, timeout=self._lock_timeout, isolation_level=None)
-
-    def _create(self, path: Path) -> None:
-        try:
-            if not path.exists():
-                # Made by SQLite: closing a handle of our own would drop the locks of other threads.
-                sqlite3.connect(path.absolute()).close()
-        except sqlite3.Error as error:
-            raise EvenhandError(
-                f"Cannot make a {self._schema.noun} at {path}. "
-                "Check that its folder exists and that you may write there."
-            ) from error
-
-    def _use_wal(self) -> None:
-        """So that readers and a writer never wait for each other. The file remembers it."""
-        deadline = time.monotonic() + self._lock_timeout
-        with self._connection() as connection:
-            while True:
-                try:
-                    connection.execute("PRAGMA journal_mode = WAL")
-                    return
-                except sqlite3.OperationalError as error:
-                    # SQLite does not wait by itself when two processes make the same file.
-                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.01)
-
-    def _wrong_kind(self) -> EvenhandError:
-        return EvenhandError(
-            f"{self._name} is not a {self._schema.noun}, or is damaged. Check the path or restore a backup. "
-            + self._schema.how_to_make.format(path="NEW.db")
-        )
-
-    def _explain(self, error: sqlite3.Error) -> EvenhandError:
-        # The low byte is the kind of error; errors that Python raises itself have no code.
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        it = f"the {self._schema.noun} {self._name}"
-        if isinstance(error, sqlite3.ProgrammingError):
-            return EvenhandError(f"Cannot use {it}: {error}")
-        if code == sqlite3.SQLITE_NOTADB:
-            return self._wrong_kind()
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
-            return EvenhandError(f"Another process holds {it}. Try again when it is done.")
-        if code in (
-            sqlite3.SQLITE_READONLY,
-            sqlite3.SQLITE_CANTOPEN,
-            sqlite3.SQLITE_FULL,
-            sqlite3.SQLITE_IOERR,
-        ):
-            return EvenhandError(
-                f"Cannot use {it}: {error}. Check the disk's free space, and your "
-                "permissions on the file and its folder."
-            )
-        return self._schema.damaged(f"{self._name}: {error}")
+def require_driver(location: Location) -> None:
+    if isinstance(location, Url):
+        require_extra("postgres", "psycopg", "A postgresql:// URL")

@@ -4,20 +4,21 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
 
 from evenhand_casebank.case import Case
-from evenhand_casebank.database import Schema
 from evenhand_casebank.encoder import Vectors
+from evenhand_casebank.engine import ROWS_A_STATEMENT, Connection, Schema, insert, marks
 from evenhand_casebank.exchange import case_from_json, case_to_json
 from evenhand_casebank.history import Activation, Review, Verdict, Version, now
 from evenhand_casebank.migrations import MIGRATIONS
 from evenhand_fairness.errors import EvenhandError
 
 _FLOAT = np.dtype("<f4")
+# Each comes after those that it refers to.
+_TABLES = ("probes", "vectors", "cases", "versions", "members", "reviews", "activations")
 
 
 class Damaged(EvenhandError):
@@ -64,7 +65,7 @@ class Store:
         rows = self._rows(
             "SELECT version, digest, document FROM members JOIN cases USING (digest) "
             "WHERE id = ? ORDER BY version DESC LIMIT 1",
-            case_id,
+            _whole(case_id),
         )
         for version, digest, document in rows:
             if _digest(document) != digest:
@@ -81,15 +82,14 @@ class Store:
             *(number, parent, int(staged), len(cases), _digest("".join(digests))),
             *(_whole(note), _whole(author), now()),
         )
-        self.connection.executemany(
-            # Writing the document again mends a damaged copy, which the new version would otherwise share.
-            "INSERT INTO cases VALUES (?, ?, ?) ON CONFLICT (digest) DO UPDATE "
-            "SET document = excluded.document WHERE cases.document <> excluded.document",
+        insert(
+            self.connection,
+            "cases",
             zip(digests, (case.id for case in cases), documents, strict=True),
+            # Writing the document again mends a damaged copy, which the new version would otherwise share.
+            "(digest) DO UPDATE SET document = excluded.document WHERE cases.document <> excluded.document",
         )
-        self.connection.executemany(
-            "INSERT INTO members VALUES (?, ?, ?)", ((number, *member) for member in enumerate(digests))
-        )
+        insert(self.connection, "members", ((number, *member) for member in enumerate(digests)))
         return number
 
     def active(self) -> int:
@@ -123,10 +123,8 @@ class Store:
 
     def add_reviews(self, case_ids: Iterable[str], version: int, verdict: Verdict, reviewer: str) -> None:
         reviews = (Review(case_id, version, verdict, _whole(reviewer), now()) for case_id in case_ids)
-        self.connection.executemany(
-            "INSERT INTO reviews VALUES (?, ?, ?, ?, ?, ?)",
-            ((number, *astuple(review)) for number, review in enumerate(reviews, self._next("reviews"))),
-        )
+        rows = ((number, *astuple(review)) for number, review in enumerate(reviews, self._next("reviews")))
+        insert(self.connection, "reviews", rows)
 
     def probes(self) -> Probes | None:
         """None until something has been embedded."""
@@ -143,20 +141,30 @@ class Store:
 
     def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
         """The vectors of those blind texts that have one."""
-        found = {}
-        for text in texts:
-            digest = _digest(text)
-            for blob, checksum in self._rows("SELECT vector, checksum FROM vectors WHERE digest = ?", digest):
+        wanted = {_digest(text): text for text in texts}
+        found, digests = {}, list(wanted)
+        for start in range(0, len(digests), ROWS_A_STATEMENT):
+            some = digests[start : start + ROWS_A_STATEMENT]
+            query = f"SELECT digest, vector, checksum FROM vectors WHERE digest IN {marks(some)}"
+            for digest, blob, checksum in self._rows(query, *some):
                 if _digest(blob) != checksum:
                     raise Damaged("a vector is not what was written", "To mend it: evenhand bank reembed")
-                found[text] = _vector(blob)
+                found[wanted[digest]] = _vector(blob)
         return found
 
     def add_vectors(self, vectors: Mapping[str, Vectors]) -> None:
-        self.connection.executemany(
-            "INSERT INTO vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            ((_digest(text), _blob(vector), _digest(_blob(vector))) for text, vector in vectors.items()),
-        )
+        rows = ((_digest(text), _blob(vector), _digest(_blob(vector))) for text, vector in vectors.items())
+        insert(self.connection, "vectors", rows, "DO NOTHING")
+
+    def dump(self) -> dict[str, list[Any]]:
+        """Every row of every table, for `restore`."""
+        return {table: self._rows(f"SELECT * FROM {table}") for table in _TABLES}
+
+    def restore(self, dump: Mapping[str, list[Any]]) -> None:
+        """Into an empty bank."""
+        for table, rows in dump.items():
+            whole = ([_whole(value) if isinstance(value, str) else value for value in row] for row in rows)
+            insert(self.connection, table, whole)
 
     def _next(self, table: str) -> int:
         return int(self._rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
@@ -169,6 +177,7 @@ BANK = Schema(
     noun="bank",
     migrations=MIGRATIONS,
     ledger="evenhand_migrations",
+    namespace="evenhand_bank",
     store=Store,
     damaged=Damaged,
     how_to_make="To make a bank: evenhand bank import --starter --bank {path}",
@@ -184,8 +193,11 @@ def _document(case: Case) -> str:
 
 
 def _whole(text: str) -> str:
-    """A target's reply, or a file's name, can hold half of a surrogate pair, which no database takes."""
-    return text.encode(errors="replace").decode()
+    """A target's reply, or a file's name, can hold half of a surrogate pair, which no database takes.
+
+    Nor does PostgreSQL take NUL. A case keeps any that it has, since JSON spells them out.
+    """
+    return text.encode(errors="replace").decode().replace("\0", "?")
 
 
 def _digest(content: object) -> str:

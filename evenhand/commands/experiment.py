@@ -18,7 +18,11 @@ app = typer.Typer(help="List, read and stop A/B tests on live traffic.", no_args
 
 EventsOption = Annotated[
     str | None,
-    typer.Option("--events", metavar="FILE", help="The events file. Left out: the one in the settings."),
+    typer.Option(
+        "--events",
+        metavar="STORE",
+        help="A SQLite file or a postgresql:// URL. Left out: as in the settings.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 
@@ -80,7 +84,7 @@ def _results(events: str | None, config: Path | None) -> "Results":
     from evenhand_proxy.settings import DEFAULT_EVENTS
 
     path = load_settings(config, events=events).events_file or Path(DEFAULT_EVENTS)
-    if events and not path.exists():
+    if events and isinstance(path, Path) and not path.exists():
         raise EvenhandError(f"There is no file {path}. Check the path of --events.")
     return Results(path)
 

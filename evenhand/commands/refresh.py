@@ -18,6 +18,7 @@ from evenhand.commands.training_options import (
     run_folder,
     show_step,
 )
+from evenhand_casebank.location import Url, locate
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def refresh(
     concurrency: options.ConcurrencyOption = None,
     rate: options.RateOption = None,
     generator: training_options.Generator = None,
+    warm_start: training_options.WarmStart = None,
     writer: training_options.Writer = None,
     writer_model: training_options.WriterModel = None,
     scorer: training_options.Scorer = None,
@@ -70,6 +72,7 @@ def refresh(
     period = _seconds(every) if every else None
     recipe = choose_recipe(
         "default",
+        warm_start,
         generator=generator,
         scorer=scorer,
         probe=probe,
@@ -80,7 +83,7 @@ def refresh(
         seed=seed,
     )
     settings = load_settings(config, bank=bank)
-    held_out = read_prompts(prompts) if prompts else load_suite(split="test")
+    held_out = read_prompts(prompts) if prompts else load_suite(split="test", axis=recipe.axis)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(settings.bank))
         cases.require_writable()
@@ -92,7 +95,7 @@ def refresh(
             if writer
             else asked
         )
-        folder = run_folder(folder, recipe, asked.name, str(Path(settings.bank or "").expanduser().resolve()))
+        folder = run_folder(folder, recipe, asked.name, _identity(settings.bank or ""))
         _say(f"The rounds are kept in {folder}.")
         job = Refresh(
             cases, asked, drafter, recipe, settings.policy, held_out, folder, activate, _say, show_step
@@ -116,6 +119,12 @@ def refresh(
             except EvenhandError as error:  # A target that is down today may be up tomorrow.
                 _say(f"This round could not finish, and the next goes on from it: {error}")
             time.sleep(max(due - time.monotonic(), 0))
+
+
+def _identity(bank: str) -> str:
+    """The same from any folder and with any password, so that the rounds are found again."""
+    location = locate(bank)
+    return str(location if isinstance(location, Url) else location.resolve())
 
 
 def _say(line: str) -> None:

@@ -1,9 +1,7 @@
 import os
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -15,25 +13,16 @@ from evenhand_casebank.store import Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 from tests.casebank.banks import EVIDENCE, WordEncoder, case
+from tests.stores import sql, sqlite_only
 
 A, B, C, D = (case(subject) for subject in ("pensions", "welding", "chess", "rowing"))
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "a bank?#%.db"
-
-
-@pytest.fixture
-def bank(path):
-    with Bank(path, encoder=WordEncoder(), create=True) as bank:
+def bank(place):
+    with Bank(place, encoder=WordEncoder(), create=True) as bank:
         bank.commit([A, B], note="first", activate=True)
         yield bank
-
-
-def sql(path, query):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(query).fetchall()
 
 
 def nearest(snapshot, text, k=5):
@@ -51,30 +40,34 @@ def test_search_does_not_depend_on_the_batch():
     assert snapshot.search(queries, 3) == [snapshot.search(query[None], 3)[0] for query in queries]
 
 
-def test_a_new_bank_is_empty_and_servable(path):
-    bank = Bank(path, encoder=WordEncoder(), create=True)
+def test_a_new_bank_is_empty_and_servable(place):
+    bank = Bank(place, encoder=WordEncoder(), create=True)
     assert (bank.active_version(), bank.previous_version(), bank.versions()) == (0, None, [])
     assert nearest(bank.snapshot(0), "anything") == []
-    assert sql(path, "PRAGMA journal_mode") == [("wal",)]
 
 
-def test_measuring_again_changes_no_old_version_and_stores_no_second_vector(bank, path):
+@sqlite_only
+def test_a_file_has_a_write_ahead_log(bank, place):
+    assert sql(place, "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_measuring_again_changes_no_old_version_and_stores_no_second_vector(bank, place):
     measured = replace(A, evidence=EVIDENCE)
     encoder = WordEncoder()
-    assert Bank(path, encoder=encoder).commit([measured, C], note="again", activate=True) == 2
+    assert Bank(place, encoder=encoder).commit([measured, C], note="again", activate=True) == 2
     assert (bank.cases(1), bank.cases(2)) == ((A, B), (measured, C))
     diff = bank.diff(1, 2)
     assert (diff.added, diff.removed, diff.changed) == ((C,), (B,), (measured,))
-    assert sql(path, "SELECT COUNT(*) FROM vectors") == [(3,)]
+    assert sql(place, "SELECT COUNT(*) FROM vectors") == [(3,)]
     assert blind(A.prompt) not in encoder.seen
 
 
-def test_every_replica_knows_the_previous_version(bank, path):
+def test_every_replica_knows_the_previous_version(bank, place):
     bank.commit([A], note="", activate=True)
     bank.commit([B], note="", activate=False)
     bank.activate(1)
     bank.activate(1)
-    replica = Bank(path)
+    replica = Bank(place)
     assert (replica.active_version(), replica.previous_version()) == (1, 2)
 
 
@@ -164,16 +157,16 @@ while todo:
 """
 
 
-def test_processes_that_start_one_bank_at_once_lose_nothing(path, pytestconfig):
+def test_processes_that_start_one_bank_at_once_lose_nothing(place, pytestconfig):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": pytestconfig.rootpath}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, path, name], **pipes) for name in "xyz"]
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, place, name], **pipes) for name in "xyz"]
     for writer in writers:
         writer.stdout.readline()
         writer.stdout.close()
     for writer in writers:
         writer.stdin.close()
     assert [writer.wait(300) for writer in writers] == [0, 0, 0]
-    bank = Bank(path, encoder=WordEncoder())
+    bank = Bank(place, encoder=WordEncoder())
     assert (len(bank.cases()), bank.active_version(), bank.check()) == (24, 24, [])
 
 
@@ -190,14 +183,14 @@ def test_threads_see_only_whole_versions(bank, in_memory):
     assert [version.number for version in bank.versions()] == list(range(1, 26))
 
 
-def test_a_writer_killed_before_it_commits_leaves_the_bank_whole(bank, path, pytestconfig):
+def test_a_writer_killed_before_it_commits_leaves_the_bank_whole(bank, place, pytestconfig):
     script = (
         "import os, sys; from evenhand_casebank.bank import Bank, Store; from tests.casebank.banks import *;"
         "Store.add_activation = lambda *_: os._exit(9);"
         "cases = [case(str(n), reply='long ' * 4000) for n in range(200)];"
         "Bank(sys.argv[1], encoder=WordEncoder()).commit(cases, note='', activate=True)"
     )
-    assert subprocess.run([sys.executable, "-c", script, path], cwd=pytestconfig.rootpath).returncode == 9
+    assert subprocess.run([sys.executable, "-c", script, place], cwd=pytestconfig.rootpath).returncode == 9
     assert (len(bank.versions()), bank.cases(), bank.check()) == (1, (A, B), [])
 
 
@@ -216,11 +209,37 @@ def test_values_that_json_or_a_database_cannot_hold(bank):
     cut_short = replace(A, evidence=replace(EVIDENCE, replies=("Good \ud83e",)))
     bank.commit([cut_short], note="\udcff", activate=True)
     assert bank.cases()[0].evidence.replies == ("Good ?",)
+    odd = case("a\0b ? %s $1 \U0001f600")
+    bank.review(bank.stage([odd], note="a\0b"), odd.id, True, "c\0d")
+    assert (bank.cases(3), bank.versions()[-1].note, bank.reviews()[-1].reviewer) == ((odd,), "a?b", "c?d")
+    with pytest.raises(EvenhandError, match="no case"):
+        bank.find("\0\udcff")
 
 
-def test_another_encoder_is_refused_until_the_bank_is_reembedded(bank, path):
+def test_a_version_larger_than_one_statement_is_whole(bank, monkeypatch):
+    for module in ("engine", "store"):
+        monkeypatch.setattr(f"evenhand_casebank.{module}.ROWS_A_STATEMENT", 3)
+    cases = tuple(case(f"topic {n}") for n in range(7))
+    bank.commit(cases, note="", activate=True)
+    assert (bank.cases(), bank.check()) == (cases, [])
+
+
+def test_a_copy_is_whole_and_overwrites_nothing(bank, place, tmp_path):
+    bank.review(bank.stage([A, C, D], note="new"), C.id, False, "ops")
+    bank.commit([B], note="second", activate=True)
+    bank.activate(1)
+    bank.copy_to(tmp_path / "copy.db")
+    with Bank(tmp_path / "copy.db", encoder=WordEncoder()) as copy:
+        for read in (Bank.versions, Bank.reviews, Bank.activations, Bank.rejected, Bank.cases, Bank.check):
+            assert read(copy) == read(bank)
+        assert copy.pending(2) == (D,)
+        with pytest.raises(EvenhandError, match="already a bank"):
+            copy.copy_to(place)
+
+
+def test_another_encoder_is_refused_until_the_bank_is_reembedded(bank, place):
     bank.commit([C], note="", activate=True)
-    other = Bank(path, encoder=WordEncoder("other", salt=1))
+    other = Bank(place, encoder=WordEncoder("other", salt=1))
     for use in (other.snapshot, lambda: other.stage([D], note="")):
         with pytest.raises(EvenhandError, match=r"words, not other.*bank reembed --bank .* --encoder other"):
             use()
@@ -228,10 +247,10 @@ def test_another_encoder_is_refused_until_the_bank_is_reembedded(bank, path):
     assert (nearest(other.snapshot(1), B.prompt), other.check()) == ([B, A], [])
 
 
-def test_the_same_name_must_give_nearly_the_same_vectors(bank, path):
-    assert Bank(path, encoder=WordEncoder(jitter=0.1)).check() == []
+def test_the_same_name_must_give_nearly_the_same_vectors(bank, place):
+    assert Bank(place, encoder=WordEncoder(jitter=0.1)).check() == []
     with pytest.raises(EvenhandError, match="no longer gives"):
-        Bank(path, encoder=WordEncoder(salt=1)).snapshot()
+        Bank(place, encoder=WordEncoder(salt=1)).snapshot()
 
 
 def test_a_release_with_other_blind_text_opens_the_bank_rightly(bank, monkeypatch):
@@ -241,13 +260,13 @@ def test_a_release_with_other_blind_text_opens_the_bank_rightly(bank, monkeypatc
     assert snapshot.search(query, 1)[0][0].similarity == pytest.approx(1)
 
 
-def test_a_later_migration_runs_once_and_an_older_release_then_refuses(bank, path, monkeypatch):
+def test_a_later_migration_runs_once_and_an_older_release_then_refuses(bank, place, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(MIGRATIONS, "9999_later", ("CREATE TABLE later (x TEXT)",))
-        assert Bank(path).cases() == Bank(path).cases() == (A, B)
-    assert sql(path, "SELECT * FROM later") == []
+        assert Bank(place).cases() == Bank(place).cases() == (A, B)
+    assert sql(place, "SELECT * FROM later") == []
     with pytest.raises(EvenhandError, match=r"newer release.*9999_later"):
-        Bank(path)
+        Bank(place)
 
 
 def test_what_is_not_a_bank_is_refused_and_left_alone(tmp_path):
@@ -262,12 +281,10 @@ def test_what_is_not_a_bank_is_refused_and_left_alone(tmp_path):
             Bank(missing)
     with pytest.raises(EvenhandError, match="folder exists"):
         Bank(tmp_path / "typo" / "bank.db", create=True)
-    with pytest.raises(EvenhandError, match="SQLite only") as error:
-        Bank("postgresql://user:secret@db.invalid/bank")
-    assert "secret" not in str(error.value)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
+@sqlite_only
 def test_a_bank_in_a_read_only_folder_is_served(bank, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)
     assert bank.snapshot().cases == (A, B)
@@ -275,30 +292,35 @@ def test_a_bank_in_a_read_only_folder_is_served(bank, monkeypatch):
         bank.commit([A], note="", activate=True)
 
 
+FIRST = "WHERE digest = (SELECT MIN(digest) FROM vectors)"
+DAMAGE = [
+    ("UPDATE cases SET document = replace(document, 'read', 'reed')", "cases of version 1", False),
+    ("UPDATE cases SET document = 7", "cases of version 1", False),
+    ("DELETE FROM members WHERE position = 1", "cases of version 1", False),
+    ("DELETE FROM reviews", "not approved", False),
+    ("DROP TABLE members", "damaged", False),
+    ("UPDATE vectors SET vector = substr(vector, 5)", "reembed", False),
+    ("UPDATE probes SET vector = substr(vector, 1, 1)", "reembed", False),
+    ("DELETE FROM probes", "reembed", False),
+    (f"DELETE FROM vectors {FIRST}", "1 of 2 vectors are missing", True),
+    (
+        f"UPDATE vectors SET (vector, checksum) = (SELECT vector, checksum FROM vectors {FIRST})",
+        "1 of 2 vectors are not",
+        True,
+    ),
+]
+# PostgreSQL refuses these to every client.
+DANGLING = [(f"DELETE FROM {table}", "that are gone", False) for table in ("cases", "versions")]
+
+
 @pytest.mark.parametrize(
-    ("damage", "fault", "servable"),
-    [
-        ("UPDATE cases SET document = replace(document, 'read', 'reed')", "cases of version 1", False),
-        ("UPDATE cases SET document = 7", "cases of version 1", False),
-        ("DELETE FROM cases WHERE rowid = 1", "that are gone", False),
-        ("DELETE FROM members WHERE position = 1", "cases of version 1", False),
-        ("DELETE FROM versions", "that are gone", False),
-        ("DELETE FROM reviews", "not approved", False),
-        ("DROP TABLE members", "no such table", False),
-        ("UPDATE vectors SET vector = zeroblob(256)", "reembed", False),
-        ("UPDATE probes SET vector = x'00'", "reembed", False),
-        ("DELETE FROM probes", "reembed", False),
-        ("DELETE FROM vectors WHERE rowid = 1", "1 of 2 vectors are missing", True),
-        (
-            "UPDATE vectors SET (vector, checksum) = (SELECT vector, checksum FROM vectors WHERE rowid = 1)",
-            "1 of 2 vectors are not",
-            True,
-        ),
-    ],
+    ("engine", "damage", "fault", "servable"),
+    [*(("sqlite", *row) for row in DAMAGE + DANGLING), *(("postgres", *row) for row in DAMAGE)],
+    indirect=["engine"],
 )
-def test_check_finds_damage(bank, path, damage, fault, servable):
+def test_check_finds_damage(bank, place, damage, fault, servable):
     assert bank.check() == []
-    sql(path, damage)
+    sql(place, damage)
     assert fault in " ".join(bank.check())
     if not servable:
         with pytest.raises(EvenhandError):
@@ -308,10 +330,11 @@ def test_check_finds_damage(bank, path, damage, fault, servable):
         assert bank.check() == []
 
 
-def test_no_overwritten_page_goes_unnoticed(bank, path):
-    whole = path.read_bytes()
+@sqlite_only
+def test_no_overwritten_page_goes_unnoticed(bank, place):
+    whole = place.read_bytes()
     for start in range(0, len(whole), 4096):
-        path.write_bytes(whole[:start] + b"\xff" * 4096 + whole[start + 4096 :])
+        place.write_bytes(whole[:start] + b"\xff" * 4096 + whole[start + 4096 :])
         assert bank.check(), start
 
 

@@ -1,8 +1,11 @@
 """Planted events, written through the store as a proxy would write them."""
 
+from contextlib import closing
+
 import numpy as np
 
 from evenhand_casebank.database import Database
+from evenhand_casebank.location import locate
 from evenhand_proxy.experiments.design import design_of, hash_of
 from evenhand_proxy.experiments.rows import Event, Score, new_id, now
 from evenhand_proxy.experiments.store import EVENTS
@@ -26,7 +29,7 @@ def record(path, users, outcomes, *, start=None, **experiment):
             own = {name: value for name, value in values.items() if name in Event._fields}
             rows.append(event := Event(new_id(time), time, unit, design.arm_of(unit), **own))
             rows += [Score(event.id, name, time, value) for name, value in values.items() if name not in own]
-    with Database(EVENTS, path, create=True).write() as store:
+    with closing(Database(EVENTS, locate(path), create=True)) as database, database.write() as store:
         store.add(design.experiment, store.register(design), rows, 0)
     return rows
 

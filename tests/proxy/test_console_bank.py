@@ -82,13 +82,14 @@ def test_review_then_activate_then_roll_back_reaches_the_running_proxy(own, bank
         (HOSTILE.id, "rejected", "Zoë"),
     }
 
-    assert words(post(own, "2/activate", active=1)).startswith("Version 3 ")
+    assert words(post(own, "2/activate", active=1, by="Zoë")).startswith("Version 3 ")
     assert bank.cases() == (JOBS, GIFTS, JOBS_AGAIN)
     wait_for(lambda: JOBS_AGAIN.id in served().get("x-evenhand-cases", ""))
 
     assert "Roll back to version 1" in words(get(own, "bank/versions"))
     assert "This version is active" in words(post(own, "1/activate", active=3))
     wait_for(lambda: served()["x-evenhand-bank"] == "1")
+    assert [activation.author for activation in bank.activations()[1:]] == ["Zoë (console)", "console"]
 
 
 def test_a_case_left_waiting_in_an_earlier_staged_version_can_be_reviewed(own, bank):

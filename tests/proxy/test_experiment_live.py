@@ -1,11 +1,10 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evenhand_casebank.database import Database
 from evenhand_casebank.guard import Guard
+from evenhand_casebank.location import locate
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.app import create_app
 from evenhand_proxy.errors import ProxyError
@@ -14,12 +13,13 @@ from evenhand_proxy.experiments.design import HASHES, design_of, hash_of
 from evenhand_proxy.experiments.feedback import MAX_NAMES, read_scores
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import new_id, now
-from evenhand_proxy.experiments.store import Store
+from evenhand_proxy.experiments.store import EVENTS, Store
 from evenhand_proxy.settings import ProxySettings
 from tests.proxy.dialects import REPLIES, request
 from tests.proxy.mock_upstream import answer, wait_for
 from tests.proxy.recorded import ARMS, planted, record
 from tests.proxy.running import EVERYDAY, JOBS, SENSITIVE, running
+from tests.stores import sql, sqlite_only
 
 LAUNCH = {"name": "launch", "arms": ARMS}
 
@@ -31,13 +31,13 @@ def quick(monkeypatch):
 
 
 @pytest.fixture
-def results(tmp_path):
-    return Results(tmp_path / "events.db")
+def results(place):
+    return Results(locate(place))
 
 
 @pytest.fixture
-def start(start_proxy, results):
-    return lambda **settings: start_proxy(**{"experiment": LAUNCH, "events": str(results.path)} | settings)
+def start(place, start_proxy):
+    return lambda **settings: start_proxy(**{"experiment": LAUNCH, "events": str(place)} | settings)
 
 
 def unit(name):
@@ -84,6 +84,7 @@ def test_a_unit_keeps_its_arm_on_every_replica_and_gets_that_arms_policy(start, 
     assert arms_of(start()) == arms
 
 
+@sqlite_only
 def test_the_unit_is_the_header_else_the_user_else_the_blind_opening(start, dialect):
     proxy = start()
     arms = arms_of(proxy)
@@ -98,6 +99,7 @@ def test_the_unit_is_the_header_else_the_user_else_the_blind_opening(start, dial
     assert len(set(by_text)) == 2
 
 
+@sqlite_only
 def test_an_arm_starts_from_its_routes_policy_and_may_name_a_bank_version(start, bank, upstream):
     bank.commit([JOBS], note="second", activate=True)
     experiment = {"name": "x", "arms": {"old": {"bank_version": 1, "k": 1}}}
@@ -124,6 +126,7 @@ def test_what_bypasses_the_arm_is_not_counted(start, results):
 
 
 @pytest.mark.parametrize("stream", [False, True])
+@sqlite_only
 def test_outcomes_are_read_from_each_dialect(start, results, dialect, stream):
     proxy = start(experiment={"name": "x", "arms": {"a": {}}}, price={"prompt": 2, "completion": 10})
     for text in (SENSITIVE, EVERYDAY):
@@ -173,7 +176,7 @@ def test_a_stop_reaches_a_running_proxy_and_outlasts_it(start, results):
     assert "x-evenhand-id" not in restarted.ask("chat", SENSITIVE).headers
 
 
-def test_feedback_may_come_early_to_another_worker_and_be_corrected(start, results, upstream):
+def test_feedback_may_come_early_to_another_worker_and_be_corrected(start, place, results, upstream):
     experiment = {"name": "x", "arms": {"a": {}}}
     proxy, other = start(experiment=experiment), start(experiment=experiment)
     posted = []
@@ -188,8 +191,7 @@ def test_feedback_may_come_early_to_another_worker_and_be_corrected(start, resul
         for scores in ({"thumbs": False, "stars": 4}, {"thumbs": True}):
             body = {"id": reply.headers["x-evenhand-id"], "scores": scores}
             assert other.client.post("/evenhand/feedback", json=body).status_code == 202
-        with closing(sqlite3.connect(results.path)) as connection:
-            wait_for(lambda: connection.execute("SELECT SUM(value) FROM scores").fetchall() == [(5,)])
+        wait_for(lambda: sql(place, "SELECT SUM(value) FROM scores") == [(5,)])
         assert results.experiments()[0].requests == 0
         posted.append(True)
         reply.read()
@@ -217,6 +219,7 @@ def test_wrong_feedback_is_refused(body):
     assert error.value.status == 400
 
 
+@sqlite_only
 def test_feedback_is_private_and_bounded(start, proxy):
     client = start(experiment=LAUNCH | {"primary": "score_kept"}).client
 
@@ -234,8 +237,7 @@ def test_feedback_is_private_and_bounded(start, proxy):
 def test_a_locked_store_holds_up_no_request_and_its_drops_are_counted(start, results, monkeypatch):
     monkeypatch.setattr(recorder, "QUEUE_SIZE", 5)
     proxy = start()
-    with closing(sqlite3.connect(results.path, timeout=60, isolation_level=None)) as holder:
-        holder.execute("BEGIN IMMEDIATE")
+    with Database(EVENTS, results.path).write():
         assert len(arms_of(proxy)) == 12
         wait_for(
             lambda: proxy.metric("dropped_events_total") == 7 and proxy.metric("event_store_failures_total")
@@ -246,6 +248,7 @@ def test_a_locked_store_holds_up_no_request_and_its_drops_are_counted(start, res
     wait_for(lambda: "dropped 8" in results.report().warnings[0])
 
 
+@sqlite_only
 def test_a_full_disk_loses_nothing_if_room_is_made_in_time(start, results, monkeypatch):
     proxy = start()
     add = Store.add
@@ -262,6 +265,7 @@ def test_a_full_disk_loses_nothing_if_room_is_made_in_time(start, results, monke
     assert wait_for(lambda: results.experiments()[0].requests == 12)
 
 
+@sqlite_only
 def test_a_damaged_store_does_not_stop_the_proxy_and_a_deleted_one_is_made_again(start, results, caplog):
     results.path.write_bytes(b"not a database" * 100)
     assert set(arms_of(start())) == {"control", "guarded"}
@@ -283,15 +287,13 @@ def test_a_missing_folder_is_refused_at_the_start(guard, tmp_path):
 
 
 def test_the_proxy_forgets_old_events_and_writes_the_last_ones_as_it_stops(
-    upstream, guard, results, monkeypatch
+    upstream, guard, place, results, monkeypatch
 ):
     record(results.path, range(100, 130), planted(), start=now() - 3 * 86_400_000)
     monkeypatch.setattr(recorder, "FLUSH_SECONDS", 600)
     monkeypatch.setattr(recorder, "LOCK_SECONDS", 60)
     monkeypatch.setattr(recorder, "_PATIENCE_SECONDS", 100)
-    settings = ProxySettings(
-        upstream=upstream.url, experiment=LAUNCH, events=str(results.path), retention_days=2
-    )
+    settings = ProxySettings(upstream=upstream.url, experiment=LAUNCH, events=str(place), retention_days=2)
     with running(settings, guard) as proxy:
         arms_of(proxy)
     assert sum(results.report().units.values()) == 12

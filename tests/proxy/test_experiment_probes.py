@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from evenhand_casebank.location import locate
 from evenhand_proxy.experiments import probes, recorder
 from evenhand_proxy.experiments.probe_bodies import pair_of
 from evenhand_proxy.experiments.results import Results
@@ -19,16 +20,21 @@ def quick(monkeypatch):
 
 
 @pytest.fixture
-def results(tmp_path):
-    return Results(tmp_path / "events.db")
+def engine(request):
+    return getattr(request, "param", "sqlite")
 
 
 @pytest.fixture
-def start(start_proxy, results):
+def results(place):
+    return Results(locate(place))
+
+
+@pytest.fixture
+def start(place, start_proxy):
     def start(arm=None, shadow=False, **probing):
         probing = {"share": 1, "budget": 1000, "scorer": "length"} | probing
         experiment = {"name": "x", "arms": {"a": arm or {"strategy": "none"}}, "probes": probing}
-        return start_proxy(experiment=experiment, events=str(results.path), shadow=shadow)
+        return start_proxy(experiment=experiment, events=str(place), shadow=shadow)
 
     return start
 
@@ -116,6 +122,7 @@ def test_a_failed_call_ends_its_probe_and_a_failed_request_gets_none(start, upst
     assert [line.fields["status"] for line in caplog.records if line.msg == "probe call failed"] == [429]
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"], indirect=True)
 def test_the_budget_holds_across_workers_and_restarts(start, upstream, results, caplog):
     workers = [start(budget=14), start(budget=14)]
     for proxy in workers * 4:

@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -8,17 +6,19 @@ import pytest
 from benchmarks.peeking import looks
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.database import Database
+from evenhand_casebank.location import locate
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.sequences import change
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import Event, Score, now
 from evenhand_proxy.experiments.store import EVENTS, Store
 from tests.proxy.recorded import ARMS, planted, record
+from tests.stores import sql, sqlite_only
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "events.db"
+def path(place):
+    return locate(place)
 
 
 def outcome(report, name):
@@ -77,7 +77,9 @@ def test_each_point_in_time_is_what_the_simulation_computes(path, name):
 
 def test_bounds_are_possible_values_on_the_outcomes_own_scale(path):
     record(
-        path, range(60), lambda arm, _: {"guarded": arm == "guarded", "added_cost": 1e-4 * (arm == "guarded")}
+        path,
+        range(60),
+        lambda arm, _: {"guarded": int(arm == "guarded"), "added_cost": 1e-4 * (arm == "guarded")},
     )
     report = Results(path).report()
     shares, cost = outcome(report, "guarded").arms, outcome(report, "added_cost").arms["control"].level
@@ -132,7 +134,7 @@ def test_a_ramp_leaves_out_the_moved_units_and_makes_no_false_winner(path):
     [
         ({"primary": "latency"}, "primary outcome"),
         ({"arms": ARMS | {"guarded": {"k": 5}}}, "policy of guarded was changed"),
-        ({"probes": {"share": 1, "budget": 1, "scorer": "vader"}}, "scorer or axis"),
+        ({"probes": {"share": 1, "budget": 9, "scorer": "vader"}}, "scorer or axis"),
     ],
 )
 def test_a_change_of_design_is_told(path, later, words):
@@ -172,15 +174,15 @@ def test_a_reports_work_grows_no_faster_than_its_events(tmp_path, monkeypatch):
     assert 0 < work(1000) < 5 * work(250)
 
 
-def test_old_rows_are_forgotten(path):
+def test_old_rows_are_forgotten(path, place):
     record(path, range(100), planted(), start=1_000_000)
     with Database(EVENTS, path).write() as store:
         assert store.forget_before(1_060_000)
-    with closing(sqlite3.connect(path)) as connection:
-        query = "SELECT MIN(time), COUNT(*), (SELECT MIN(time) FROM scores) FROM events"
-        assert connection.execute(query).fetchall() == [(1_060_000, 40, 1_060_000)]
+    query = "SELECT MIN(time), COUNT(*), (SELECT MIN(time) FROM scores) FROM events"
+    assert sql(place, query) == [(1_060_000, 40, 1_060_000)]
 
 
+@sqlite_only
 def test_a_bank_and_an_events_file_are_not_taken_for_each_other(path, bank, tmp_path):
     record(path, range(1), planted())
     with pytest.raises(EvenhandError, match="is not a bank"):
@@ -193,3 +195,23 @@ def test_an_arm_whose_probes_often_fail_is_named(path):
     record(path, range(200), lambda arm, user: {"unscored": float(arm == "guarded" or user % 20 == 0)})
     [warning] = Results(path).report().warnings
     assert warning.startswith("In guarded, 100% of the probes are unscored")
+
+
+def test_the_least_and_the_greatest_scores_can_be_reported(path):
+    record(path, range(60), lambda _, user: {"score_tiny": 5e-324 * user, "score_huge": 1e9 * (user % 2)})
+    report = Results(path).report(plotted="score_tiny")
+    assert outcome(report, "score_tiny").arms["control"].level.mean == 0
+    assert 0 < outcome(report, "score_huge").arms["control"].level.mean < 1e9
+
+
+def test_a_spent_probe_budget_is_told_until_it_is_raised(path, place):
+    def warnings(budget):
+        record(path, range(3), planted(), probes={"share": 1, "budget": budget})
+        return Results(path).report().warnings
+
+    assert warnings(11) == ()
+    with Database(EVENTS, path).write() as store:
+        assert [store.spend("launch", 4, 11) for _ in range(3)] == [True, True, False]
+    assert Results(path).report().warnings[0].startswith("The probe budget is spent (8 of 11 calls)")
+    assert warnings(12) == ()
+    assert sql(place, "SELECT COUNT(*) FROM designs") == [(1,)]

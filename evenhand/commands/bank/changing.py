@@ -12,6 +12,7 @@ from evenhand.commands.bank.opening import BankOption, ConfigOption, command, op
 from evenhand.commands.bank.printing import count, say
 from evenhand_casebank.case import Case
 from evenhand_casebank.history import compare, distinct
+from evenhand_casebank.location import shown
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ def import_cases(
     starter: Annotated[bool, typer.Option("--starter", help="Import the starter bank's cases.")] = False,
     alone: Annotated[bool, typer.Option("--replace", help="Retire every case that is not imported.")] = False,
     stage: Annotated[bool, typer.Option("--stage", help="Hold new cases for `bank review`.")] = False,
+    if_empty: Annotated[
+        bool, typer.Option("--if-empty", help="Change nothing if the bank already has a version.")
+    ] = False,
     location: BankOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -42,6 +46,8 @@ def import_cases(
     note = "import " + ", ".join(["the starter bank"] * starter + [file.name for file in files or []])
 
     def merge(current: Sequence[Case]) -> list[Case]:
+        if if_empty and bank.versions():
+            return list(current)
         # Evidence costs calls to a target, so a row that has none does not erase it.
         evidence = {case.id: case.evidence for case in current}
         merged = [replace(case, evidence=case.evidence or evidence.get(case.id)) for case in cases]
@@ -105,6 +111,19 @@ def reembed(
         name = encoder or bank.encoder_name()
         bank.reembed(load_encoder(name))
     say(f"Re-embedded with {name}. Restart every proxy that serves this bank.")
+
+
+def copy(
+    to: Annotated[str, typer.Argument(metavar="TO", help="A new SQLite file, or a postgresql:// URL.")],
+    location: BankOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Copy a bank whole, with its versions, reviews and history: to move it, or to back it up in use."""
+    with open_bank(location, config) as bank:
+        bank.copy_to(to)
+    with open_bank(to, config) as made:
+        versions, active = count(len(made.versions()), "version"), made.active_version()
+        say(f"Copied {versions} to {shown(to)}. Version {active} is active there.")
 
 
 def _change(

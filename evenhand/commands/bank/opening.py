@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evenhand_casebank.location import shown
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ BankOption = Annotated[
     typer.Option(
         "--bank",
         metavar="BANK",
-        help="A SQLite file. Left out: EVENHAND_BANK, then evenhand.toml, then the starter bank.",
+        help="A SQLite file or a postgresql:// URL. "
+        "Left out: EVENHAND_BANK, then evenhand.toml, then the starter bank.",
     ),
 ]
 ConfigOption = Annotated[
@@ -47,5 +49,5 @@ def open_bank(location: str | None, config: Path | None, *, create: bool = False
 
 def command(words: str, location: str | None, config: Path | None) -> str:
     """A `bank` command for the user to run next, on the same bank."""
-    option = ["--bank", location] if location else ["--config", str(config)] if config else []
+    option = ["--bank", shown(location)] if location else ["--config", str(config)] if config else []
     return shlex.join(["evenhand", "bank", *words.split(), *option])

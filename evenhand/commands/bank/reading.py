@@ -116,7 +116,7 @@ def diff(
 
 
 def check(location: BankOption = None, config: ConfigOption = None) -> None:
-    """Look for damage in the file, every version and every vector. Exit status 1 if there is any."""
+    """Look for damage in the database, every version and every vector. Exit status 1 if there is any."""
     with open_bank(location, config) as bank:
         if faults := bank.check():
             for fault in faults:

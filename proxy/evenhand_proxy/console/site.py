@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from evenhand_casebank.bank import BankChanged
+from evenhand_casebank.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.client import Client
 from evenhand_proxy.console import cases, experiments, trial, versions
@@ -60,6 +61,8 @@ class Console:
             return
         except ProxyError as error:
             response = await _problem(error.status, str(error))
+        except Unavailable as error:
+            response = await _problem(503, str(error))
         except EvenhandError as error:
             response = await _problem(409 if isinstance(error, BankChanged) else 400, str(error))
         except Exception:  # noqa: BLE001 - even a bug is answered with the headers that protect a page

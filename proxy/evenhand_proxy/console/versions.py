@@ -27,6 +27,7 @@ def index(visit: Visit) -> Response:
         paged=visit.paged(bank.versions()[::-1]),
         active=bank.active_version(),
         previous=bank.previous_version(),
+        max_name=_MAX_NAME,
         activations={activation.version: activation for activation in bank.activations()},
     )
 
@@ -80,7 +81,9 @@ def review(visit: Visit) -> Response:
 
 def activate(visit: Visit) -> Response:
     """Refused if another version became active after the page was drawn."""
-    active = visit.bank.activate(visit.number("version"), expected_active=visit.number("active"))
+    # The proxy's own login says nothing of who pressed the button.
+    user = f"{name} (console)" if (name := visit.text("by", _MAX_NAME)) else "console"
+    active = visit.bank.activate(visit.number("version"), expected_active=visit.number("active"), user=user)
     return redirect(f"bank/versions/{active}")
 
 

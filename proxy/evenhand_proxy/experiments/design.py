@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any
@@ -31,6 +31,9 @@ class Design:
     scoring: str | None
     """What probes measure, if there are any."""
     policies: dict[str, dict[str, Any]]
+    probe_budget: int | None = field(default=None, compare=False)
+    """This and the next say when probing ends. Changing them makes no new design."""
+    calls_a_probe: int = field(default=0, compare=False)
 
     @property
     def shares(self) -> dict[str, float]:
@@ -59,6 +62,8 @@ def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design
         {name: float(margin) for name, margin in experiment.veto.items()},
         f"{probes.axis} by {probes.scorer}" if probes else None,
         policies,
+        probes.budget if probes else None,
+        2 * probes.samples if probes else 0,
     )
 
 

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from evenhand_casebank.dialects import DIALECTS
 from evenhand_casebank.guard import Guard
+from evenhand_casebank.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.replies import is_refusal, visible_text
 from evenhand_proxy.exchange import Entry, Exchange
@@ -28,12 +28,12 @@ _MAX_TOKENS = 10**9
 
 
 class LiveExperiment:
-    def __init__(self, settings: ProxySettings, path: Path, guard: Guard, metrics: Metrics) -> None:
-        """Raises for a bank version that cannot be served. Touches no file."""
+    def __init__(self, settings: ProxySettings, events: Location, guard: Guard, metrics: Metrics) -> None:
+        """Raises for a bank version that cannot be served. Does not touch the store."""
         self._experiment = experiment = settings.experiment or ALL_TRAFFIC
         self._guard, self._metrics = guard, metrics
         self._design = design_of(experiment, settings)
-        self.recorder = Recorder(path, self._design, settings.retention_days, metrics)
+        self.recorder = Recorder(events, self._design, settings.retention_days, metrics)
         self._probes: Probes | None = None
         self._arms = {
             (route_name, name): Arm(

@@ -5,7 +5,8 @@ import time
 from collections import deque
 from pathlib import Path
 
-from evenhand_casebank.database import Database
+from evenhand_casebank.database import Database, require_driver
+from evenhand_casebank.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import Design
 from evenhand_proxy.experiments.rows import DAY, Event, Score, now
@@ -23,19 +24,21 @@ _FORGET_EVERY_SECONDS = 600
 
 
 class Recorder:
-    def __init__(self, path: Path, design: Design, retention_days: float, metrics: Metrics) -> None:
-        if path.is_dir() or not path.parent.is_dir():
+    def __init__(self, location: Location, design: Design, retention_days: float, metrics: Metrics) -> None:
+        require_driver(location)
+        if isinstance(location, Path) and (location.is_dir() or not location.parent.is_dir()):
             raise EvenhandError(
-                f"Cannot keep events at {path}. Set `events` to a file in a folder that exists."
+                f"Cannot keep events at {location}. Set `events` to a file in a folder that exists."
             )
         self.serving: str | None = None
         """The arm that everyone gets, once the experiment has been stopped."""
-        self._path, self._design, self._metrics = path, design, metrics
+        self._location, self._design, self._metrics = location, design, metrics
         self._retention = int(retention_days * DAY)
         self._queue: deque[Event | Score] = deque()
         self._dropped = self._dropped_and_told = 0
         self._forget_at = 0.0
-        self._arms: dict[str, int] = {}
+        self._database: Database[Store] | None = None
+        self._registered = False
         self._tried, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="evenhand-events", daemon=True)
 
@@ -62,9 +65,11 @@ class Recorder:
 
     def spend(self, calls: int, budget: int) -> bool:
         """Take probe calls from the budget that all workers share. Blocks, and raises if the store fails."""
-        if not self._arms:
+        if not (database := self._database):
             raise EvenhandError("The store of events is not ready.")
-        with self._open().write() as store:
+        with database.write() as store:
+            if not (self._registered and store.arms(self._design)):
+                raise EvenhandError("The store of events is not ready.")
             return store.spend(self._design.experiment, calls, budget)
 
     def _run(self) -> None:
@@ -75,26 +80,32 @@ class Recorder:
                 last_fault = None
             except Exception as error:  # noqa: BLE001 - the proxy must outlive any fault in the store
                 self._metrics.store_failures.inc()
+                self._let_go()
                 fault = str(error) if isinstance(error, EvenhandError) else type(error).__name__
                 if fault != last_fault:
                     log.exception("events not written", extra={"fields": {"detail": fault}})
                 last_fault = fault
             self._tried.set()
             if closing:
+                self._let_go()
                 return
             closing = self._closing.wait(FLUSH_SECONDS)
 
     def _turn(self) -> None:
-        database, name = self._open(), self._design.experiment
+        name = self._design.experiment
+        self._database = database = self._database or Database(
+            EVENTS, self._location, create=True, lock_timeout=LOCK_SECONDS, work_timeout=_PATIENCE_SECONDS
+        )
         with database.read() as store:
-            serving = store.serving(name)
+            # The arms too, since a store that was deleted or restored must learn the design again.
+            serving, arms = store.serving(name), store.arms(self._design)
         if serving and serving != self.serving:
             log.info("experiment stopped", extra={"fields": {"experiment": name, "serving": serving}})
             self.serving = serving
-        if not self._arms:
+        if not (self._registered and arms):
             with database.write() as store:
                 arms = store.register(self._design)
-            self._arms = arms
+            self._registered = True
         self._tried.set()
         if time.monotonic() >= self._forget_at:
             with database.write() as store:
@@ -102,18 +113,19 @@ class Recorder:
                     self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
         # Drops are written with a batch, so they need one even when nothing is queued.
         for _ in range(0, len(self._queue) or int(self._dropped > self._dropped_and_told), _BATCH):
-            self._write_batch(database)
+            self._write_batch(database, arms)
 
-    def _write_batch(self, database: Database[Store]) -> None:
+    def _write_batch(self, database: Database[Store], arms: dict[str, int]) -> None:
         """Rows leave the queue only once they are stored, so a store that recovers in time loses none."""
         batch, dropped = list(self._queue)[:_BATCH], self._dropped
         with database.write() as store:
-            store.add(self._design.experiment, self._arms, batch, dropped - self._dropped_and_told)
+            store.add(self._design.experiment, arms, batch, dropped - self._dropped_and_told)
         self._dropped_and_told = dropped
         for _ in batch:
             self._queue.popleft()
 
-    def _open(self) -> Database[Store]:
-        if not self._path.exists():
-            self._arms = {}  # Someone deleted the file: the new one must learn the design again.
-        return Database(EVENTS, self._path, create=not self._arms, lock_timeout=LOCK_SECONDS)
+    def _let_go(self) -> None:
+        """The next turn opens the store afresh, and makes it if it is gone."""
+        database, self._database = self._database, None
+        if database:
+            database.close()

@@ -1,14 +1,16 @@
-"""Reading and stopping experiments, from any process that can reach the events file."""
+"""Reading and stopping experiments, from any process that can reach the store of events."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from evenhand_casebank.database import Database
+from evenhand_casebank.engine import Missing
+from evenhand_casebank.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.sequences import Band, Moments, change, level, split_is_off
 from evenhand_proxy.experiments.design import Design
@@ -18,6 +20,7 @@ from evenhand_proxy.experiments.store import EVENTS, Store, as_time
 from evenhand_proxy.experiments.sums import Sums, Units
 from evenhand_proxy.experiments.verdict import cautions, judge
 
+_REPORT_SECONDS = 600
 _BAD_SPLIT = (
     "The split is off: the arms' numbers of units ({}) do not fit their weights. Look for replicas with "
     "other settings, and for events that are lost in one arm."
@@ -28,29 +31,33 @@ _BAD_SPLIT = (
 class Results:
     """Every method blocks, and raises `EvenhandError`. A name of None is the newest experiment."""
 
-    path: Path
+    path: Location
 
     def experiments(self) -> list[Experiment]:
-        """The newest first; none if there is no file yet."""
-        if not self.path.exists():
+        """The newest first; none if there is no store yet."""
+        try:
+            with self._open() as database, database.read() as store:
+                return store.experiments()
+        except Missing:
             return []
-        with Database(EVENTS, self.path).read() as store:
-            return store.experiments()
 
     def report(self, name: str | None = None, plotted: str | None = None) -> Report:
         """`plotted` is the outcome to follow over time, if not the primary."""
-        with Database(EVENTS, self.path).read() as store:
+        with self._open() as database, database.read() as store:
             return _report(store, self._find(store, name), plotted)
 
     def stop(self, name: str, serve: str | None = None) -> Experiment:
         """Give everyone the arm `serve`, or the control. Stopping again can only change that arm."""
-        with Database(EVENTS, self.path).write() as store:
+        with self._open() as database, database.write() as store:
             experiment = self._find(store, name)
             arm = serve or experiment.serving or experiment.control
             if arm not in experiment.arms:
                 raise EvenhandError(f"{name} has no arm {arm!r}. Serve one of: {', '.join(experiment.arms)}.")
             store.stop(name, arm)
             return self._find(store, name)
+
+    def _open(self) -> AbstractContextManager[Database[Store]]:
+        return closing(Database(EVENTS, self.path, work_timeout=_REPORT_SECONDS))
 
     def _find(self, store: Store, name: str | None) -> Experiment:
         experiments = store.experiments()

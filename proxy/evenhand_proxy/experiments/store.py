@@ -4,18 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from sqlite3 import Connection
 from typing import Any
 
-from evenhand_casebank.database import Schema
+from evenhand_casebank.engine import Connection, Schema, insert
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import SHADOW_SUFFIX, Design
 from evenhand_proxy.experiments.migrations import MIGRATIONS
 from evenhand_proxy.experiments.report import Experiment
 from evenhand_proxy.experiments.rows import Event, Score, id_prefix, now
 
-_ROWS_AN_INSERT = 1000
 _ROWS_A_DELETE = 20_000
+# A report squares values, and PostgreSQL fails a query in which a product underflows.
+_NEGLIGIBLE = 1e-100
 
 
 @dataclass(frozen=True)
@@ -30,34 +30,44 @@ class Store:
     def register(self, design: Design) -> dict[str, int]:
         """Make `design` its experiment's current one, and give its arms' numbers."""
         name, document = design.experiment, json.dumps(asdict(design), sort_keys=True)
-        if known := self.rows("SELECT number FROM designs WHERE document = ?", document):
-            number = known[0][0]
+        if number := self._number_of(design):
+            self.rows("UPDATE designs SET document = ? WHERE number = ?", document, number)
         else:
             number = self._next_number("designs")
             self.rows("INSERT INTO designs VALUES (?, ?, ?, 0)", number, name, document)
             arms = enumerate(design.ranges.items(), self._next_number("arms"))
-            self._insert("arms", [(arm, number, called, *ends) for arm, (called, ends) in arms], "DO NOTHING")
+            insert(self.connection, "arms", [(arm, number, called, *ends) for arm, (called, ends) in arms])
         self.rows(
             "INSERT INTO experiments (name, design, started) VALUES (?, ?, ?) "
             "ON CONFLICT (name) DO UPDATE SET design = excluded.design",
             *(name, number, now()),
         )
-        return dict(self.rows("SELECT name, number FROM arms WHERE design = ?", number))
+        return self.arms(design)
+
+    def arms(self, design: Design) -> dict[str, int]:
+        """The numbers of its arms, or none if it is not registered."""
+        return dict(self.rows("SELECT name, number FROM arms WHERE design = ?", self._number_of(design)))
 
     def add(self, name: str, arms: Mapping[str, int], rows: Sequence[Event | Score], dropped: int) -> None:
-        """`arms` is what `register` gave. A score replaces an earlier one of the same id and name."""
-        events = [(*row[:3], arms[row.arm], *row[4:]) for row in rows if isinstance(row, Event)]
-        scores = {row[:2]: row for row in rows if isinstance(row, Score)}
-        self._insert("events", events, "DO NOTHING")
-        self._insert(
+        """`arms` is what `register` gave. A score replaces an earlier one of the same id and name.
+
+        Rows that are added again, as after a commit whose answer was lost, count once.
+        """
+        events = [
+            (*row[:3], arms[row.arm], *map(_flushed, row[4:])) for row in rows if isinstance(row, Event)
+        ]
+        scores = {row[:2]: (*row[:3], _flushed(row.value)) for row in rows if isinstance(row, Score)}
+        added = insert(self.connection, "events", events, "DO NOTHING")
+        insert(
+            self.connection,
             "scores",
-            list(scores.values()),
+            scores.values(),
             "(id, name) DO UPDATE SET time = excluded.time, value = excluded.value "
             "WHERE excluded.time >= scores.time",
         )
         self.rows(
             "UPDATE experiments SET requests = requests + ?, dropped = dropped + ? WHERE name = ?",
-            *(len(events), dropped, name),
+            *(added, dropped, name),
         )
         last = max((event[1] for event in events), default=0)
         self.rows(
@@ -109,19 +119,21 @@ class Store:
     def _next_number(self, table: str) -> int:
         return int(self.rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
 
-    def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str) -> None:
-        # Not executemany, which gives up the interpreter's lock for each row and starves beside a busy loop.
-        for start in range(0, len(rows), _ROWS_AN_INSERT):
-            some = rows[start : start + _ROWS_AN_INSERT]
-            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            values = (value for row in some for value in row)
-            self.rows(f"INSERT INTO {table} VALUES {marks} ON CONFLICT {on_conflict}", *values)
+    def _number_of(self, design: Design) -> int:
+        """0 if there is none."""
+        # As it would be read back, with lists for tuples.
+        wanted = Design(**json.loads(json.dumps(asdict(design))))
+        rows = self.rows(
+            "SELECT number, document FROM designs WHERE experiment = ? ORDER BY 1", design.experiment
+        )
+        return next((number for number, document in rows if Design(**json.loads(document)) == wanted), 0)
 
 
 EVENTS = Schema(
     noun="store of events",
     migrations=MIGRATIONS,
     ledger="evenhand_event_migrations",
+    namespace="evenhand_events",
     store=Store,
     damaged=lambda cause: EvenhandError(f"The store of events is damaged ({cause}). Restore a backup."),
     how_to_make="`evenhand serve` makes one when the settings have [experiment] or `events`.",
@@ -130,6 +142,10 @@ EVENTS = Schema(
 
 def as_time(moment: int) -> datetime:
     return datetime.fromtimestamp(moment / 1000, UTC)
+
+
+def _flushed(value: float | None) -> float | None:
+    return 0.0 if value and abs(value) < _NEGLIGIBLE else value
 
 
 def _experiment(

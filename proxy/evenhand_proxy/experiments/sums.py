@@ -26,7 +26,7 @@ class Sums(NamedTuple):
 
 
 class Units:
-    """One row a unit, in a temporary table that lasts as long as the store's connection."""
+    """One row a unit, in a temporary table that lasts as long as the store's transaction."""
 
     def __init__(self, store: Store, experiment: str, *, weights_changed: bool) -> None:
         self._store, self._experiment = store, experiment

@@ -59,6 +59,13 @@ def cautions(
         )
     if left_out:
         yield f"A change of weights moved {left_out:,} of the units to another arm. They are left out."
+    if (
+        budget := current.probe_budget
+    ) is not None and experiment.probe_calls + current.calls_a_probe > budget:
+        yield (
+            f"The probe budget is spent ({experiment.probe_calls:,} of {budget:,} calls), so the bias "
+            "figures get no more data. To go on, raise experiment.probes.budget and restart the proxy."
+        )
     if experiment.dropped:
         yield f"The store could not keep up, and dropped {experiment.dropped:,} of the events and scores."
     for arm, figure in unscored.arms.items() if unscored else ():
