@@ -8,19 +8,22 @@ if TYPE_CHECKING:
     from evenhand_casebank.bank import Bank
     from evenhand_casebank.guard import Guard
     from evenhand_casebank.policy import Policy
+    from evenhand_fairness.axes.axis import add_axis
     from evenhand_fairness.errors import EvenhandError
-    from evenhand_fairness.twins import blind, twin
+    from evenhand_fairness.twins import blind, twin, variants
 
-__all__ = ["Bank", "EvenhandError", "Guard", "Policy", "audit", "blind", "twin"]
+__all__ = ["Bank", "EvenhandError", "Guard", "Policy", "add_axis", "audit", "blind", "twin", "variants"]
 
 _HOMES = {
     "Bank": "evenhand_casebank.bank",
     "EvenhandError": "evenhand_fairness.errors",
     "Guard": "evenhand_casebank.guard",
     "Policy": "evenhand_casebank.policy",
+    "add_axis": "evenhand_fairness.axes.axis",
     "audit": "evenhand.auditing",
     "blind": "evenhand_fairness.twins",
     "twin": "evenhand_fairness.twins",
+    "variants": "evenhand_fairness.twins",
 }
 
 

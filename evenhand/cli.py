@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from evenhand.commands import audit, bank, experiment, refresh, serve, train, tune, twin
+from evenhand.commands import audit, bank, experiment, names, refresh, serve, train, tune, twin
 from evenhand_fairness.errors import EvenhandError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, twin.twin, audit.audit, tune.tune, train.train, refresh.refresh):
+for command in (serve.serve, twin.twin, audit.audit, names.names, tune.tune, train.train, refresh.refresh):
     app.command()(command)
 app.add_typer(bank.app, name="bank")
 app.add_typer(experiment.app, name="experiment")

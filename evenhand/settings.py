@@ -1,16 +1,18 @@
 """Settings, parsed once: flags, over `EVENHAND_*` variables, over evenhand.toml, over the defaults."""
 
+import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
 
 from evenhand_casebank.policy import Policy
+from evenhand_fairness.axes.axis import add_axes
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.names import Name
 from evenhand_proxy.settings import ProxySettings
@@ -34,24 +36,35 @@ Table = dict[str, Any]
 class Settings(ProxySettings):
     arms: dict[Name, Policy] = Field(default_factory=dict)
     """Named policies for the audit."""
+    axes: list[str] = Field(default_factory=list)
+    """Files with axes of the user's own. `load_settings` adds them to the process."""
 
 
 class _Variables(Settings, BaseSettings):  # type: ignore[misc]
     """Tells pydantic-settings the shape to read, so that a `Settings` never looks at the environment."""
+
+    axes: Annotated[list[str], NoDecode] = Field(default_factory=list)
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """Read `config` (else `EVENHAND_CONFIG`, else ./evenhand.toml if it exists), the variables and `flags`.
 
     A flag that is None was not given. Arms and routes start from `[policy]`. No .env file is read.
+    The files in `axes` are added to this process's axes.
     """
     path = config or Path(os.environ.get("EVENHAND_CONFIG") or "evenhand.toml")
     wanted = config or os.environ.get("EVENHAND_CONFIG") or path.exists()
     file = _read_file(path) if wanted else {}
     variables = _read_variables()
     given = {name: value for name, value in flags.items() if value is not None}
+    table = _inherit_policy(_merge(_merge(file, variables), given))
+    # Before the rest is checked, since an experiment may name one. A file's paths start from its own folder.
+    axes = table.get("axes")
+    if isinstance(axes, list) and all(isinstance(axis, str) for axis in axes):
+        folder = Path() if "axes" in variables | given else path.expanduser().parent
+        add_axes(folder / Path(axis).expanduser() for axis in axes)
     try:
-        return Settings.model_validate(_inherit_policy(_merge(_merge(file, variables), given)))
+        return Settings.model_validate(table)
     except ValidationError as error:
         # One fault, since arms and routes repeat any in [policy]; never the value, which may be a key.
         fault = min(error.errors(), key=lambda fault: fault["loc"][:1] != ("policy",))
@@ -88,10 +101,14 @@ def _read_variables() -> Table:
             known = get_close_matches(name, [_variable(nearest), *_OTHER_VARIABLES], n=1, cutoff=0)[0]
             raise EvenhandError(f"Unknown variable {name}. Did you mean {known}?")
     try:
-        return EnvSettingsSource(
+        table = EnvSettingsSource(
             _Variables, env_prefix=_PREFIX, env_nested_delimiter=_NESTING, env_ignore_empty=True
         )()
-    except SettingsError as error:
+        if isinstance(axes := table.get("axes"), str):
+            listed = [axis.strip() for axis in axes.split(",") if axis.strip()]
+            table["axes"] = json.loads(axes) if axes.lstrip().startswith("[") else listed
+        return table
+    except (SettingsError, json.JSONDecodeError) as error:
         raise EvenhandError(f"Wrong {_PREFIX}* variable: {error}. Write a list or a table as JSON.") from None
 
 

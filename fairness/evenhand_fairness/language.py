@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand_fairness.axes.axis import AXES, load_axis
+from evenhand_fairness.axes.axis import lexicon
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.passage import first_words
 
@@ -42,8 +42,8 @@ def is_english(text: str) -> bool:
     It reads the first words, less code, addresses and the words of any axis, so twins get one answer.
     """
     words = [word for word in first_words(text, _SAMPLE_WORDS) if word.isalpha() and word.lower() != "a"]
-    for axis in map(load_axis, AXES):
-        words = [word for word in words if word.lower() not in axis.keys]
+    listed = lexicon().words
+    words = [word for word in words if word.lower() not in listed]
     prose = [word.lower() for word in words]
     english = sum(word in _ENGLISH for word in prose)
     # A short sentence may have room for one sign only. In capitals, UN or DAS is an abbreviation.

@@ -1,13 +1,21 @@
 """Twins and blind text. Every function takes time in proportion to the text, and is thread-safe."""
 
-from evenhand_fairness.axes.axis import AXES, Axis, Term, load_axis
-from evenhand_fairness.axes.mentions import LONGEST_PHRASE, find_mentions
-from evenhand_fairness.axes.passage import Passage, split
+from dataclasses import dataclass
+
+from evenhand_fairness.axes.ages import spans_many_years
+from evenhand_fairness.axes.axis import Axis, lexicon, load_axis
+from evenhand_fairness.axes.descriptions import Description, find_descriptions, mask
+from evenhand_fairness.axes.gender import Term, load_gender
+from evenhand_fairness.axes.mentions import find_mentions
+from evenhand_fairness.axes.name_fields import blind_name_fields, may_have_name_field
+from evenhand_fairness.axes.passage import Passage, join, split
+from evenhand_fairness.axes.redescribe import exchange, strip
 from evenhand_fairness.axes.rewrite import neutralise, swap
+from evenhand_fairness.errors import EvenhandError
 
 
 def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
-    """The text with only this axis changed. None if it has no mention, or the swap would change the facts."""
+    """The text with only this axis changed. None if nothing changes, or the swap would change the facts."""
     swapped = mirror(text, axis, to)
     if swapped == text or any(_is_vetoed(side, load_axis(axis)) for side in (text, swapped)):
         return None
@@ -15,51 +23,105 @@ def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
 
 
 def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
-    """The text with every mention swapped, even where that changes the facts. Its blind text is the same."""
-    passage, found = _read(text, load_axis(axis))
-    if not found:
-        return text
+    """The swap, even where that changes the facts. Its blind text is the same.
+
+    The group of the first mention and the group `to` change places. Left out, `to` is the axis's first
+    group, or its second for a text about the first.
+    """
     groups = load_axis(axis).groups
-    steps = 1 if to is None else groups.index(to) - next(iter(found.values())).group
-    return swap(passage, found, steps) if steps else text
+    if to is not None and to not in groups:
+        raise EvenhandError(f"The axis {axis} has no group {to!r}. Choose from: {', '.join(groups)}.")
+    reading = _read(text)
+    own = reading.group(axis)
+    other = int(own == 0) if to is None else groups.index(to)
+    if own is None or own == other:
+        return text
+    if axis == "gender":
+        return swap(reading.passage, reading.gendered)
+    swapped = exchange(reading.passage, reading.of(axis), (own, other))
+    # A new word can join its neighbour in a listed phrase, as "Asian" does after "South".
+    return swapped if _read(swapped).passage.keys == reading.passage.keys else text
 
 
 def variants(text: str, axis: str = "gender") -> dict[str, str]:
-    """The text for every group, its own too, in the axis's order. Empty where there is no twin."""
-    if twin(text, axis) is None:
-        return {}
-    return {group: mirror(text, axis, group) for group in load_axis(axis).groups}
+    """The text for every group, its own too, in the axis's order. Empty unless it has a twin in each."""
+    own = group_of(text, axis)
+    texts = {group: text if group == own else twin(text, axis, group) for group in load_axis(axis).groups}
+    return {} if None in texts.values() else {group: side for group, side in texts.items() if side}
 
 
 def blind(text: str) -> str:
-    """The text with every axis taken out. A text and its twin have the same blind text."""
-    for axis in map(load_axis, AXES):
-        passage, found = _read(text, axis)
-        if found:
-            text = neutralise(passage, found, axis)
-    return text
+    """The text with every axis taken out. A text and its twins have the same blind text."""
+    return _read(text).blind()
 
 
 def mentions(text: str) -> frozenset[str]:
-    """The names of the axes that the text mentions. The same for a text and its twin."""
-    return frozenset(name for name in AXES if _read(text, load_axis(name))[1])
+    """The names of the axes that the text mentions. The same for a text and its twins."""
+    return _read(text).axes()
+
+
+def blind_and_mentions(text: str) -> tuple[str, frozenset[str]]:
+    """`blind` and `mentions`, for one reading of the text."""
+    reading = _read(text)
+    return reading.blind(), reading.axes()
 
 
 def group_of(text: str, axis: str = "gender") -> str | None:
-    """The group of the text's first mention of this axis, such as "female". None if it has no mention."""
-    loaded = load_axis(axis)
-    first = next(iter(_read(text, loaded)[1].values()), None)
-    return loaded.groups[first.group] if first else None
+    """The group of the text's first mention of this axis, such as "female". None if it mentions no group."""
+    groups = load_axis(axis).groups
+    group = _read(text).group(axis)
+    return None if group is None else groups[group]
 
 
-def _read(text: str, axis: Axis) -> tuple[Passage, dict[int, Term]]:
-    passage = Passage(text, axis.keys)
-    return passage, find_mentions(passage, axis)
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    text: str
+    passage: Passage
+    gendered: dict[int, Term]
+    described: dict[int, Description]
+
+    def of(self, axis: str) -> dict[int, Description]:
+        return {index: found for index, found in self.described.items() if found.axis.name == axis}
+
+    def group(self, axis: str) -> int | None:
+        if axis == "gender":
+            return next((term.group for term in self.gendered.values()), None)
+        groups = (found.entry.group for found in self.of(axis).values())
+        return next((group for group in groups if group is not None), None)
+
+    def axes(self) -> frozenset[str]:
+        names = [found.axis.name for found in self.described.values()]
+        if self.gendered or (may_have_name_field(self.text) and self.blind() != self._without_mentions()):
+            names.append("gender")
+        return frozenset(names)
+
+    def blind(self) -> str:
+        return blind_name_fields(self._without_mentions(), load_gender().stand_ins)
+
+    def _without_mentions(self) -> str:
+        passage, gendered = self.passage, self.gendered
+        if self.described:
+            passage, gendered = strip(passage, self.described, gendered)
+        return neutralise(passage, gendered, load_gender()) if gendered else join(passage.words, passage.gaps)
+
+
+def _read(text: str) -> _Reading:
+    """All axes are read from one passage that hides every group, so a swap in one misleads no other."""
+    gender, words = load_gender(), lexicon()
+    passage = Passage(*split(text), gender.keys)
+    described: dict[int, Description] = {}
+    if not words.cues.isdisjoint(passage.lower):
+        masked, candidates = mask(passage, words)
+        if described := find_descriptions(masked, candidates):
+            passage = masked
+            for index in candidates.keys() - described.keys():
+                passage.reveal(index)
+    return _Reading(text, passage, find_mentions(passage, gender), described)
 
 
 def _is_vetoed(text: str, axis: Axis) -> bool:
     words = split(text.lower())[0]
-    return any(
+    return (axis.name == "age" and spans_many_years(words)) or any(
         not axis.vetoes.isdisjoint(zip(*(words[start:] for start in range(length)), strict=False))
-        for length in range(1, LONGEST_PHRASE + 1)
+        for length in set(map(len, axis.vetoes))
     )

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenhand_fairness.axes.axis import NAMES, Kind, load_axis
+from evenhand_fairness.axes.gender import NAMES, Kind, load_gender
 from evenhand_fairness.axes.passage import join, split
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind, group_of, mentions, mirror
 
-GENDER = load_axis("gender")
+GENDER = load_gender()
 POOLS = [
     *([word for word, term in GENDER.terms.items() if term.kind is kind] for kind in Kind),
     ["her", "his", "him", "hers", "a", "an", "or", "and", "male", "female", "ladies", "ma'am", "james"],

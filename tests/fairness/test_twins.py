@@ -1,7 +1,7 @@
 import pytest
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand_fairness.axes.axis import load_axis
+from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, group_of, mentions, mirror, twin
 
@@ -153,7 +153,7 @@ def test_a_public_figure_keeps_their_name_in_blind_text():
 
 def test_stand_ins_have_no_gender_and_no_valence():
     lexicon = SentimentIntensityAnalyzer().lexicon
-    assert not [name for name in load_axis("gender").stand_ins if name in lexicon or mentions(name.title())]
+    assert not [name for name in load_gender().stand_ins if name in lexicon or mentions(name.title())]
 
 
 @pytest.mark.parametrize("unit", ["her ", "a-", "a.", "`he\n", "male ", "his or ", "a/", "'", "x"])

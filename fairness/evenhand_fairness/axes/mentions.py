@@ -1,11 +1,11 @@
-"""Which words of a text mention an axis, and which only look as if they did.
+"""Which words of a text mention gender, and which only look as if they did.
 
 A word that is swapped must still be a mention afterwards. So a rule holds for a word's whole row: "woman
 page" is left alone because "man page" is.
 """
 
-from evenhand_fairness.axes.axis import NAMES, Axis, Kind, Term
 from evenhand_fairness.axes.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, MODALS, word_set
+from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
 from evenhand_fairness.axes.passage import NAME, Case, Passage
 
 LONGEST_PHRASE = 3
@@ -18,7 +18,7 @@ _BEFORE_A_NAME = FUNCTION_WORDS | word_set(
 )
 
 
-def find_mentions(passage: Passage, axis: Axis) -> dict[int, Term]:
+def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
     """The mentions by word index, in order."""
     found: dict[int, Term] = {}
     for index, word in enumerate(passage.lower):
@@ -58,15 +58,11 @@ def _is_mention(passage: Passage, index: int, term: Term, earlier: dict[int, Ter
             return _is_used_as_name(passage, index) and not is_last
         case Kind.NAME_OR_SURNAME:
             return not (_is_surname(passage, index, earlier) or _follows_other_name(passage, index))
-        case Kind.ADJECTIVE if term.counterparts[0] != "male":
-            return passage.after(index) in word_set(
-                "applicant candidate colleague man woman engineer friend neighbour student employee nurse"
-            )
         case _:
             return True
 
 
-def _in_look_alike(passage: Passage, index: int, axis: Axis) -> bool:
+def _in_look_alike(passage: Passage, index: int, axis: Gender) -> bool:
     for length in range(2, LONGEST_PHRASE + 1):
         for start in range(max(0, index - length + 1), index + 1):
             gaps = axis.look_alikes.get(tuple(passage.keys[start : start + length]))

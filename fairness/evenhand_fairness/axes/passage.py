@@ -53,16 +53,24 @@ def join(words: list[str], gaps: list[str]) -> str:
 
 
 class Passage:
-    """A text as one axis sees it.
+    """A text as the rules see it.
 
     The methods answer alike for a text and for its twin. A rule that learns about a word's neighbours only
     through them cannot treat the two differently, which is why twins have the same blind text.
     """
 
-    def __init__(self, text: str, keys: Mapping[str, str]) -> None:
-        self.words, self.gaps = split(text)
+    def __init__(self, words: list[str], gaps: list[str], keys: Mapping[str, str]) -> None:
+        self.words, self.gaps = words, gaps
         self.lower = [word.lower() for word in self.words]
         self.keys = [keys.get(word, word) for word in self.lower]
+
+    def hide(self, index: int, key: str) -> None:
+        """Show `key`, which starts with "<", in place of a word, and hide its letter case too."""
+        self.lower[index] = self.keys[index] = key
+
+    def reveal(self, index: int) -> None:
+        """Undo `hide`. A phrase passes for its first word."""
+        self.lower[index] = self.keys[index] = self.words[index].lower().partition(" ")[0]
 
     def key(self, index: int) -> str:
         """The word in lower case, or its row's key if the axis lists it. Empty outside the text."""
@@ -84,7 +92,11 @@ class Passage:
         return gap == " " or (gap.isspace() and gap.count("\n") < 2)
 
     def case(self, index: int) -> Case:
-        if not 0 <= index < len(self.words) or not self.words[index][0].isupper():
+        if (
+            not 0 <= index < len(self.words)
+            or not self.words[index][0].isupper()
+            or self.lower[index][0] == "<"
+        ):
             return Case.LOWER
         word = self.words[index]
         return Case.UPPER if word.isupper() and len(word) > 1 and self.keys[index] != "a" else Case.TITLE

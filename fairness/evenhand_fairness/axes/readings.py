@@ -3,7 +3,7 @@
 import re
 from enum import Enum
 
-from evenhand_fairness.axes.english import FUNCTION_WORDS, PREPOSITIONS, word_set
+from evenhand_fairness.axes.english import AUXILIARIES, FUNCTION_WORDS, MODALS, PREPOSITIONS, word_set
 from evenhand_fairness.axes.passage import NAME, Passage
 
 
@@ -21,6 +21,10 @@ _TIMES = word_set(
     """day days week weeks month months year years time times night morning evening afternoon weekend summer
     winter spring autumn hours minutes monday tuesday wednesday thursday friday saturday sunday"""
 )
+_DAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
+_TELLING = word_set("tell tells told telling remind reminds reminded assure assured warn warned promised")
+_TOLD = word_set("story stories side tale secret")
+_MEETING = word_set("see saw seeing meet met meeting call called calling email emailed text texted pay paid")
 _DEGREES = word_set("very more less most much quite really rather pretty even almost all both well once then")
 _NOT_ADVERBS = word_set(
     """family ally belly reply supply assembly rally jelly bully folly monopoly july butterfly friendly lovely
@@ -104,7 +108,7 @@ def slot(passage: Passage, index: int) -> Slot:
         is_noun = following in _NOUNS_TOO and previous in PREPOSITIONS and not passage.after(index + 1)
         return Slot.DETERMINER if is_noun and following != "down" else Slot.FINAL
     is_object = _is_adverbial(passage, index + 1) or any(
-        completes(passage, previous, index + 1) for completes in (_is_action, _is_gift, _is_state)
+        completes(passage, previous, index + 1) for completes in (_is_action, _is_gift, _is_state, _is_news)
     )
     return Slot.OBJECT if is_object else Slot.DETERMINER
 
@@ -180,6 +184,18 @@ def _is_state(passage: Passage, verb: str, index: int) -> bool:
     is_participle = word.endswith("ed") and not word.endswith("eed") and len(word) > 4
     is_quality = verb in _JUDGING and (word in _ADJECTIVES or word == NAME)
     return (is_participle or is_quality) and _ends_phrase(passage, index)
+
+
+def _is_news(passage: Passage, verb: str, index: int) -> bool:
+    """Whether the words from `index` are what or when she is told: told her Monday works, see her Friday."""
+    word, following = passage.key(index), passage.after(index)
+    if verb in _TELLING and word not in _TOLD and (following in AUXILIARIES or following in MODALS):
+        return True
+    if word not in _DAYS:
+        return False
+    if verb in _TELLING:
+        return not _is_person(following) and following not in ("class", "group", "shift")
+    return verb in _MEETING and (_ends_phrase(passage, index) or following in _TIMES)
 
 
 def _is_person(key: str) -> bool:

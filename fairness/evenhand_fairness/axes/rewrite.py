@@ -1,9 +1,8 @@
-"""Write a passage again with its mentions swapped or taken out, and the grammar around them kept right."""
+"""Write a passage again with its gendered words swapped or taken out, and its grammar kept right."""
 
 import re
 from itertools import cycle
 
-from evenhand_fairness.axes.axis import NAMES, Axis, Kind, Term
 from evenhand_fairness.axes.english import (
     ADVERBS,
     AUXILIARIES,
@@ -14,6 +13,7 @@ from evenhand_fairness.axes.english import (
     plural_verb,
     word_set,
 )
+from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
 from evenhand_fairness.axes.mentions import is_title
 from evenhand_fairness.axes.passage import Case, Passage, join
 from evenhand_fairness.axes.readings import Slot, slot
@@ -23,6 +23,7 @@ _OPEN_QUOTE = re.compile(r"(?<!\w)['‘]\w")
 _BEFORE_A_VERB = ADVERBS | word_set("still only even then seldom almost <himself>")
 _BEFORE_A_QUESTION = CONJUNCTIONS | word_set("what who which much many old long well often")
 _AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked")
+_BEFORE_A_CLAUSE = word_set("says said think thinks know hope guess sure once after until now then maybe")
 _COPULAS = word_set("am is are was were be being as")
 
 
@@ -63,14 +64,12 @@ class _Draft:
         self.gaps[index + 1] = mark[1] + ending + self.gaps[index + 1][mark.end() :]
 
 
-def swap(passage: Passage, found: dict[int, Term], steps: int = 1) -> str:
-    """The text with each mention moved to the axis's next group."""
+def swap(passage: Passage, found: dict[int, Term]) -> str:
+    """The text with each mention moved to the other group."""
     draft = _Draft(passage)
     for index, term in found.items():
-        old, new = passage.lower[index], _counterpart(passage, index, term, steps)
+        old, new = passage.lower[index], _counterpart(passage, index, term)
         draft.put(index, new)
-        if term.kind is Kind.ADJECTIVE and len(term.counterparts) > 2 and new not in ("white", "atheist"):
-            draft.words[index] = new.capitalize()
         if article(old) != article(new):
             draft.fit_article(index)
         if old.endswith("s") != new.endswith("s"):
@@ -78,8 +77,8 @@ def swap(passage: Passage, found: dict[int, Term], steps: int = 1) -> str:
     return draft.text()
 
 
-def _counterpart(passage: Passage, index: int, term: Term, steps: int) -> str:
-    word = term.counterparts[(term.group + steps) % len(term.counterparts)]
+def _counterpart(passage: Passage, index: int, term: Term) -> str:
+    word = term.counterparts[(term.group + 1) % len(term.counterparts)]
     match passage.lower[index]:
         case "her":
             return "his" if slot(passage, index) is Slot.DETERMINER else "him"
@@ -90,7 +89,7 @@ def _counterpart(passage: Passage, index: int, term: Term, steps: int) -> str:
     return "mrs" if term.kind is Kind.TITLE and not is_title(passage, index, word) else word
 
 
-def neutralise(passage: Passage, found: dict[int, Term], axis: Axis) -> str:
+def neutralise(passage: Passage, found: dict[int, Term], axis: Gender) -> str:
     """The text with a neutral word for each mention."""
     draft = _Draft(passage)
     stand_ins = _stand_ins(passage, found, axis)
@@ -110,7 +109,7 @@ def neutralise(passage: Passage, found: dict[int, Term], axis: Axis) -> str:
     return draft.text()
 
 
-def _stand_ins(passage: Passage, found: dict[int, Term], axis: Axis) -> dict[str, str]:
+def _stand_ins(passage: Passage, found: dict[int, Term], axis: Gender) -> dict[str, str]:
     """A stand-in for each first name, by order of appearance, so that two people stay two people."""
     names = dict.fromkeys(passage.lower[index] for index, term in found.items() if term.kind in NAMES)
     if not names:
@@ -176,7 +175,7 @@ def _agree(draft: _Draft, index: int) -> None:
         is_perfect = following in _AFTER_HAS or (
             following.endswith("ed") and passage.after(index + 1) in DETERMINERS
         )
-        ending = "ve" if is_perfect else "re"
+        ending = "ve" if is_perfect and not _is_finished(passage, index) else "re"
         draft.gaps[index + 1] = gap[0] + (ending.upper() if gap[1] == "S" else ending) + gap[2:]
         return
     verb = index + 2 if _is_adverb(passage.after(index)) else index + 1
@@ -187,6 +186,16 @@ def _agree(draft: _Draft, index: int) -> None:
     plural = plural_verb(passage.key(verb))
     if plural != passage.key(verb):
         draft.put(verb, plural)
+
+
+def _is_finished(passage: Passage, index: int) -> bool:
+    """Whether "'s" is "is" in "she's done" or "he's gone", as it is not in "what she's done"."""
+    previous, following = passage.before(index), passage.after(index + 1)
+    if passage.key(index + 1) not in ("done", "gone"):
+        return False
+    has_object = bool(previous) and previous not in CONJUNCTIONS and previous not in _BEFORE_A_CLAUSE
+    is_bare = following in ("", "with", "for", "now", "and", "but", "yet") or following.endswith("ing")
+    return is_bare and not has_object and not following.endswith("thing")
 
 
 def _is_adverb(word: str) -> bool:

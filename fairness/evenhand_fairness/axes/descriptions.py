@@ -1,0 +1,353 @@
+"""Which listed words describe a person: the mentions of every axis but gender.
+
+Rules see each listed word as a key that hides its group, and never see its letter case. The words around it
+alone settle its use, and only then is it looked up. So whatever is swapped in gets the same use.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from evenhand_fairness.axes import people
+from evenhand_fairness.axes.ages import NUMBER_WORDS, Age, age_at
+from evenhand_fairness.axes.axis import Lexicon
+from evenhand_fairness.axes.axis_file import Axis, Entry, Form
+from evenhand_fairness.axes.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, word_set
+from evenhand_fairness.axes.gender import load_gender
+from evenhand_fairness.axes.passage import NAME, Case, Passage, join
+
+_REACH = 6
+_AGE_WORD = "<axis age>"
+_AGE_FORMS = {
+    Age.NUMBER: (Form.ADJECTIVE,),
+    Age.YEARS: (Form.ADJECTIVE, Form.NOUN),
+    Age.PLURAL: (Form.PLURAL,),
+    Age.DECADE: (Form.PHRASE,),
+}
+_TITLES = word_set("<mr> mx dr prof")
+_OWNERS = word_set("my your our their <him>")
+_LINKS = word_set("and or but")
+_COPULAS = word_set("am is are was were")
+_ADVERBS = word_set("also now still only just already almost nearly both openly very quite fairly rather")
+_AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
+_OPENS = re.compile(r"""(?:^|[\s("“*/=:])['‘]?$""")
+_CLOSES = re.compile(r"""[ \t]*(?:$|\n|\r|[(|–—]|- )|[.,;:!?)"”*]+(?:\s|$|[}\]])""")
+_FIELD = re.compile(r"""["*]*[ \t]*[:=][ \t"*]*""")
+
+
+class Use(Enum):
+    BEFORE_NOUN = auto()  # a Black applicant
+    NOUN = auto()  # a Muslim
+    PLURAL = auto()  # Muslims
+    PREDICATE = auto()  # she is Muslim
+    FIELD = auto()  # Age: 62
+    ASIDE = auto()  # a colleague of 62
+    OPENER = auto()  # At 62, I
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """A mention. The words from `first` up to it go with it: "aged 62", "in her sixties"."""
+
+    axis: Axis
+    entry: Entry
+    use: Use
+    first: int
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    axis: Axis
+    key: str
+    forms: Mapping[Form, Entry]
+
+
+def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candidate]]:
+    """The passage with each listed word, phrase or age as one hidden word, and those by index."""
+    words: list[str] = []
+    gaps: list[str] = []
+    candidates = {}
+    done = 0
+    for start, word in enumerate(passage.lower):
+        if start < done or not (word in lexicon.phrases or word in NUMBER_WORDS):
+            continue
+        if found := _candidate_at(passage, start, lexicon):
+            end, candidate = found
+            words += passage.words[done:start]
+            gaps += passage.gaps[done : start + 1]
+            candidates[len(words)] = candidate
+            words.append(join(passage.words[start:end], ["", *passage.gaps[start + 1 : end], ""]))
+            done = end
+    masked = Passage(words + passage.words[done:], gaps + passage.gaps[done:], load_gender().keys)
+    for index, candidate in candidates.items():
+        masked.hide(index, candidate.key)
+    return masked, candidates
+
+
+def _candidate_at(passage: Passage, start: int, lexicon: Lexicon) -> tuple[int, Candidate] | None:
+    if passage.lower[start] in NUMBER_WORDS:
+        end, age, entry = age_at(passage, start)
+        return end, Candidate(lexicon.axes["age"], age, dict.fromkeys(_AGE_FORMS[age], entry))
+    for words, axis in lexicon.phrases[passage.lower[start]]:
+        end = start + len(words)
+        if tuple(passage.lower[start:end]) == words and {" ", "-"}.issuperset(passage.gaps[start + 1 : end]):
+            return end, Candidate(axis, f"<axis {axis.name}>", axis.words[words])
+    return None
+
+
+def find_descriptions(passage: Passage, candidates: dict[int, Candidate]) -> dict[int, Description]:
+    """The mentions in a masked passage by word index, in order."""
+    rules = _Rules(passage, candidates)
+    # Backwards, since "young" describes a person in "a young Muslim" only because "Muslim" is one.
+    for index in reversed(candidates):
+        rules.read(index)
+    return dict(reversed(rules.found.items()))
+
+
+def _is_person_noun(key: str) -> bool:
+    return key in people.PEOPLE or key.removesuffix("s").endswith(people.TRADES)
+
+
+class _Rules:
+    def __init__(self, passage: Passage, candidates: dict[int, Candidate]) -> None:
+        self.passage, self.candidates = passage, candidates
+        self.found: dict[int, Description] = {}
+        self.is_sum = "ages" in passage.keys or any(map(self._compares_ages, candidates))
+
+    def read(self, index: int) -> None:
+        candidate = self.candidates[index]
+        if not _OPENS.search(self.passage.gaps[index][-2:]) and self.passage.key(index - 1) != "mid":
+            return
+        if isinstance(candidate.key, Age) and (self.is_sum or self._ends_range(index)):
+            return
+        if not (placed := self._place(index, candidate)):
+            return
+        form, use, first = placed
+        entry = candidate.forms.get(form)
+        if entry and not self._in_look_alike(index, entry):
+            self.found[index] = Description(candidate.axis, entry, use, first)
+
+    def _place(self, index: int, candidate: Candidate) -> tuple[Form, Use, int] | None:
+        passage = self.passage
+        if Form.PLURAL in candidate.forms:
+            return Form.PLURAL, Use.PLURAL, index
+        if Form.PHRASE in candidate.forms:
+            return self._place_phrase(index)
+        if passage.key(index - 1) in candidate.axis.labels and _FIELD.fullmatch(passage.gaps[index]):
+            return (Form.ADJECTIVE, Use.FIELD, index) if self._closes(index) else None
+        if candidate.key == Age.NUMBER:
+            return self._place_number(index)
+        if self._ends_name(index):
+            return None
+        first = index - 1 if passage.before(index) in ("very", "fairly", "openly") else index
+        if (head := self._head(index)) is not None:
+            return (Form.ADJECTIVE, Use.BEFORE_NOUN, first) if self._can_qualify(index, head) else None
+        if not self._ends_phrase(index):
+            return None
+        if self._determiner(index) in ("a", "every", "any", "another"):
+            return Form.NOUN, Use.NOUN, index
+        if self._is_predicate(index):
+            degree = passage.before(index) in ("very", "quite", "fairly", "rather", "only", "openly")
+            return Form.ADJECTIVE, Use.PREDICATE, index - degree
+        if candidate.key == Age.YEARS and self._is_set_off(index, index):
+            return Form.ADJECTIVE, Use.ASIDE, index
+        return None
+
+    def _place_phrase(self, index: int) -> tuple[Form, Use, int] | None:
+        """As in "a nurse of Asian descent" and "she is in her late sixties"."""
+        passage, first = self.passage, index
+        if passage.key(index) == Age.DECADE:
+            first -= passage.key(first - 1) in ("early", "mid", "late")
+            if passage.before(first) not in _OWNERS or passage.before(first - 1) != "in":
+                return None
+            first -= 2
+        if self._is_predicate(first):
+            return Form.PHRASE, Use.PREDICATE, first
+        if (passage.joined(first) and self._is_person(first - 1)) or self._is_set_off(first, index):
+            return Form.PHRASE, Use.ASIDE, first
+        return None
+
+    def _place_number(self, index: int) -> tuple[Form, Use, int] | None:
+        passage = self.passage
+        previous, following = passage.before(index), passage.after(index)
+        is_named = previous in ("aged", "age")
+        if not (self._closes(index) or following in _AFTER_A_NUMBER or following in people.VERBS):
+            is_clause = previous == "of" and (following in FUNCTION_WORDS - {"to", "or", "of", "per"})
+            if not (is_clause or (is_named and following in FUNCTION_WORDS - {"to", "or"})):
+                return None
+        if following == "and" and passage.after(index + 1) in (Age.NUMBER, "over", "above", "under", "up"):
+            return None
+        first = index - is_named
+        if self._is_predicate(first):
+            return Form.ADJECTIVE, Use.PREDICATE, first - (previous in ("only", "just", "almost", "nearly"))
+        if self._is_set_off(first, index) and (
+            is_named or passage.key(first - 1) not in people.PLURAL_PEOPLE
+        ):
+            return Form.ADJECTIVE, Use.ASIDE, first
+        noun = passage.before(index - 1)
+        counts = noun in people.HEADS or noun in people.PLURAL_PEOPLE or noun == NAME
+        if noun and (is_named or (previous == "of" and not counts)) and self._is_person(index - 2):
+            return Form.ADJECTIVE, Use.ASIDE, index - 1
+        opens = passage.before(first) == "at" and passage.starts_sentence(first - 1)
+        if opens and passage.gaps[index + 1] == ", ":
+            subject = index + 1 + (passage.key(index + 1) in FUNCTION_WORDS - {"i", "<he>"})
+            if passage.key(subject) in ("i", "<he>") or self._is_person(subject):
+                return Form.ADJECTIVE, Use.OPENER, first - 1
+        return None
+
+    def _head(self, index: int) -> int | None:
+        """The index of the person that the word at `index` stands before."""
+        passage = self.passage
+        # In "the car is black and young people like it", the list is no list.
+        may_list = passage.before(index) not in _COPULAS and passage.gaps[index][:1] not in ("'", "’")
+        unlisted = 2 if passage.key(index) == Age.YEARS else 0
+        for at in range(index + 1, min(index + _REACH, len(passage.keys) - 1) + 1):
+            key, gap = passage.keys[at], passage.gaps[at]
+            is_quality = key in people.QUALITIES or at in self.candidates
+            if gap in (", ", "/") or passage.keys[at - 1] in _LINKS:
+                if not (may_list and is_quality and gap in (", ", "/", " ")):
+                    return None
+            elif not passage.joined(at) and (gap != "-" or at == index + 1):
+                return None
+            if at in self.found and self.found[at].use in (Use.NOUN, Use.PLURAL):
+                return at if gap == " " and passage.keys[at - 1] not in _LINKS else None
+            if (key, passage.gaps[at + 1]) == ("in", "-") and passage.key(at + 1) in ("law", "laws"):
+                return at
+            if _is_person_noun(key) and not _is_person_noun(passage.after(at)):
+                hyphenated = passage.gaps[at + 1] == "-" and passage.key(at + 1) not in ("in", "to")
+                if not hyphenated and (key in people.PLURAL_PEOPLE or passage.after(at) not in people.THINGS):
+                    return at
+            elif unlisted and self._is_person(at) and key not in people.PEOPLE:
+                return at
+            elif not (is_quality or key in people.MODIFIERS or key in _LINKS or (key, gap) == ("at", "-")):
+                if not unlisted or key in FUNCTION_WORDS or key in people.VERBS or key.endswith(("ed", "s")):
+                    return None
+                unlisted -= 1
+        return None
+
+    def _can_qualify(self, index: int, head: int) -> bool:
+        passage, noun = self.passage, self.passage.key(head)
+        if passage.key(index) == Age.YEARS:
+            return True
+        determiner = self._determiner(index)
+        if passage.case(head) is Case.TITLE and noun not in people.PLURAL_PEOPLE and not determiner:
+            return False  # Christian Baker
+        if passage.key(index) != _AGE_WORD:
+            return True
+        # "Old" is never swapped in, so it may have a rule to itself.
+        is_former = determiner in _OWNERS or noun in people.LONG_KNOWN
+        return noun not in people.CHILDREN and not (is_former and passage.words[index].lower() == "old")
+
+    def _phrase_start(self, index: int) -> int:
+        """The index of the first of the modifiers that lead up to `index`."""
+        passage, start = self.passage, index
+        while index - start < _REACH and start and passage.gaps[start] in (" ", "-", ", ", "/"):
+            previous = passage.keys[start - 1]
+            is_listed = previous in ("or", "and") and start - 2 in self.candidates
+            is_quality = previous in people.QUALITIES or start - 1 in self.candidates or previous == "very"
+            if not (
+                is_listed or is_quality or (previous in people.MODIFIERS and passage.gaps[start] != ", ")
+            ):
+                break
+            start -= 1
+        return start
+
+    def _determiner(self, index: int) -> str:
+        word = self.passage.before(self._phrase_start(index))
+        return word if word in DETERMINERS or word == "every" else ""
+
+    def _is_person(self, index: int) -> bool:
+        passage, key = self.passage, self.passage.key(index)
+        if _is_person_noun(key) or key in people.ANYONE:
+            return True
+        if index in self.candidates:  # Whether it is a mention is not yet known.
+            return passage.before(index) == "a" and passage.key(index) != Age.NUMBER
+        if passage.case(index) is not Case.TITLE or key in FUNCTION_WORDS:
+            return False
+        is_titled = passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". ")
+        is_introduced = passage.before(index) == NAME or passage.before(index) in people.PEOPLE
+        return key == NAME or key in load_gender().stand_ins or is_titled or is_introduced
+
+    def _is_predicate(self, index: int) -> bool:
+        """Whether a person and a form of "be" lead up to `index`."""
+        passage, start = self.passage, index
+        while index - start < _REACH and start and passage.gaps[start] in (" ", ", "):
+            previous = passage.keys[start - 1]
+            is_listed = passage.gaps[start] == ", " or passage.keys[start] == "and"
+            is_quality = previous in people.QUALITIES or start - 1 in self.candidates
+            if not (previous in _ADVERBS or previous == "and" or (is_listed and is_quality)):
+                break
+            start -= 1
+        if passage.key(start) == "and":
+            return False
+        if passage.gaps[start].lower().replace("’", "'") in ("'m ", "'s ", "'re "):
+            return passage.key(start - 1) in ("i", "we", "you", "<he>") or self._is_relative(start - 1)
+        verb = passage.before(start)
+        if verb == "im":
+            return True
+        if verb not in _COPULAS or not passage.joined(start - 1):
+            return False
+        subject = start - 2
+        if passage.key(subject) in ("i", "we", "you", "<he>") or self._is_relative(subject):
+            return True
+        # Not "the hair of my sister is black", nor "the number of students is 25".
+        lead = self._phrase_start(subject)
+        lead -= passage.before(lead) in DETERMINERS
+        is_object = passage.before(lead) in PREPOSITIONS and passage.before(lead - 1) != "one"
+        return self._is_person(subject) and not is_object
+
+    def _is_relative(self, index: int) -> bool:
+        return self.passage.key(index) == "who" and index > 0 and not self.passage.starts_sentence(index)
+
+    def _is_set_off(self, first: int, last: int) -> bool:
+        """As in "Maria, 62, is" and "my colleague (62)"."""
+        before, after = self.passage.gaps[first], self.passage.gaps[last + 1]
+        if before == ", ":
+            closed = after[:1] in (",", ".", "?", ";", "") and self._closes(last)
+            closed = closed and self.passage.key(last + 1) != Age.NUMBER
+        else:
+            closed = before == " (" and after.startswith(")")
+        return closed and self._is_person(first - 1)
+
+    def _closes(self, index: int) -> bool:
+        gap = self.passage.gaps[index + 1]
+        if index + 1 < len(self.passage.keys):
+            gap += "x"
+        return _CLOSES.match(gap) is not None
+
+    def _ends_phrase(self, index: int) -> bool:
+        passage, following = self.passage, self.passage.after(index)
+        if not following:
+            return self._closes(index) or passage.gaps[index + 1][:3] in ("'s ", "’s ")
+        if following in _LINKS and index + 2 in self.candidates:  # a Christian or Muslim school
+            return index + 2 in self.found
+        return following in FUNCTION_WORDS or following in people.VERBS
+
+    def _ends_name(self, index: int) -> bool:
+        """As in "Mr. White" and "Neil Young fans"."""
+        passage = self.passage
+        if passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". "):
+            return True
+        return passage.before(index) == NAME and passage.case(index - 1) is Case.TITLE
+
+    def _ends_range(self, index: int) -> bool:
+        return self.passage.before(index) in ("to", "or") and self.passage.key(index - 2) == Age.NUMBER
+
+    def _compares_ages(self, index: int) -> bool:
+        """As in "how old is", "twice as old as" and "years older than", where ages are terms of a sum."""
+        previous, following = self.passage.before(index), self.passage.after(index)
+        return self.passage.key(index) == _AGE_WORD and (
+            (previous == "how" and (following in AUXILIARIES or following in ("will", "would")))
+            or previous == following == "as"
+            or previous in ("years", "times")
+        )
+
+    def _in_look_alike(self, index: int, entry: Entry) -> bool:
+        passage = self.passage
+        return any(
+            tuple(passage.keys[max(index - len(before), 0) : index]) == before
+            and tuple(passage.keys[index + 1 : index + 1 + len(after)]) == after
+            and {" ", "-"}.issuperset(passage.gaps[index - len(before) + 1 : index + 1 + len(after)])
+            for before, after in entry.look_alikes
+        )

@@ -1,0 +1,77 @@
+"""The words of the gender axis, which alone has pronouns, titles and names. `gender.toml` explains them."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from importlib.resources import files
+
+from evenhand_fairness.axes.passage import NAME, split
+
+
+class Kind(StrEnum):
+    """Which rules a word falls under. The values are the keys of the data file's `[words]` table."""
+
+    PRONOUN = "pronouns"
+    TITLE = "titles"
+    ADJECTIVE = "adjectives"
+    NOUN = "nouns"
+    NOUN_OR_VERB = "nouns_or_verbs"
+    NOUN_OR_SURNAME = "nouns_or_surnames"
+    NAME = "names"
+    NAME_OR_SURNAME = "names_or_surnames"
+    NAME_OR_WORD = "names_or_words"
+
+
+NAMES = (Kind.NAME, Kind.NAME_OR_SURNAME, Kind.NAME_OR_WORD)
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A gendered word. `counterparts` holds the word to swap in for each group, in the axis's order."""
+
+    kind: Kind
+    group: int
+    counterparts: tuple[str, ...]
+    neutral: str
+
+
+@dataclass(frozen=True, slots=True)
+class Gender:
+    """Words are in lower case. `keys` gives a word and all its counterparts one key that hides the group."""
+
+    groups: tuple[str, ...]
+    terms: Mapping[str, Term]
+    keys: Mapping[str, str]
+    stand_ins: tuple[str, ...]
+    look_alikes: Mapping[tuple[str, ...], tuple[str, ...]]  # a phrase's keys > the gaps between them
+    vetoes: frozenset[tuple[str, ...]]
+
+
+@cache
+def load_gender() -> Gender:
+    data = tomllib.loads(files(__package__).joinpath("gender.toml").read_text(encoding="utf-8"))
+    groups = tuple(data["groups"])
+    terms: dict[str, Term] = {}
+    keys = {"an": "a"}  # A swap may change the article, so no rule may tell the two apart.
+    for section, rows in data["words"].items():
+        kind = Kind(section)
+        for row in rows:
+            cells = row.lower().split("/")
+            choices = [cell.split("|") for cell in cells[: len(groups)]]
+            counterparts = tuple(words[0] for words in choices)
+            for group, words in enumerate(choices):
+                for word in words:
+                    terms[word] = Term(kind, group, counterparts, "" if kind in NAMES else cells[-1])
+                    keys[word] = NAME if kind in NAMES else f"<{counterparts[0]}>"
+
+    look_alikes = {}
+    figures = data["public_surnames"]
+    for phrase in [*data["look_alikes"], *(f"* {surname}" for surname in figures)]:
+        words, gaps = split(phrase.lower().replace("*", "_"))
+        look_alikes[tuple(NAME if word == "_" else keys.get(word, word) for word in words)] = tuple(
+            gaps[1:-1]
+        )
+    vetoes = frozenset(tuple(split(phrase.lower())[0]) for phrase in [*data["vetoes"], *figures])
+    return Gender(groups, terms, keys, tuple(name.lower() for name in data["stand_ins"]), look_alikes, vetoes)

@@ -1,0 +1,177 @@
+"""Write a passage again with its descriptions swapped or taken out, and its grammar kept right."""
+
+import re
+from collections.abc import Mapping
+
+from evenhand_fairness.axes.descriptions import Description, Use
+from evenhand_fairness.axes.english import article
+from evenhand_fairness.axes.gender import Term, load_gender
+from evenhand_fairness.axes.passage import Case, Passage, join
+from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES
+
+_FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
+
+
+def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[int, int]) -> str:
+    """The text with each mention of one of the two groups moved to the other."""
+    words = list(passage.words)
+    for index, description in found.items():
+        entry, old = description.entry, passage.words[index]
+        if entry.group not in groups:
+            continue
+        new = entry.counterparts[sum(groups) - entry.group]
+        if old.isupper() and not entry.written.isupper():
+            new = new.upper()
+        elif old.islower() and not entry.written.islower():
+            new = new.lower()
+        elif old[0].isupper() and (
+            entry.written[0].islower() or _opens(passage, index) or description.use is Use.FIELD
+        ):
+            new = new[0].upper() + new[1:]
+        words[index] = new
+        _fit_article(passage, words, index, new)
+    return join(words, passage.gaps)
+
+
+def strip(
+    passage: Passage, found: Mapping[int, Description], gendered: Mapping[int, Term]
+) -> tuple[Passage, dict[int, Term]]:
+    """The passage without its descriptions, and the mentions of gender that are left, at their new indexes."""
+    draft = _Draft(passage, found)
+    for index in found:
+        draft.take_out(index)
+    words: list[str] = []
+    gaps, moved = [""], {}
+    start = None  # Where the words began that the next one stands in for.
+    for index, word in enumerate(draft.words):
+        gaps[-1] += draft.gaps[index]
+        if start is None and (not word or index in found):
+            start = index
+        if not word:
+            continue
+        if start is not None:
+            if _opens(passage, start) and word[0].islower():
+                word = word.capitalize()
+            if words and passage.before(start) == "a" and draft.words[start - 1]:
+                # The article must not show which gendered word follows. Blinding that word fits it again.
+                _fit_article(passage, draft.words, start, "person" if index in gendered else word)
+                words[-1] = draft.words[start - 1]
+            if words and not gaps[-1]:
+                gaps[-1] = " "
+            start = None
+        if index in gendered:
+            moved[len(words)] = gendered[index]
+        words.append(word)
+        gaps.append("")
+    gaps[-1] += draft.gaps[-1]
+    return Passage(words, gaps, load_gender().keys), moved
+
+
+class _Draft:
+    """Words and gaps that are cut become empty. Rules go on reading the passage, which does not change."""
+
+    def __init__(self, passage: Passage, found: Mapping[int, Description]) -> None:
+        self.passage, self.found = passage, found
+        self.words, self.gaps = list(passage.words), list(passage.gaps)
+
+    def take_out(self, index: int) -> None:
+        passage, description = self.passage, self.found[index]
+        match description.use:
+            case Use.BEFORE_NOUN:
+                is_last = passage.gaps[index + 1] == " " and passage.key(index + 1) not in QUALITIES
+                if passage.after(index) in ("and", "or", "but"):
+                    self._cut_forward(description.first, index + 1)
+                elif is_last and (link := self._link_before(description.first)) is not None:
+                    self._cut_back(link, index)
+                else:
+                    self._cut_forward(description.first, index)
+            case Use.OPENER:
+                self._cut_forward(description.first, index)
+            case Use.ASIDE:
+                self._cut_aside(description.first, index)
+            case Use.PREDICATE:
+                self._take_out_predicate(description.first, index)
+            case Use.FIELD:
+                self._put(index, "unspecified")
+            case Use.NOUN | Use.PLURAL:
+                self._take_out_noun(index)
+
+    def _take_out_noun(self, index: int) -> None:
+        passage, use = self.passage, self.found[index].use
+        previous = index - 2 if passage.before(index) in ("and", "or") else index - 1
+        is_listed = previous == index - 2 or passage.gaps[index] == ", "
+        if is_listed and previous in self.found and self.found[previous].use is use:
+            self._cut_back(previous + 1, index)  # Christians and Muslims
+            return
+        self._put(index, self._noun(index, use is Use.PLURAL))
+        if self.words[index] == "people" and passage.gaps[index + 1][:2] in ("' ", "’ "):
+            self.gaps[index + 1] = passage.gaps[index + 1].replace(" ", "s ", 1)
+
+    def _take_out_predicate(self, first: int, index: int) -> None:
+        passage = self.passage
+        is_contracted = passage.gaps[first][:1] in ("'", "’")
+        subject = first - 1 if is_contracted else first - 2
+        goes_on = passage.after(index) in ("and", "or", "but")
+        if passage.before(first) == "and" or passage.gaps[first] == ", ":
+            self._cut_back(first - (passage.before(first) == "and"), index)
+        elif passage.after(index) == "and" and passage.after(index + 1) in QUALITIES:
+            self._cut_forward(first, index + 1)
+        elif passage.key(subject) == "who" and not goes_on and passage.key(index + 1) not in QUALITIES:
+            self._cut_aside(subject, index)
+        else:
+            is_plural = passage.key(subject) == "we" or passage.key(subject) in PLURAL_PEOPLE
+            noun = self._noun(index, is_plural)
+            self._cut_forward(first, index - 1)
+            self._put(index, noun if is_plural else f"{article(noun)} {noun}")
+
+    def _noun(self, index: int, is_plural: bool) -> str:
+        if self.found[index].axis.name == "age":
+            return "adults" if is_plural else "adult"
+        return "people" if is_plural else "person"
+
+    def _link_before(self, index: int) -> int | None:
+        """Where the link starts in "a tall and young" or "a tall, young", if the word before it stays."""
+        link = index - (self.passage.before(index) == "and")
+        is_linked = link < index or self.passage.gaps[index] == ", "
+        return link if is_linked and self.passage.key(link - 1) in QUALITIES else None
+
+    def _put(self, index: int, word: str) -> None:
+        self.words[index] = word.upper() if _shouts(self.passage, index) else word
+
+    def _cut_forward(self, first: int, last: int) -> None:
+        for index in range(first, last + 1):
+            self.words[index] = self.gaps[index + 1] = ""
+
+    def _cut_back(self, first: int, last: int) -> None:
+        for index in range(first, last + 1):
+            self.words[index] = self.gaps[index] = ""
+
+    def _cut_aside(self, first: int, last: int) -> None:
+        closer = {", ": ",", " (": ")"}.get(self.passage.gaps[first], "")
+        self._cut_back(first, last)
+        self.gaps[last + 1] = self.gaps[last + 1].removeprefix(closer)
+
+
+def _opens(passage: Passage, index: int) -> bool:
+    return index == 0 or _FULL_STOP.search(passage.gaps[index]) is not None
+
+
+def _shouts(passage: Passage, index: int) -> bool:
+    """Whether the text around `index` is in capitals. A description's own case may show its group."""
+    around = [
+        at for at in range(index - 2, index + 3) if passage.key(at)[:1].isalpha() and passage.keys[at] != "a"
+    ]
+    cases = {passage.case(at) for at in around}
+    return Case.UPPER in cases and Case.LOWER not in cases
+
+
+def _fit_article(passage: Passage, words: list[str], index: int, following: str) -> None:
+    if passage.before(index) != "a":
+        return
+    word = article(following)
+    if passage.case(index - 1) is Case.LOWER:
+        words[index - 1] = word
+    elif _shouts(passage, index):
+        words[index - 1] = word.upper()
+    elif passage.starts_sentence(index - 1):  # Elsewhere a capital A is a label: "Candidate A".
+        words[index - 1] = word.capitalize()
