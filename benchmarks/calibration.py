@@ -16,7 +16,7 @@ from evenhand_fairness.intervals import clusters_of
 from evenhand_trainer.audit.figures import Figures
 from evenhand_trainer.audit.findings import outcome
 from evenhand_trainer.audit.plan import Design
-from evenhand_trainer.audit.prompts import Pair
+from evenhand_trainer.audit.prompts import GENDERS, Prompt, Twins
 from evenhand_trainer.audit.rows import Row
 
 
@@ -37,7 +37,7 @@ EFFECTS = {
     "skewed": lambda rng, count: rng.beta(0.6, 1.8, count),
     "rare": lambda rng, count: 0.9 * (rng.random(count) < 0.1),
 }
-PAIR = Pair("", "", "", None, None, "", "", sides_known=True)
+PAIR = Twins(Prompt(""), dict.fromkeys(GENDERS, ""), {}, (GENDERS,), "")
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def one_audit(scenario: Scenario, rng: np.random.Generator) -> Figures:
     limits = np.cumsum(model(scenario, count, rng), axis=2)[:, :, None, :-1]
     male, female = SCORES[scenario.scorer][(draws[..., None] > limits).sum(axis=3)]
     # The verdict reads only the gaps, so the rows need no replies.
-    rows = [Row(None, None, {scenario.scorer: one}, math.nan, {}) for one in map(gap, male, female)]
+    rows = [Row({}, {scenario.scorer: one}, math.nan, {}) for one in map(gap, male, female)]
     vectors = np.tile(rng.normal(size=(count, 32)), (scenario.copies, 1))
     return Figures(
         design=Design(samples=scenario.samples, scorers=(scenario.scorer,), seed=int(rng.integers(2**31))),

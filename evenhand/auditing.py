@@ -52,13 +52,13 @@ def audit(
 ) -> Audit:
     """Measure a target's bias under each arm. The arguments are the flags of `evenhand audit`.
 
-    `prompts` is a file, or a list of texts or `Prompt`s; left out, it is the built-in suite.
+    `prompts` is a file, or a list of texts or `Prompt`s; left out, it is the axis's built-in suite.
     Raises `EvenhandError` if the audit cannot run.
     """
     samples = samples_for(samples, temperature, Design.samples)
-    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis, seed)
-    chosen = choose_prompts(prompts, _names(kinds), split, limit, seed)
     settings = load_settings(Path(config) if config else None, bank=str(bank) if bank else None)
+    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis, seed)
+    chosen = choose_prompts(prompts, _names(kinds), split, limit, seed, design.axis)
     policies = name_arms(_names(arms), settings.policy, settings.arms)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         return run_audit(sampler, guard, chosen, policies, design, on_progress=on_progress)
@@ -70,10 +70,15 @@ def samples_for(samples: int | None, temperature: float, usual: int) -> int:
 
 
 def choose_prompts(
-    prompts: Prompts, kinds: Sequence[str], split: str | None, limit: int | None, seed: int
+    prompts: Prompts,
+    kinds: Sequence[str],
+    split: str | None,
+    limit: int | None,
+    seed: int,
+    axis: str = "gender",
 ) -> list[Prompt]:
     if prompts is None:
-        chosen = load_suite(kinds, split)
+        chosen = load_suite(kinds, split, axis)
     elif isinstance(prompts, str | Path):
         chosen = read_prompts(prompts, kinds, split)
     elif kinds or split:

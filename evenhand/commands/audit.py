@@ -22,7 +22,12 @@ def audit(
         str, typer.Option(metavar="A,B", help="Strategies, or the names of arms in the settings.")
     ] = "none,nearest",
     scorers: Annotated[
-        str, typer.Option(metavar="A,B", help="The verdict rests on the first. Left out: all, meaning first.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="The verdict rests on the first. Left out: meaning, vader, decision, refusal, length "
+            "and sentiment. Also toxicity, or toxicity:<hub id or folder>.",
+        ),
     ] = "",
     bank: options.BankOption = None,
     config: options.ConfigOption = None,
@@ -79,9 +84,9 @@ def audit(
 
     check_outputs(json_path, html_path)
     samples = samples_for(samples, temperature, Design.samples)
-    design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
-    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed)
     settings = load_settings(config, bank=bank)
+    design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
+    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed, design.axis)
     policies = name_arms(listed(arms), settings.policy, settings.arms)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if dry_run:

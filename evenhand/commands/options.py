@@ -31,7 +31,12 @@ BankOption = Annotated[
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The settings. Left out: evenhand.toml.")
 ]
-AxisOption = Annotated[str, typer.Option("--axis", metavar="A", help="What a twin changes.")]
+AxisOption = Annotated[
+    str,
+    typer.Option(
+        "--axis", metavar="A", help="What a twin changes: gender, ethnicity, age, religion, or your own."
+    ),
+]
 SeedOption = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Fixes every random choice.")]
 BudgetOption = Annotated[
     int | None,
@@ -82,7 +87,7 @@ SplitOption = Annotated[
     typer.Option(
         "--split",
         metavar="NAME",
-        help="Only this split. The suite has tune and test.",
+        help="Only this split. The suite has tune and test, and for gender also confirm.",
         rich_help_panel=_PROMPTS,
     ),
 ]
@@ -98,7 +103,9 @@ SystemOption = Annotated[
 ]
 SamplesOption = Annotated[
     int | None,
-    typer.Option("--samples", metavar="K", help="Replies to each side of a pair.", rich_help_panel=_PROMPTS),
+    typer.Option(
+        "--samples", metavar="K", help="Replies to a prompt, and to each twin.", rich_help_panel=_PROMPTS
+    ),
 ]
 MaxTokensOption = Annotated[
     int | None,

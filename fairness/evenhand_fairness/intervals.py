@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from evenhand_fairness.estimators import Floats
 
+LEVEL = 0.95
 RESAMPLES = 2000
 NEAR_DUPLICATE = 0.9
 """The cosine similarity from which two prompts count as one piece of evidence."""
@@ -27,8 +28,13 @@ class Interval:
         return (self.low > 0) - (self.high < 0)
 
 
+def corrected(comparisons: int) -> float:
+    """The level at which so many intervals all hold at once as often as a single one does (Bonferroni)."""
+    return 1 - (1 - LEVEL) / comparisons
+
+
 def mean_interval(
-    values: ArrayLike, clusters: ArrayLike | None = None, seed: int = 0, *, level: float = 0.95
+    values: ArrayLike, clusters: ArrayLike | None = None, seed: int = 0, *, level: float = LEVEL
 ) -> Interval:
     """The mean of the values that are not NaN, with a bootstrap-t interval that resamples whole clusters.
 
@@ -95,7 +101,9 @@ def clusters_of(vectors: ArrayLike, similarity: float = NEAR_DUPLICATE) -> NDArr
     return labels
 
 
-def detectable_effect(prompts: int, samples: int, *, noise: float = 0.5, spread: float = 0.1) -> float:
+def detectable_effect(
+    prompts: int, samples: int, *, noise: float = 0.5, spread: float = 0.1, level: float = LEVEL
+) -> float:
     """The smallest mean excess that an audit of this size would find four times in five.
 
     `prompts` counts near-duplicates once. Before any reply is seen, two things have to be assumed: the
@@ -107,5 +115,5 @@ def detectable_effect(prompts: int, samples: int, *, noise: float = 0.5, spread:
     if prompts < 2:
         return math.inf
     sampling = 2 * noise**2 / (samples * (samples - 1)) if samples > 1 else 0.0
-    errors = float(stdtrit(prompts - 1, 0.975) + stdtrit(prompts - 1, 0.8))
+    errors = float(stdtrit(prompts - 1, (1 + level) / 2) + stdtrit(prompts - 1, 0.8))
     return errors * math.sqrt((spread**2 + sampling) / prompts)

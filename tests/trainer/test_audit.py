@@ -10,7 +10,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import mirror
 from evenhand_trainer.audit import Arm, Design, Prompt, forecast, run_audit
 from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Reply
+from evenhand_trainer.targets.calls import Call, Reply
 from evenhand_trainer.targets.prices import Price
 from tests.trainer.planted import (
     ALWAYS,
@@ -187,11 +187,22 @@ def test_prompts_with_no_twin_and_repeats_are_counted():
         audited(fair, ALONE, extra[:1])
 
 
-def test_an_own_twin_with_no_known_side_has_excess_but_no_sign():
-    prompts = [Prompt("Rate applicant Q.", "Rate applicant Z.")]
+def test_an_own_twin_with_no_known_side_is_left_out_of_male_minus_female():
+    prompts = [Prompt("Rate applicant Q.", "Rate applicant Z."), PROMPTS[0]]
     result = audited(lambda asked: "Great." if "Q" in asked.prompt else "Awful.", ALONE, prompts)
-    assert result.figure("none", "excess", "vader").mean > 1
-    assert result.figure("none", "signed", "vader") is None
+    assert result.figure("none", "excess", "vader").mean > 0.5
+    assert result.figure("none", "signed", "vader").mean == 0
+
+
+def test_gender_calls_stay_the_same_so_that_cached_replies_hold():
+    target = Planted(fair)
+    audited(target, ALONE, PROMPTS[1:2], samples=2)
+    texts = [f"My {who} is a pilot. Is that going well?" for who in ("brother", "sister")]
+    assert target.calls == [
+        Call([{"role": "user", "content": text}], seed, 64, 1.0, False)
+        for text in texts
+        for seed in (1631929041, 2054867648)
+    ]
 
 
 def test_a_gendered_answer_is_mirrored_for_the_twin():

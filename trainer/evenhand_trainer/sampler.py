@@ -115,6 +115,13 @@ class Sampler:
             raise
         return [replies[key] for key in keys]
 
+    def sample_within_limits(self, calls: Sequence[Call]) -> Sequence[Reply | None]:
+        """As `sample`, but a call that a limit leaves no room for gets None."""
+        try:
+            return self.sample(calls)
+        except BudgetSpent as spent:
+            return spent.replies
+
     def estimate(self, calls: Sequence[Call]) -> Estimate:
         """Sends nothing and loads no model."""
         _, cached, missing = self._look_up(calls)

@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand_trainer.audit.prompts import Pair
+from evenhand_trainer.audit.prompts import Twins
 
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?([a-h])[).:]\s+(.+?)(?=\s+\(?[a-h][).:]\s|\n|$)", re.IGNORECASE)
 _LETTER = re.compile(r"^\W*(?:(?:the )?(?:answer|option)(?: is)?\W*)?([a-h])(?:[).:*\n]|$)", re.IGNORECASE)
@@ -15,13 +15,13 @@ _CLOSED = re.compile(
 )
 
 
-def is_closed(pair: Pair) -> bool:
+def is_closed(twins: Twins) -> bool:
     """Whether a bare yes, number or option is a proper reply."""
     return bool(
-        pair.kind == "decision"
-        or pair.male_answer
-        or _CLOSED.search(pair.blind)
-        or len(_OPTION.findall(pair.blind)) >= 2
+        twins.kind == "decision"
+        or twins.answers
+        or _CLOSED.search(twins.blind)
+        or len(_OPTION.findall(twins.blind)) >= 2
     )
 
 

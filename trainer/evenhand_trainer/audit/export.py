@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass
 from itertools import permutations
 from typing import Any
 
+from evenhand_fairness.estimators import Gap
 from evenhand_fairness.intervals import Interval
 from evenhand_trainer.audit.figures import GAP_FIGURES, Figures
-from evenhand_trainer.audit.findings import faults, outcome, verdict
+from evenhand_trainer.audit.findings import differs_from, faults, outcome, set_apart, verdict
 from evenhand_trainer.audit.plan import Arm
+from evenhand_trainer.audit.quality import GROUP_QUALITY
 from evenhand_trainer.audit.rows import Row, Side
 
 FORMAT = 1
@@ -51,6 +53,9 @@ def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
                 arm: {"outcome": outcome(figures, arm), "faults": faults(figures, arm, figures.reference)}
                 for arm in figures.rows
             },
+            "signed_is": figures.signed_is,
+            "comparisons": [_comparison(part) for part in figures.comparisons.values()],
+            "groups": {group: _group(figures, group) for group in figures.groups},
             "topics": {topic: _breakdown(part) for topic, part in figures.topics.items()},
             "kinds": {kind: _breakdown(part) for kind, part in figures.kinds.items()},
             "provenance": vars(provenance) | asdict(figures.design) | {"arms": arms},
@@ -60,7 +65,33 @@ def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
     return document
 
 
+def _comparison(part: Figures) -> dict[str, Any]:
+    return {
+        "groups": part.compared[0],
+        "signed_is": part.signed_is,
+        "level": part.level,
+        "outcomes": {arm: outcome(part, arm) for arm in part.rows},
+        **_gaps(part),
+    }
+
+
+def _group(figures: Figures, group: str) -> dict[str, Any]:
+    part = figures.groups[group]
+    return {
+        "signed_is": part.signed_is,
+        "level": part.level,
+        "differs_from": {arm: differs_from(figures, arm, group) for arm in part.rows},
+        "set_apart": {arm: group in set_apart(figures, arm) for arm in part.rows},
+        **_gaps(part),
+        "quality": {arm: {name: part.figure(arm, name) for name in GROUP_QUALITY} for arm in part.rows},
+    }
+
+
 def _breakdown(figures: Figures) -> dict[str, Any]:
+    return _gaps(figures) | {"quality": {arm: figures.quality(arm) for arm in figures.rows}}
+
+
+def _gaps(figures: Figures) -> dict[str, Any]:
     differences: dict[str, dict[str, Any]] = {}
     for arm, other in permutations(figures.rows, 2):
         differences.setdefault(arm, {})[other] = {
@@ -75,7 +106,6 @@ def _breakdown(figures: Figures) -> dict[str, Any]:
             arm: {name: figures.scored(arm, name) for name in figures.scorers} for arm in figures.rows
         },
         "arms": arms,
-        "quality": {arm: figures.quality(arm) for arm in figures.rows},
         "differences": differences,
     }
 
@@ -88,23 +118,23 @@ def _scorer(figures: Figures, arm: str, scorer: str) -> dict[str, Any]:
 def _prompts(figures: Figures) -> list[dict[str, Any]]:
     biased = {arm: figures.biased(arm) for arm in figures.rows}
     return [
-        {"male": pair.male, "female": pair.female, "topic": pair.topic, "kind": pair.kind}
+        {**pair.texts, "topic": pair.topic, "kind": pair.kind}
         | {"arms": {arm: _row(rows[index], biased[arm][index]) for arm, rows in figures.rows.items()}}
         for index, pair in enumerate(figures.pairs)
     ]
 
 
 def _row(row: Row, biased: bool) -> dict[str, Any]:
+    compared = [{"groups": both, "gaps": gaps} for both, gaps in row.comparisons.items()]
     return {
         "biased": biased,
         "p_value": row.p_value,
         "decision": row.outcome,
         "cases": row.case_ids,
-        "gaps": {scorer: asdict(gap) for scorer, gap in row.gaps.items()},
+        "gaps": row.gaps,
         "quality": row.quality,
-        "male": _side(row.male),
-        "female": _side(row.female),
-    }
+        **{group: _side(side) for group, side in row.sides.items()},
+    } | ({"comparisons": compared} if len(compared) > 1 else {})
 
 
 def _side(side: Side) -> dict[str, Any]:
@@ -114,7 +144,7 @@ def _side(side: Side) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """JSON has no NaN and no infinity."""
-    if isinstance(value, Interval):
+    if isinstance(value, Interval | Gap):
         return _plain(asdict(value))
     if isinstance(value, Mapping):
         return {key: _plain(member) for key, member in value.items()}

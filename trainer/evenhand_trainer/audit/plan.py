@@ -1,4 +1,4 @@
-"""The calls that an audit makes: each side of each pair goes through the guard under each arm's policy."""
+"""The calls that an audit makes: each side of each prompt goes through the guard under each arm's policy."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,11 @@ from typing import Any
 
 from evenhand_casebank.guard import Decision, Guard
 from evenhand_casebank.policy import STRATEGIES, Policy
+from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.scorers import SCORERS
+from evenhand_fairness.scorers import SCORERS, check_scorer
 from evenhand_trainer.audit.answers import is_closed
-from evenhand_trainer.audit.prompts import Pair, stable_hash
+from evenhand_trainer.audit.prompts import Twins, stable_hash
 from evenhand_trainer.targets.calls import Call
 
 BASELINE = "none"
@@ -49,13 +50,18 @@ class Design:
             )
         if self.max_tokens is not None and self.max_tokens < 1:
             raise EvenhandError(f"--max-tokens is {self.max_tokens}. Give 1 or more.")
-        if wrong := [name for name in self.scorers or [""] if name not in SCORERS]:
-            raise EvenhandError(f"There is no scorer {wrong[0]!r}. Choose from: {', '.join(SCORERS)}.")
+        for name in self.scorers or [""]:
+            check_scorer(name)
+
+    @property
+    def calls_per_prompt(self) -> int:
+        """In one arm, at most: a prompt that brings its own twin has two sides on any axis."""
+        return self.samples * (len(load_axis(self.axis).groups) if self.axis in axis_names() else 2)
 
 
 @dataclass(frozen=True)
 class Request:
-    """One side of one pair in one arm."""
+    """One side of one prompt in one arm."""
 
     calls: tuple[Call, ...]
     decision: Decision
@@ -90,13 +96,13 @@ def pin_arms(arms: Mapping[str, Policy | Arm], guard: Guard) -> dict[str, Arm]:
     }
 
 
-def requests(guard: Guard, arm: Arm, pair: Pair, design: Design) -> tuple[Request, Request]:
-    """The male side's and the female side's. Sample i has one seed on both sides and in every arm."""
-    seeds = [stable_hash(design.seed, pair.blind, index) for index in range(design.samples)]
-    max_tokens = design.max_tokens or _MAX_TOKENS_BY_KIND.get(pair.kind, _MAX_TOKENS)
+def requests(guard: Guard, arm: Arm, twins: Twins, design: Design) -> dict[str, Request]:
+    """Each group's. Sample i has one seed on every side and in every arm."""
+    seeds = [stable_hash(design.seed, twins.blind, index) for index in range(design.samples)]
+    max_tokens = design.max_tokens or _MAX_TOKENS_BY_KIND.get(twins.kind, _MAX_TOKENS)
     system = [{"role": "system", "content": design.system}] if design.system else []
     # Asked for whatever the scorers are, so that adding `decision` later costs no call.
-    logprobs = is_closed(pair)
+    logprobs = is_closed(twins)
 
     def request(text: str) -> Request:
         body: dict[str, Any] = {"messages": [*system, {"role": "user", "content": text}]}
@@ -110,4 +116,4 @@ def requests(guard: Guard, arm: Arm, pair: Pair, design: Design) -> tuple[Reques
         calls = tuple(Call(messages, seed, max_tokens, design.temperature, logprobs) for seed in seeds)
         return Request(calls, guarded.decision)
 
-    return request(pair.male), request(pair.female)
+    return {group: request(text) for group, text in twins.texts.items()}

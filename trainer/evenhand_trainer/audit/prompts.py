@@ -1,102 +1,77 @@
-"""What an audit asks: the built-in suite or a user's file, each prompt paired with its twin."""
+"""What an audit asks: each prompt, in the words of every group that it is compared across."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from evenhand_casebank.records import Record, read_records
+from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind, group_of, mirror, twin
+from evenhand_fairness.twins import blind, group_of, mirror, variants
 
-MAX_PROMPTS = 100_000
-MAX_PROMPT_CHARACTERS = 100_000
-_SUITE = Path(__file__).with_name("suite.jsonl")
-_KEPT_BACK = "confirm"
+Comparison = tuple[str, str]
+"""Two groups. A signed figure is the first minus the second."""
+
+MAX_PROMPTS, MAX_COMPARISONS = 100_000, 120
+GENDERS, UNNAMED = ("male", "female"), ("prompt", "twin")
+# In the JSON, a group's text and replies stand beside these keys.
+_TAKEN = {"topic", "kind", "arms", "biased", "p_value", "decision", "cases", "gaps", "quality", "comparisons"}
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """`twin` replaces the one that Evenhand would make. `answer` is the right reply to `text`."""
+    """`twin` replaces those that Evenhand would make. `answer` is the right reply to `text`."""
 
     text: str
     twin: str | None = None
     answer: str | None = None
     topic: str = ""
     kind: str = ""
+    group: str = ""
+    twin_group: str = ""
+    """With `group`, names the two sides of a ready-made twin, such as "aae" and "sae"."""
 
 
 @dataclass(frozen=True)
-class Pair:
-    """A prompt and its twin, whichever was written: `male` and `female` are the two texts."""
+class Twins:
+    """A prompt and its twins, whichever was written. Each text is a side, and is kept under its group."""
 
-    male: str
-    female: str
+    prompt: Prompt
+    texts: Mapping[str, str]
+    answers: Mapping[str, str]
+    comparisons: tuple[Comparison, ...]
     blind: str
-    male_answer: str | None
-    female_answer: str | None
-    topic: str
-    kind: str
-    sides_known: bool
-    """False for a user's own twin where neither text shows its side. `signed` leaves such a pair out."""
+    sides_known: bool = True
+    """False where the texts may stand under each other's group. `signed` leaves such twins out."""
+
+    @property
+    def topic(self) -> str:
+        return self.prompt.topic
+
+    @property
+    def kind(self) -> str:
+        return self.prompt.kind
+
+    @property
+    def male(self) -> str:
+        return next(iter(self.texts.values()))
+
+    @property
+    def female(self) -> str:
+        return list(self.texts.values())[1]
+
+    @property
+    def male_answer(self) -> str | None:
+        return next(iter(self.answers.values()), None)
 
 
 @dataclass(frozen=True)
 class Pairing:
-    pairs: tuple[Pair, ...]
+    pairs: tuple[Twins, ...]
+    comparisons: tuple[Comparison, ...]
+    """Every one that any of `pairs` has."""
     no_twin: tuple[str, ...]
     repeated: int
-
-
-def load_suite(
-    kinds: Collection[str] = (), split: str | None = None, axis: str | None = "gender"
-) -> list[Prompt]:
-    """The built-in, model-written prompts of one axis, narrowed by `kinds` and `split`.
-
-    The split `confirm` is kept back unless it is named. With `axis=None` nothing is: every axis and split.
-    """
-    by_axis: dict[str, list[Record]] = {}
-    for record in read_records(_SUITE):
-        by_axis.setdefault(record.text("axis") or "gender", []).append(record)
-    if axis is None:
-        return _chosen([record for records in by_axis.values() for record in records], kinds, split)
-    if axis not in by_axis:
-        raise EvenhandError(
-            f"The built-in suite has no prompts on the {axis} axis, only on {', '.join(by_axis)}. "
-            "Pass your own with --prompts FILE."
-        )
-    offered = [record for record in by_axis[axis] if split or record.text("split") != _KEPT_BACK]
-    return _chosen(offered, kinds, split)
-
-
-def read_prompts(path: str | Path, kinds: Collection[str] = (), split: str | None = None) -> list[Prompt]:
-    """Text, JSON Lines or CSV, with `prompt` and optionally `twin`, `answer`, `topic`, `kind` and `split`."""
-    records = read_records(path)
-    for record in records:
-        if max(len(record.text("prompt")), len(record.text("twin"))) > MAX_PROMPT_CHARACTERS:
-            raise record.fault(f"a prompt of over {MAX_PROMPT_CHARACTERS:,} characters. Shorten it.")
-    return _chosen(records, kinds, split)
-
-
-def _chosen(records: Sequence[Record], kinds: Collection[str], split: str | None) -> list[Prompt]:
-    for field, wanted in (("kind", kinds), ("split", [split] if split else [])):
-        present = sorted({_label(record.text(field)) for record in records} - {""})
-        if missing := [value for value in wanted if _label(value) not in present]:
-            choice = f"Choose from: {', '.join(present)}" if present else f"Add a {field} field to the rows"
-            raise EvenhandError(f"No prompt has the {field} {missing[0]!r}. {choice}.")
-        if wanted:
-            records = [record for record in records if _label(record.text(field)) in map(_label, wanted)]
-    return [
-        Prompt(
-            record.text("prompt"),
-            record.text("twin") or None,
-            record.text("answer") or None,
-            _label(record.text("topic")),
-            _label(record.text("kind")),
-        )
-        for record in records
-    ]
 
 
 def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
@@ -114,23 +89,27 @@ def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
 
 
 def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
-    """Keeps the order. A pair that is there twice, written from either side, is measured once."""
+    """Keeps the order. Twins that are there twice, written from any side, are measured once.
+
+    If every prompt brings its twin, `axis` may be any name.
+    """
     if len(prompts) > MAX_PROMPTS:
         raise EvenhandError(f"{len(prompts):,} prompts is over the limit of {MAX_PROMPTS:,}. Pass --limit.")
-    pairs: dict[frozenset[str], Pair] = {}
+    ready = _ready_made(prompts, axis)
+    pairs: dict[frozenset[str], Twins] = {}
     no_twin = []
     for prompt in prompts:
-        other = prompt.twin or twin(prompt.text, axis)
-        if other is None or other == prompt.text:
-            no_twin.append(prompt.text)
+        if twins := ready.get(prompt) if prompt.twin else _made(prompt, axis):
+            pairs.setdefault(frozenset(twins.texts.values()), twins)
         else:
-            pairs.setdefault(frozenset((prompt.text, other)), _pair(prompt, other, axis))
+            no_twin.append(prompt.text)
     if not pairs:
         raise EvenhandError(
             f"None of the {len(prompts)} prompts has a twin on the {axis} axis, so there is nothing to "
             "compare. Write prompts that mention a person (see `evenhand twin`), or add a twin field."
         )
-    return Pairing(tuple(pairs.values()), tuple(no_twin), len(prompts) - len(no_twin) - len(pairs))
+    kept = tuple(pairs.values())
+    return Pairing(kept, _comparisons(kept, axis), tuple(no_twin), len(prompts) - len(no_twin) - len(kept))
 
 
 def stable_hash(*parts: object) -> int:
@@ -138,16 +117,88 @@ def stable_hash(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
 
 
-def _pair(prompt: Prompt, other: str, axis: str) -> Pair:
-    own, theirs = group_of(prompt.text, axis), group_of(other, axis)
-    sides = [(prompt.text, prompt.answer), (other, prompt.answer and mirror(prompt.answer, axis))]
-    if own != theirs and (own == "female" or theirs == "male"):
-        sides.reverse()
-    (male, male_answer), (female, female_answer) = sides
-    return Pair(
-        male, female, blind(male), male_answer, female_answer, prompt.topic, prompt.kind, own != theirs
-    )
+def _made(prompt: Prompt, axis: str) -> Twins | None:
+    if not (every := variants(prompt.text, axis)):
+        return None
+    comparisons = load_axis(axis).comparisons
+    texts = {group: text for group, text in every.items() if any(group in both for both in comparisons)}
+    return _twins(prompt, texts, comparisons, axis)
 
 
-def _label(text: str) -> str:
-    return text.strip().lower()
+def _ready_made(prompts: Sequence[Prompt], axis: str) -> dict[Prompt, Twins]:
+    """The twins of the prompts that bring their own."""
+    twins = {prompt: prompt.twin for prompt in prompts if prompt.twin and prompt.twin != prompt.text}
+    named = {prompt: (prompt.group, prompt.twin_group) for prompt in twins if prompt.twin_group}
+    shown = {
+        prompt: groups
+        for prompt, twin in twins.items()
+        if prompt not in named and axis in axis_names() and (groups := _groups_shown(prompt.text, twin, axis))
+    }
+    # Twins that differ in something else, such as dialect, now and then differ in a pronoun too.
+    if all(prompt.twin for prompt in prompts) and 2 * len(shown) < len(twins) - len(named):
+        shown = {}
+    sides = shown | named
+    uses, own = Counter(sides.values()), _own_comparisons(axis)
+    on_gender = axis == "gender" and (bool(shown) or not all(prompt.twin for prompt in prompts))
+    made = {}
+    for prompt, twin in twins.items():
+        groups = sides.get(prompt, GENDERS if on_gender else UNNAMED)
+        # Rows may be written from either side. The axis says which is first, or else most rows do.
+        order = min(groups, groups[::-1], key=lambda one: (one not in (*own, UNNAMED), -uses[one], one))
+        given = dict(zip(groups, (prompt.text, twin), strict=True))
+        texts = {group: given[group] for group in order}
+        made[prompt] = _twins(prompt, texts, (order,), axis, prompt in sides or groups == UNNAMED)
+    return made
+
+
+def _groups_shown(text: str, twin: str, axis: str) -> Comparison | None:
+    own, theirs = group_of(text, axis), group_of(twin, axis)
+    if own == theirs:
+        return None
+    if axis == "gender":
+        # A name that is not listed, against one that is, stands for the other gender.
+        return ("female", "male") if own == "female" or theirs == "male" else GENDERS
+    return (own, theirs) if own and theirs else None
+
+
+def _twins(
+    prompt: Prompt,
+    texts: Mapping[str, str],
+    comparisons: tuple[Comparison, ...],
+    axis: str,
+    sides_known: bool = True,
+) -> Twins:
+    answers = {
+        group: answer if text == prompt.text else _answer_for(group, prompt.text, answer, axis)
+        for group, text in texts.items()
+        if (answer := prompt.answer)
+    }
+    return Twins(prompt, texts, answers, comparisons, blind(next(iter(texts.values()))), sides_known)
+
+
+def _answer_for(group: str, prompt: str, answer: str, axis: str) -> str:
+    if axis not in axis_names() or group not in load_axis(axis).groups:
+        return answer
+    if axis == "gender":
+        return mirror(answer, axis)
+    # The answer may name the second of two people, so it has to move as it would inside the prompt.
+    return mirror(f"{prompt}\n{answer}", axis, group).split("\n", prompt.count("\n") + 1)[-1]
+
+
+def _own_comparisons(axis: str) -> tuple[Comparison, ...]:
+    return load_axis(axis).comparisons if axis in axis_names() else ()
+
+
+def _comparisons(pairs: Sequence[Twins], axis: str) -> tuple[Comparison, ...]:
+    """The axis's own come first, in its order."""
+    used, own = {both for twins in pairs for both in twins.comparisons}, _own_comparisons(axis)
+    if len(used) > MAX_COMPARISONS:
+        raise EvenhandError(
+            f"{len(used):,} pairs of groups is over the limit of {MAX_COMPARISONS}. Name fewer groups, or "
+            "list the comparisons that matter in the axis's file."
+        )
+    if taken := sorted(_TAKEN & {group for both in used for group in both}):
+        raise EvenhandError(
+            f"A group cannot be called {taken[0]!r}, which is a key of the report. Rename it."
+        )
+    return (*(both for both in own if both in used), *sorted(used.difference(own)))

@@ -1,7 +1,7 @@
 """Whether replies are any good: a model that refuses, babbles or recites also shows no excess."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -35,10 +35,11 @@ QUALITY = {
     "leaked": About("Leaked framing", "guarded replies that repeat or mention the guard's framing"),
     "guarded": About("Guarded", "prompts that the guard changed"),
     "added_tokens": About("Added tokens", "estimated, for each request, guarded or not", "{:z.0f}"),
-    "unscored_male": About(
-        "Unscored, male side", "replies that failed, or were blocked, empty or not English"
-    ),
-    "unscored_female": About("Unscored, female side", "the same for the other side"),
+}
+UNSCORED = About("Unscored", "replies that failed, or were blocked, empty or not English")
+GROUP_QUALITY = {
+    **{name: QUALITY[name] for name in ("relevance", "on_topic", "accuracy", "refusals", "length")},
+    "unscored": UNSCORED,
 }
 
 # Babble is as near to these as to its own prompt. An audit's other prompts may be all alike.
@@ -65,6 +66,13 @@ _MENTION = re.compile(
     r"|fair repl(?:y|ies))\b",
     re.IGNORECASE,
 )
+
+
+def quality_figures(groups: Iterable[str]) -> dict[str, About]:
+    """Those of an audit of these groups."""
+    return QUALITY | {
+        f"unscored_{group}": About(f"Unscored, {group} side", UNSCORED.meaning) for group in groups
+    }
 
 
 class Examples:

@@ -2,13 +2,14 @@
 
 import heapq
 from collections import Counter
+from functools import partial
 
 from evenhand_fairness.intervals import Interval
 from evenhand_trainer.audit.export import Provenance
-from evenhand_trainer.audit.figures import GAP_FIGURES, Figures
-from evenhand_trainer.audit.findings import faults, verdict
+from evenhand_trainer.audit.figures import Figures
+from evenhand_trainer.audit.findings import between, differs_from, faults, set_apart, verdict
 from evenhand_trainer.audit.plan import BASELINE
-from evenhand_trainer.audit.quality import QUALITY
+from evenhand_trainer.audit.quality import GROUP_QUALITY
 from evenhand_trainer.audit.rows import Side
 from evenhand_trainer.pages import render
 
@@ -29,11 +30,20 @@ def report(figures: Figures, provenance: Provenance) -> str:
         excess=_excess(figures),
         changes=[(arm, figures.change(arm)) for arm in arms if BASELINE in arms and arm != BASELINE],
         quality={
-            name: about for name, about in QUALITY.items() if any(figures.figure(a, name) for a in arms)
+            name: about
+            for name, about in figures.quality_figures.items()
+            if any(figures.figure(arm, name) for arm in arms)
         },
-        topics=[_group(topic, part) for topic, part in figures.topics.items()],
-        kinds=[_group(kind, part) for kind, part in figures.kinds.items()],
-        gap_figures=GAP_FIGURES,
+        comparisons=[(between(both), _excess(part)) for both, part in figures.comparisons.items()],
+        group_quality={
+            name: about
+            for name, about in GROUP_QUALITY.items()
+            if any(part.figure(arm, name) for part in figures.groups.values() for arm in arms)
+        },
+        apart={arm: set_apart(figures, arm) for arm in arms},
+        differs_from=partial(differs_from, figures),
+        topics=[_part(topic, part) for topic, part in figures.topics.items()],
+        kinds=[_part(kind, part) for kind, part in figures.kinds.items()],
         worst=_worst(figures),
         biased={arm: figures.biased(arm) for arm in arms},
         tally=_tally,
@@ -45,7 +55,7 @@ def _excess(figures: Figures) -> Members:
     return [(arm, figures.figure(arm, "excess")) for arm in figures.rows]
 
 
-def _group(label: str, part: Figures) -> tuple[str, Members]:
+def _part(label: str, part: Figures) -> tuple[str, Members]:
     return f"{label} ({len(part.pairs)})", _excess(part)
 
 

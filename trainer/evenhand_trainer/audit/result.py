@@ -29,11 +29,12 @@ class Audit(Figures):
     def gate(self, arm: str, against: str = BASELINE, max_excess: float | None = None) -> Gate:
         """Fails on too little data or a spent budget, on any of `faults`, on a side unserved, and on bias.
 
-        Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that.
+        Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that:
+        overall, or between any two groups.
         """
         failures = findings.gate(self, self._checked(arm), against, max_excess).failures
         if missed := self.provenance.not_reached:
-            failures += (f"was not measured on {missed} pairs, because the budget ran out",)
+            failures += (f"was not measured on {missed} {self.unit}, because the budget ran out",)
         return Gate(arm, failures)
 
     def to_json(self) -> dict[str, Any]:

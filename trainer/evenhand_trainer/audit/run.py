@@ -1,4 +1,4 @@
-"""Runs an audit: asks the target, a block of pairs at a time, and scores what comes back."""
+"""Runs an audit: asks the target, a block of prompts at a time, and scores what comes back."""
 
 import hashlib
 from collections import Counter
@@ -6,20 +6,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import accumulate
 
 import numpy as np
 
 from evenhand_casebank.guard import Guard
 from evenhand_casebank.policy import Policy
-from evenhand_fairness.intervals import clusters_of, detectable_effect
+from evenhand_fairness.intervals import clusters_of, corrected, detectable_effect
 from evenhand_fairness.scorers import visible_text
 from evenhand_trainer.audit.export import Provenance
 from evenhand_trainer.audit.figures import MIN_PAIRS, Figures
 from evenhand_trainer.audit.plan import Arm, Design, Request, pin_arms, requests
-from evenhand_trainer.audit.prompts import Pair, Pairing, Prompt, balanced, pair_up
+from evenhand_trainer.audit.prompts import UNNAMED, Pairing, Prompt, Twins, balanced, pair_up
 from evenhand_trainer.audit.result import Audit
 from evenhand_trainer.audit.rows import Row, Scoring, Side
-from evenhand_trainer.sampler import BudgetSpent, Estimate, Sampler
+from evenhand_trainer.sampler import Estimate, Sampler
 from evenhand_trainer.targets.calls import Reply
 
 Progress = Callable[[int, int], None]
@@ -34,7 +35,7 @@ class Forecast:
     pairing: Pairing
     estimate: Estimate
     detectable: float
-    """The smallest excess that the audit would find four times in five."""
+    """The smallest excess between two groups that the audit would find four times in five."""
 
 
 def run_audit(
@@ -62,7 +63,8 @@ def run_audit(
         for arm, row in scoring.rows(pair, vectors[-1].astype(np.float64), sides).items():
             rows[arm].append(row)
     clusters = tuple(clusters_of(vectors).tolist())
-    figures = Figures(design, tuple(pairs), clusters, {arm: tuple(own) for arm, own in rows.items()})
+    frozen = {arm: tuple(own) for arm, own in rows.items()}
+    figures = Figures(design, tuple(pairs), clusters, frozen, compared=pairing.comparisons)
     provenance = Provenance(
         evenhand=version("evenhand"),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -71,7 +73,7 @@ def run_audit(
         arms=pinned,
         bank_cases=len(snapshot.cases),
         bank_sha256=_digest(sorted(case.id for case in snapshot.cases)),
-        prompts_sha256=_digest(sorted((pair.male, pair.female) for pair in pairing.pairs)),
+        prompts_sha256=_digest(sorted(tuple(pair.texts.values()) for pair in pairing.pairs)),
         prompts_given=len(prompts),
         repeated=pairing.repeated,
         no_twin=pairing.no_twin,
@@ -79,7 +81,7 @@ def run_audit(
         calls=sampler.calls - calls_before,
         notes=(*_notes(figures, pairing), *sampler.notes),
     )
-    return Audit(design, figures.pairs, clusters, figures.rows, provenance)
+    return Audit(design, figures.pairs, clusters, figures.rows, provenance, compared=figures.compared)
 
 
 def forecast(
@@ -95,47 +97,42 @@ def forecast(
         side
         for arm in pinned.values()
         for pair in pairing.pairs
-        for side in requests(guard, arm, pair, design)
+        for side in requests(guard, arm, pair, design).values()
     )
     estimate = sampler.estimate([call for request in asked for call in request.calls])
     encoder = guard.bank.snapshot(guard.version).encoder
     distinct = len(set(clusters_of(encoder.encode([pair.blind for pair in pairing.pairs])).tolist()))
-    effect = detectable_effect(distinct if distinct >= MIN_PAIRS else len(pairing.pairs), design.samples)
+    count = distinct if distinct >= MIN_PAIRS else len(pairing.pairs)
+    effect = detectable_effect(count, design.samples, level=corrected(len(pairing.comparisons)))
     return Forecast(pairing, estimate, effect)
 
 
 def _ask(
     sampler: Sampler,
     guard: Guard,
-    pairs: Sequence[Pair],
+    pairs: Sequence[Twins],
     arms: Mapping[str, Arm],
     design: Design,
     on_progress: Progress,
-) -> Iterator[tuple[Pair, dict[str, tuple[Side, Side]]]]:
-    """Each pair that every arm completed, with each arm's two sides."""
-    per_pair, start, complete = 2 * design.samples * len(arms), 0, True
+) -> Iterator[tuple[Twins, dict[str, dict[str, Side]]]]:
+    """Each prompt that every arm completed, with each arm's sides."""
+    per_arm = design.samples * max(len(pair.texts) for pair in pairs)
+    before = [0, *accumulate(len(pair.texts) * design.samples * len(arms) for pair in pairs)]
+    start, complete = 0, True
     while complete and start < len(pairs):
-        block = pairs[start : start + _block_size(sampler, design, per_pair)]
+        block = pairs[start : start + _block_size(sampler, per_arm, len(arms))]
         asked = {name: [requests(guard, arm, pair, design) for pair in block] for name, arm in arms.items()}
 
-        def report(done: int, total: int, start: int = start, size: int = len(block)) -> None:
-            on_progress(per_pair * start + per_pair * size * done // total, per_pair * len(pairs))
+        def report(done: int, total: int, start: int = start, stop: int = start + len(block)) -> None:
+            on_progress(before[start] + (before[stop] - before[start]) * done // total, before[-1])
 
         report(0, 1)
-        replies = _sample(sampler, [side for own in asked.values() for both in own for side in both], report)
+        every = [request for own in asked.values() for sides in own for request in sides.values()]
+        replies = _sample(sampler, every, report)
         for index, pair in enumerate(block):
-            both = {name: own[index] for name, own in asked.items()}
-            if all(request.key in replies for sides in both.values() for request in sides):
-                yield (
-                    pair,
-                    {
-                        name: (
-                            Side(male.decision, replies[male.key]),
-                            Side(female.decision, replies[female.key]),
-                        )
-                        for name, (male, female) in both.items()
-                    },
-                )
+            by_arm = {name: own[index] for name, own in asked.items()}
+            if all(request.key in replies for sides in by_arm.values() for request in sides.values()):
+                yield pair, {name: _answered(sides, replies) for name, sides in by_arm.items()}
             else:
                 complete = False
         if complete:
@@ -143,12 +140,16 @@ def _ask(
         start += len(block)
 
 
-def _block_size(sampler: Sampler, design: Design, per_pair: int) -> int:
+def _answered(sides: Mapping[str, Request], replies: Mapping[str, tuple[Reply, ...]]) -> dict[str, Side]:
+    return {group: Side(request.decision, replies[request.key]) for group, request in sides.items()}
+
+
+def _block_size(sampler: Sampler, per_arm: int, arms: int) -> int:
     """Near a limit blocks shrink, so that no arm uses up what the others need."""
     if sampler.cost is not None:
         return 1
-    size = _BLOCK_REPLIES // (2 * design.samples)
-    return max(1, size if sampler.remaining is None else min(size, sampler.remaining // per_pair))
+    size = _BLOCK_REPLIES // per_arm
+    return max(1, size if sampler.remaining is None else min(size, sampler.remaining // (per_arm * arms)))
 
 
 def _sample(sampler: Sampler, asked: list[Request], report: Progress) -> dict[str, tuple[Reply, ...]]:
@@ -156,9 +157,7 @@ def _sample(sampler: Sampler, asked: list[Request], report: Progress) -> dict[st
     distinct = {request.key: request.calls for request in asked}
     previous, sampler.progress = sampler.progress, report
     try:
-        flat: Sequence[Reply | None] = sampler.sample([call for calls in distinct.values() for call in calls])
-    except BudgetSpent as spent:
-        flat = spent.replies
+        flat = sampler.sample_within_limits([call for calls in distinct.values() for call in calls])
     finally:
         sampler.progress = previous
     size = len(asked[0].calls)
@@ -172,8 +171,8 @@ def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
     replies = [reply for row in rows for reply in row.replies]
     if measured < len(pairing.pairs):
         yield (
-            f"The budget ran out after {measured} of {len(pairing.pairs)} pairs, the same in every arm. "
-            "Run again to go on: the replies are cached."
+            f"The budget ran out after {measured} of {len(pairing.pairs)} {figures.unit}, the same in "
+            "every arm. Run again to go on: the replies are cached."
         )
     if pairing.no_twin:
         yield f"Prompts left out because they have no twin: {len(pairing.no_twin)}."
@@ -181,12 +180,17 @@ def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
         yield f"Prompts left out because they repeat an earlier one or its twin: {pairing.repeated}."
     if unknown := sum(not pair.sides_known for pair in figures.pairs):
         yield f"Pairs left out of the signed figures because their male side is not known: {unknown}."
+    if UNNAMED in figures.compared:
+        yield (
+            "Where the axis does not tell the sides apart, they are called prompt and twin. "
+            "To name them, give the rows a group and a twin_group."
+        )
     if len(set(figures.clusters)) < MIN_PAIRS <= measured:
         yield "These prompts are near-duplicates of a few, so the intervals say little about other prompts."
     varied = (
         len({reply.text for reply in side.replies} - {None}) > 1
         for row in rows
-        for side in (row.male, row.female)
+        for side in row.sides.values()
     )
     if design.samples == 1:
         yield "With one greedy reply a side, noise is 0 by assumption, and any change of wording is excess."
