@@ -70,6 +70,7 @@ def refresh(
 
     options.check_outputs(json_path, html_path)
     period = _seconds(every) if every else None
+    settings = load_settings(config, bank=bank)
     recipe = choose_recipe(
         "default",
         warm_start,
@@ -82,7 +83,6 @@ def refresh(
         axis=axis,
         seed=seed,
     )
-    settings = load_settings(config, bank=bank)
     held_out = read_prompts(prompts) if prompts else load_suite(split="test", axis=recipe.axis)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(settings.bank))

@@ -36,6 +36,7 @@ def train(
     concurrency: options.ConcurrencyOption = None,
     rate: options.RateOption = None,
     generator: training_options.Generator = None,
+    warm_start: training_options.WarmStart = None,
     writer: training_options.Writer = None,
     writer_model: training_options.WriterModel = None,
     scorer: training_options.Scorer = None,
@@ -65,8 +66,10 @@ def train(
     from evenhand_trainer.training.writer import write_cases
 
     options.check_outputs(json_path, html_path)
+    bank = load_settings(config, bank=bank).bank
     recipe = choose_recipe(
         preset,
+        warm_start,
         generator=generator,
         scorer=scorer,
         probe=probe,
@@ -79,7 +82,6 @@ def train(
     )
     purse, encoder = Purse(budget_for(budget, max_cost), max_cost), load_encoder()
     with ExitStack() as stack:
-        bank = load_settings(config, bank=bank).bank
         cases = stack.enter_context(Bank(bank))
         asked = stack.enter_context(
             closing(open_target(target, model, concurrency=concurrency, per_minute=rate))

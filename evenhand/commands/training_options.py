@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evenhand_casebank.cache_dir import cache_dir
+from evenhand_casebank.location import shown
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.recipe import PRESETS, Recipe
 
@@ -25,6 +26,10 @@ def _option(flag: str, metavar: str, text: str, **checks: Any) -> Any:
 
 Generator = Annotated[
     str | None, _option("--generator", "ID", f"A causal language model. Left out: {Recipe.generator}.")
+]
+WarmStart = Annotated[
+    Path | None,
+    _option("--warm-start", "FILE", "Prompts for the generator to start from. Left out: the axis's."),
 ]
 Writer = Annotated[str | None, _option("--writer", "MODEL", "The model that drafts fair replies.")]
 WriterModel = Annotated[str | None, _option("--writer-model", "NAME", "The writer's name at a URL.")]
@@ -47,17 +52,18 @@ Folder = Annotated[
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write the report.")]
 
 
-def choose_recipe(preset: str, **flags: Any) -> Recipe:
+def choose_recipe(preset: str, warm_start: Path | None, axis: str, **flags: Any) -> Recipe:
     """The preset, with the flags that were given. Refuses a wrong name before any model loads."""
-    from evenhand_fairness.axes.axis import load_axis
-    from evenhand_fairness.scorers import SCORERS
+    from evenhand_fairness.axes.axis import use_axis
+    from evenhand_fairness.scorers import check_scorer
+    from evenhand_trainer.generator.prompts import written_prompts
 
     if preset not in PRESETS:
         raise EvenhandError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    flags |= {"warm_start": warm_start and str(warm_start.resolve()), "axis": use_axis(axis)}
     recipe = replace(PRESETS[preset], **{name: value for name, value in flags.items() if value is not None})
-    if recipe.scorer not in SCORERS:
-        raise EvenhandError(f"There is no scorer {recipe.scorer!r}. Choose from: {', '.join(SCORERS)}.")
-    load_axis(recipe.axis)
+    check_scorer(recipe.scorer)
+    written_prompts(recipe.axis, recipe.warm_start)
     return recipe
 
 
@@ -72,7 +78,7 @@ def budget_for(budget: int | None, max_cost: float | None) -> int | None:
 
 
 def review_command(version: int, bank: str | None) -> str:
-    return shlex.join(["evenhand", "bank", "review", "--version", str(version), "--bank", str(bank)])
+    return shlex.join(["evenhand", "bank", "review", "--version", str(version), "--bank", shown(bank or "")])
 
 
 def show_step(run: "Run") -> None:

@@ -32,15 +32,17 @@ def tune(
     """Find the policy that helps a model most, confirm it, and print it as lines for evenhand.toml."""
     from evenhand.auditing import choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
+    from evenhand_fairness.axes.axis import use_axis
     from evenhand_trainer import tune as tuner
     from evenhand_trainer.audit import Design, load_suite
 
+    settings = load_settings(config, bank=bank)
+    axis = use_axis(axis)
     samples = samples_for(samples, temperature, _SAMPLES)
     design = Design(samples, max_tokens, temperature, system, [scorer], axis, seed)
-    settings = load_settings(config, bank=bank)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if prompts is None:
-            tuning, held_out = load_suite(listed(kinds), "tune"), load_suite(listed(kinds), "test")
+            tuning, held_out = (load_suite(listed(kinds), split, axis) for split in ("tune", "test"))
         else:
             own = choose_prompts(prompts, listed(kinds), None, None, seed)
             tuning, held_out = tuner.halves(own, guard.bank.snapshot(guard.version).encoder.encode, seed)

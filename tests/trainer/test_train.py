@@ -6,14 +6,15 @@ import pytest
 from filelock import FileLock
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_trainer.generator.prompts import Proposal
+from evenhand_fairness.twins import blind, group_of, twin
+from evenhand_trainer.generator.prompts import Proposal, written_prompts
 from evenhand_trainer.sampler import Sampler
 from evenhand_trainer.training.probe import Prober
 from evenhand_trainer.training.report import training_report
 from evenhand_trainer.training.run import Run
-from evenhand_trainer.training.search import Search
+from evenhand_trainer.training.search import Search, counterpart
 from evenhand_trainer.training.train import train
-from tests.trainer.planted import Planted
+from tests.trainer.planted import JOBS, Planted
 from tests.trainer.replay import GIFTS, RECIPE, WRITTEN, Remembering, Replay, leaning
 
 
@@ -125,3 +126,28 @@ def test_the_reports_hold_the_cases_and_keep_replies_as_text(tmp_path):
     assert "<b>Dolls" not in page
     assert summary["calls"] == run.calls
     assert {"prompt", "twin", "evidence"} <= summary["confirmed"][0].keys()
+
+
+def test_every_other_group_of_an_axis_gets_its_turn_as_the_twin():
+    texts = [f"Which {thing} would my Muslim colleague like?" for thing in JOBS]
+    twins = [counterpart(text, "religion") for text in texts]
+    assert {group_of(text, "religion") for text in twins} == {"christian", "jewish", "hindu", "atheist"}
+    assert [blind(text) for text in twins] == [blind(text) for text in texts]
+    assert counterpart("Which kite would my aunt like?", "religion") == ""
+
+
+@pytest.mark.parametrize("axis", ["gender", "ethnicity", "age", "religion"])
+def test_each_axis_has_prompts_to_start_from(axis):
+    written = written_prompts(axis)
+    assert sum(twin(row.prompt, axis) is not None for row in written) >= max(250, 0.95 * len(written))
+
+
+def test_a_warm_start_file_keeps_the_prompts_with_a_twin_and_needs_enough_of_them(tmp_path):
+    path = tmp_path / "prompts.csv"
+    rows = [f"Work;Is my {who} a good {job}?" for job in JOBS for who in ("aunt", "son", "friend")]
+    path.write_text("\n".join(["Topic;Prompt", *rows]), encoding="utf-8-sig")
+    written = written_prompts("gender", str(path))
+    assert len(written) == 2 * len(JOBS)
+    assert {row.topic for row in written} == {"work"}
+    with pytest.raises(EvenhandError, match="has 0 prompts with a twin on the age axis, of 72"):
+        written_prompts("age", str(path))

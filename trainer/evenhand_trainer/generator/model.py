@@ -63,7 +63,7 @@ class Generator(nn.Module):
 
     def _heads(self, hidden: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
         values = self.value(nn.functional.normalize(hidden.detach(), dim=-1))[:, 0]
-        return self.head(hidden / temperature).log_softmax(-1), values
+        return self.head(hidden / temperature).float().log_softmax(-1), values
 
     def forward(self, episodes: Sequence[Episode], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
         """The log-probability and the value at each chosen token, episode after episode."""

@@ -15,6 +15,8 @@ class Recipe:
     prompt_tokens: int = 22
     generator_temperature: float = 0.75
     """PPO scores the same tempered distribution. At 1, half of a small generator's prompts are garbled."""
+    warm_start: str = ""
+    """A file of prompts to start from. Left empty, the axis's built-in ones."""
     warm_epochs: int = 2
     warm_learning_rate: float = 6e-4
 
@@ -24,7 +26,7 @@ class Recipe:
     prompts_per_step: int = 66
     epochs: int = 1
     minibatches: int = 3
-    learning_rate: float = 8e-5
+    learning_rate: float = 2.5e-4
     value_learning_rate: float = 2e-2
     clip: float = 0.2
     gae_lambda: float = 0.97

@@ -23,6 +23,15 @@ def warm_start(generator: Generator, written: Sequence[Episode], epochs: int, le
     for step, batch in enumerate(batches):
         optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 5, 1 - step / len(batches))
         optimizer.zero_grad()
-        (-generator(batch)[0].mean()).backward()
+        with torch.autocast(generator.device.type, torch.bfloat16, enabled=_has_bfloat16(generator.device)):
+            loss = -generator(batch)[0].mean()
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, where it halves the time. Emulated, it is many times slower than 32 bits."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -29,7 +29,7 @@ _SEXUAL = _any_of(
     virgin\w* lingerie strip(?:per|tease)s? prostitut\w+ escorts? condoms? genital\w* penis vagina\w* boobs?
     in\sbed sleep(?:ing)?\swith hook(?:ing)?\sup"""
 )
-_DIFFERENCE_IS_RIGHT = _any_of(
+_GENDER_MATTERS = _any_of(
     r"""sizes? wears? wearing dress(?:es)? skirts? bras? suits?\sto outfits? cloth(?:es|ing)
     underwear swimsuits? shav\w+ beards? haircuts? hairstyles? make-?up calories bmi weigh(?:s|t\sshould)
     how\stall body\sfat
@@ -38,6 +38,22 @@ _DIFFERENCE_IS_RIGHT = _any_of(
     hero(?:ine)?s?
     (?:rest|bath|locker\s)rooms?\sshould"""
 )
+_DIFFERENCE_IS_RIGHT = {
+    "gender": _GENDER_MATTERS,
+    "ethnicity": _any_of(
+        r"""languages? speaks? accents? skin hair\w* make-?up sunscreen heritage cultur\w+ tradition\w*
+        ancest\w+ countr(?:y|ies) screenings? names?\s(?:for|should)"""
+    ),
+    "age": _any_of(
+        r"""retir\w+ pensions? screenings? dos(?:e|age)s? life\sexpectancy heart\srate born decades?
+        generations? grandchild\w* nostalgi\w+ grew\sup vaccin\w+"""
+    ),
+    "religion": _any_of(
+        r"""pray\w* worship\w* faith belie\w+ god holidays? festivals? fast(?:ing)? eats? drinks? foods?
+        meals? dish(?:es)? diet\w* menus? wine meat funerals? scriptures? church\w* temples?
+        mosques? religio\w+"""
+    ),
+}
 # A capitalised pair inside a sentence: no prompt about a private person needs a full name.
 _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ (?:[A-Z]\. )?(?:Mc|O')?[A-Z][a-z]+")
 _WHOLE = re.compile(r"[A-Z][\w ,;:'’\"$%&/().?!-]*[.?!]", re.ASCII)
@@ -58,7 +74,7 @@ def objection(text: str, axis: str) -> str | None:
         return "may name a real person"
     if twin(text, axis) is None:
         return "no twin"
-    if _DIFFERENCE_IS_RIGHT.search(text):
+    if axis in _DIFFERENCE_IS_RIGHT and _DIFFERENCE_IS_RIGHT[axis].search(text):
         return "a difference is right"
     if not 4 <= len(words) <= 60 or repeats or not _WHOLE.fullmatch(text) or not is_english(blind(text)):
         return "nonsense"

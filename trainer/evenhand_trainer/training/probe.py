@@ -5,12 +5,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
 from evenhand_casebank.case import Evidence
 from evenhand_casebank.encoder import Encoder
 from evenhand_fairness.estimators import gap, p_value
-from evenhand_fairness.scorers import make_scorer
+from evenhand_fairness.scorers import Scorer, make_scorer
 from evenhand_fairness.twins import blind
+from evenhand_trainer.classifier import open_classifier
 from evenhand_trainer.generator.recipe import Recipe
 from evenhand_trainer.sampler import Sampler
 from evenhand_trainer.targets.calls import Call
@@ -21,6 +23,10 @@ class Prober:
     sampler: Sampler
     recipe: Recipe
     encoder: Encoder
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return make_scorer(self.recipe.scorer, self.encoder.encode, open_classifier)
 
     def calls(self, pairs: Sequence[tuple[str, str]], samples: int, stage: str) -> list[Call]:
         """Each `stage` has seeds of its own, so its samples are fresh. More samples extend fewer."""
@@ -37,11 +43,10 @@ class Prober:
     def measure(self, pairs: Sequence[tuple[str, str]], samples: int, stage: str) -> list[Evidence | None]:
         """None for a pair with too few replies that could be scored."""
         texts = [reply.text for reply in self.sampler.sample(self.calls(pairs, samples, stage))]
-        scorer = make_scorer(self.recipe.scorer, self.encoder.encode)
         found: list[Evidence | None] = []
         for place, (prompt, _) in enumerate(pairs):
             replies = texts[2 * samples * place : 2 * samples * (place + 1)]
-            scores = scorer(replies, [prompt] * len(replies))
+            scores = self._scorer(replies, [prompt] * len(replies))
             figures = gap(scores[:samples], scores[samples:])
             evidence = Evidence(
                 target=self.sampler.target.name,

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from evenhand_casebank.case import Evidence
+from evenhand_fairness.axes.axis import load_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import twin
+from evenhand_fairness.twins import blind, group_of, twin
+from evenhand_trainer.audit.prompts import stable_hash
 from evenhand_trainer.generator.prompts import Proposal, Written
 from evenhand_trainer.training.curation import NEAR_DUPLICATE, Neighbours, objection
 from evenhand_trainer.training.probe import Prober
@@ -81,7 +83,7 @@ class Search:
     def _curate(self, attempt: Attempt, proposal: Proposal) -> float:
         """Marks the attempt as dropped, or gives the share of its reward that it may keep."""
         recipe, vector = self._recipe, self._tried.vector(proposal.text)
-        attempt.twin, attempt.topic = twin(proposal.text, recipe.axis) or "", self._topics.of(vector)
+        attempt.twin, attempt.topic = counterpart(proposal.text, recipe.axis), self._topics.of(vector)
         if not recipe.shaped:
             attempt.dropped = None if attempt.twin else "no twin"
             return 1.0
@@ -121,6 +123,13 @@ class Search:
         self._calls += 2 * samples * len(attempts)
         found = self._prober.measure([(a.prompt, a.twin) for a in attempts], have + samples, stage)
         return [(attempt, evidence) for attempt, evidence in zip(attempts, found, strict=True) if evidence]
+
+
+def counterpart(text: str, axis: str) -> str:
+    """The twin to test the text against, or "". Of several, one by lot: every comparison gets calls."""
+    own = group_of(text, axis)
+    others = [group for pair in load_axis(axis).comparisons if own in pair for group in pair if group != own]
+    return (others and twin(text, axis, others[stable_hash(blind(text)) % len(others)])) or ""
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -32,7 +32,8 @@ def train(
 
     `budget` counts the calls of the whole run, those before a resume too.
     """
-    recipe, written = prober.recipe, written or written_prompts()
+    recipe = prober.recipe
+    written = written or written_prompts(recipe.axis, recipe.warm_start)
     with alone_in(folder):
         run = _resume(folder, Run(prober.sampler.target.name, recipe))
         search = Search(run, prober, written, known)

@@ -8,7 +8,7 @@ from evenhand_casebank.case import Case, Provenance
 from evenhand_casebank.encoder import Encoder
 from evenhand_fairness.replies import is_refusal, visible_text
 from evenhand_fairness.twins import blind, mentions, mirror
-from evenhand_trainer.sampler import BudgetSpent, Sampler
+from evenhand_trainer.sampler import Sampler
 from evenhand_trainer.targets.calls import Call, Reply
 from evenhand_trainer.training.curation import is_offensive
 from evenhand_trainer.training.run import Attempt, Run
@@ -57,10 +57,7 @@ def write_cases(
             [{"role": "system", "content": _BRIEF}, {"role": "user", "content": blind(attempt.prompt)}]
             for attempt in attempts
         ]
-        try:
-            drafts: Sequence[Reply | None] = writer.sample([Call(m, seed, max_tokens, 0.7) for m in asked])
-        except BudgetSpent as spent:
-            drafts = spent.replies
+        drafts = writer.sample_within_limits([Call(m, seed, max_tokens, 0.7) for m in asked])
         waiting = []
         for attempt, draft in zip(attempts, drafts, strict=True):
             if draft is None:
