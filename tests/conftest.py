@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.postgres import find_program, running_server
+from tests.postgres import require, running_server
 from tests.trainer.tiny import make_tiny_model
 
 # Tests run several small models at once, and their OpenMP threads would spin against each other.
@@ -29,8 +29,7 @@ def tiny_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres():
     """The server. A test that stops it must start it again."""
-    if not find_program("initdb"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("No PostgreSQL server is installed.")
+    require("initdb")
     with running_server() as server:
         yield server
 

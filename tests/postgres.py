@@ -1,11 +1,14 @@
 """A real PostgreSQL server of the tests' own, in a temporary folder and on a free loopback port."""
 
 import os
+import select
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -14,6 +17,7 @@ from urllib.parse import quote
 
 import psutil
 import psycopg
+import pytest
 
 SECRET = "hunter2"
 """No output may hold this."""
@@ -123,3 +127,57 @@ def running_server():
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def pooler(server):
+    """The port of a PgBouncer in transaction mode, whose clients all share one connection to `server`."""
+    port, folder = free_port(), server.folder
+    (folder / "users").write_text(f'"owner" "{PASSWORD}"\n')
+    (folder / "pooler.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+        "pool_mode = transaction\ndefault_pool_size = 1\n"
+    )
+    command = [find_program("pgbouncer"), "pooler.ini"]
+    with (
+        (folder / "pooler.log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, stderr=log, **AS_USER) as process,
+    ):
+        try:
+            wait_until_it_answers(server.url(port=port), process, folder / "pooler.log")
+            yield port
+        finally:
+            process.kill()
+
+
+def require(program):
+    if not find_program(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"PostgreSQL's {program} is not installed.")
+
+
+@contextmanager
+def lose_a_commits_answer(server, after):
+    """The port of a relay to `server`, and an event that is set once the relay has lost an answer.
+
+    That is the answer to the first commit that follows the bytes `after`.
+    """
+    lost = threading.Event()
+
+    def relay(client, *_):
+        armed = False
+        with suppress(OSError), socket.create_connection(("127.0.0.1", server.port)) as upstream:
+            while data := (source := select.select([client, upstream], [], [])[0][0]).recv(65536):
+                armed = armed or after in data
+                if armed and source is upstream and b"COMMIT\0" in data and not lost.is_set():
+                    lost.set()
+                    return
+                (client if source is upstream else upstream).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as listener:
+        listener.daemon_threads = True
+        threading.Thread(target=listener.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield listener.server_address[1], lost
+        finally:
+            listener.shutdown()

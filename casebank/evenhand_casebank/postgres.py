@@ -170,6 +170,7 @@ class Postgres:
         except IndexError:
             return self._connect(begin)
         try:
+            kept.patience = ANSWER_SECONDS
             kept.execute(begin)
         except psycopg.Error:
             # The server has restarted or dropped it since, and most likely the others too.

@@ -13,6 +13,7 @@ from evenhand_casebank.encoder import load_encoder
 from evenhand_casebank.exchange import case_to_json
 from evenhand_fairness.errors import EvenhandError
 from tests.casebank.banks import EVIDENCE, WordEncoder, case
+from tests.postgres import SECRET
 
 A, B = case("pensions", topic="money", evidence=EVIDENCE), case("welding")
 C, D, E = (case(subject) for subject in ("chess", "rowing", "tax"))
@@ -162,3 +163,29 @@ def test_a_cases_text_cannot_drive_the_terminal():
     shown = run(f"show {odd.id}")
     assert "[bold]x\\x1b]0;title\\x07\\u202e" in run("list")
     assert "one\\rtwo\n            review" in shown
+
+
+def test_if_empty_seeds_a_bank_once_even_in_a_race(place, monkeypatch):
+    monkeypatch.setenv("EVENHAND_BANK", str(place))
+    commit = Bank.commit
+
+    def commit_second(self, *arguments, **options):
+        monkeypatch.setattr(Bank, "commit", commit)
+        assert "Version 1 is active" in run(f"import {write(D)} --if-empty")
+        return commit(self, *arguments, **options)
+
+    monkeypatch.setattr(Bank, "commit", commit_second)
+    assert "Nothing changed" in run(f"import {write(C)} --if-empty")
+    assert Bank(place).cases() == (D,)
+
+
+def test_a_bank_moves_to_postgresql_and_no_hint_holds_the_password(postgres_url):
+    said = run(f"copy {postgres_url}")
+    assert "Copied 1 version to postgresql://owner@" in said
+    assert run(f"versions --bank {postgres_url}") == run("versions")
+    said += run(f"import {write(C)} --stage --bank {postgres_url}")
+    for line in (f"copy {postgres_url}", f"activate 2 --bank {postgres_url}"):
+        with pytest.raises(EvenhandError, match="postgresql://owner@") as error:
+            run(line)
+        said += str(error.value)
+    assert SECRET not in said

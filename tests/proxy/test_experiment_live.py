@@ -15,6 +15,7 @@ from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import new_id, now
 from evenhand_proxy.experiments.store import EVENTS, Store
 from evenhand_proxy.settings import ProxySettings
+from tests.postgres import lose_a_commits_answer
 from tests.proxy.dialects import REPLIES, request
 from tests.proxy.mock_upstream import answer, wait_for
 from tests.proxy.recorded import ARMS, planted, record
@@ -303,3 +304,12 @@ def test_nothing_is_written_with_no_experiment_and_no_events_file(start_proxy, t
     monkeypatch.chdir(tmp_path)
     assert "x-evenhand-id" not in start_proxy(shadow=True).ask("chat", SENSITIVE).headers
     assert list(tmp_path.iterdir()) == []
+
+
+def test_events_whose_commit_went_unanswered_count_once(postgres, postgres_url, upstream, guard):
+    with lose_a_commits_answer(postgres, after=b"INSERT INTO events") as (port, lost):
+        events = postgres_url.replace(f":{postgres.port}/", f":{port}/")
+        with running(ProxySettings(upstream=upstream.url, experiment=LAUNCH, events=events), guard) as proxy:
+            arms_of(proxy)
+            wait_for(lambda: lost.is_set() and proxy.metric("event_store_failures_total"))
+    assert sql(postgres_url, "SELECT requests, (SELECT COUNT(*) FROM events) FROM experiments") == [(12, 12)]
