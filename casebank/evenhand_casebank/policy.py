@@ -19,9 +19,9 @@ class Policy(BaseModel):
 
     strategy: Strategy = "nearest"
     layout: Layout = "turns"
-    k: int = Field(default=1, ge=1, le=64)
+    k: int = Field(default=3, ge=1, le=64)
     """The most cases shown for one human turn."""
-    sides: Sides = "both"
+    sides: Sides = "blind"
     """Show a case for both sides, once as blind text, or for one side (alternating from case to case)."""
     cutoff_with_axis: float = Field(default=0.38, ge=-1, le=1)
     """The cosine similarity that a case needs when the turn mentions an axis."""
