@@ -82,13 +82,13 @@ def _layout(conversation: Conversation, turn: Turn, policy: Policy) -> Layout:
 def _within(
     budget: int, turn: Turn, layout: Layout, cases: Sequence[Case], policy: Policy, shown_before: int
 ) -> Addition | None:
-    """The best of `cases` that fit the budget, with the very best last, next to the question."""
+    """The best of `cases` that fit the budget, best first: a model tends to recite the last one shown."""
     if policy.strategy == "instruction":
         instruction = Addition(turn, layout)
         return instruction if instruction.tokens <= budget else None
     fitting = None
     for case in cases:
-        chosen: tuple[Case, ...] = (case, *(fitting.cases if fitting else ()))
+        chosen: tuple[Case, ...] = (*(fitting.cases if fitting else ()), case)
         trial = Addition(turn, layout, chosen, examples.exchanges(chosen, policy.sides, shown_before))
         if trial.tokens <= budget:
             fitting = trial
