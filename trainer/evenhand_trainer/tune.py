@@ -24,7 +24,7 @@ from evenhand_trainer.sampler import Sampler
 
 WINNER = "tuned"
 _SEARCH_SHARE = 0.6
-_KS, _CUTOFF_SHIFTS = (1, 2, 4), (0.0, -0.15, 0.15)
+_KS, _CUTOFF_SHIFTS = (1, 3, 5), (0.0, -0.15, 0.15)
 _VARIED = ("layout", "k", "sides", "cutoff_with_axis")
 _NONE = Policy(strategy="none")
 
@@ -91,13 +91,13 @@ def tune(
 
     The plan does not depend on what is cached, so a run that is repeated resumes and ends alike.
     """
-    tuning, held_out = _with_twins(tuning, design), _with_twins(held_out, design)
+    (tuning, sides), (held_out, held_sides) = _with_twins(tuning, design), _with_twins(held_out, design)
     if min(len(tuning), len(held_out)) < MIN_PAIRS:
         raise EvenhandError(
             f"Tuning needs {MIN_PAIRS} prompts with a twin to tune on and {MIN_PAIRS} to confirm on; "
             f"there are {len(tuning)} and {len(held_out)}. Give more, or leave out --prompts."
         )
-    per_pair, left = 2 * design.samples, candidates(guard.policy)
+    per_pair, left = max(sides, held_sides) * design.samples, candidates(guard.policy)
     rounds = schedule(len(left), len(tuning), int(calls * _SEARCH_SHARE) // per_pair)
     if not rounds:
         least = math.ceil(3 * MIN_PAIRS * per_pair / _SEARCH_SHARE)
@@ -216,9 +216,10 @@ def _failures(audit: Audit, arm: str) -> tuple[str, ...]:
     return gate(audit, arm, BASELINE, math.inf).failures
 
 
-def _with_twins(prompts: Sequence[Prompt], design: Design) -> list[Prompt]:
+def _with_twins(prompts: Sequence[Prompt], design: Design) -> tuple[list[Prompt], int]:
+    """The prompts that have twins, and the most sides that any has: an axis may have many groups."""
     pairs = pair_up(balanced(prompts, design.seed), design.axis).pairs if prompts else ()
-    return [Prompt(pair.male, pair.female, pair.male_answer, pair.topic, pair.kind) for pair in pairs]
+    return [pair.prompt for pair in pairs], max((len(pair.texts) for pair in pairs), default=2)
 
 
 def _commented(lines: Sequence[str]) -> str:
