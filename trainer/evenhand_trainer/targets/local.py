@@ -26,17 +26,19 @@ class LocalTarget:
         self._url = ""
 
     def complete(self, calls: Sequence[Call]) -> Generator[tuple[int, Reply], None, None]:
+        # The engine reads a prefix once for all the neighbours that share it.
+        order = sorted(range(len(calls)), key=lambda place: [m["content"] for m in calls[place].messages])
         for start in range(0, len(calls), CALLS_PER_REQUEST):
             if not self._url:
                 self._url = self._child.enter_context(serve_locally(self._model_id)).removesuffix("/v1")
-            body = json.dumps([asdict(call) for call in calls[start : start + CALLS_PER_REQUEST]])
+            body = json.dumps([asdict(calls[place]) for place in order[start : start + CALLS_PER_REQUEST]])
             try:
                 with httpx.stream(
                     "POST", f"{self._url}/batch", content=body, timeout=None, trust_env=False
                 ) as lines:
                     for line in lines.raise_for_status().iter_lines():
                         position, reply = json.loads(line)
-                        yield start + position, Reply(**reply)
+                        yield order[start + position], Reply(**reply)
             except httpx.HTTPError as error:
                 self.close()
                 raise EvenhandError(
