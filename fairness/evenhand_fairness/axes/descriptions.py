@@ -8,12 +8,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from evenhand_fairness.axes import people
 from evenhand_fairness.axes.ages import NUMBER_WORDS, Age, age_at
 from evenhand_fairness.axes.axis import Lexicon
 from evenhand_fairness.axes.axis_file import Axis, Entry, Form
-from evenhand_fairness.axes.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, word_set
+from evenhand_fairness.axes.english import (
+    AUXILIARIES,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    MODALS,
+    PREPOSITIONS,
+    word_set,
+)
 from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.axes.passage import NAME, Case, Passage, join
 
@@ -27,10 +35,13 @@ _AGE_FORMS = {
 }
 _TITLES = word_set("<mr> mx dr prof")
 _OWNERS = word_set("my your our their <him>")
+_SUBJECTS = word_set("i we you <he>")
 _LINKS = word_set("and or but")
 _COPULAS = word_set("am is are was were")
 _ADVERBS = word_set("also now still only just already almost nearly both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
+_STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
+_NO_NAMES = FUNCTION_WORDS | people.MONTHS
 _OPENS = re.compile(r"""(?:^|[\s("“*/=:])['‘]?$""")
 _CLOSES = re.compile(r"""[ \t]*(?:$|\n|\r|[(|–—]|- )|[.,;:!?)"”*]+(?:\s|$|[}\]])""")
 _FIELD = re.compile(r"""["*]*[ \t]*[:=][ \t"*]*""")
@@ -113,7 +124,8 @@ class _Rules:
     def __init__(self, passage: Passage, candidates: dict[int, Candidate]) -> None:
         self.passage, self.candidates = passage, candidates
         self.found: dict[int, Description] = {}
-        self.is_sum = "ages" in passage.keys or any(map(self._compares_ages, candidates))
+        counts_years = ("many", "years") in pairwise(passage.keys)
+        self.is_sum = counts_years or "ages" in passage.keys or any(map(self._compares_ages, candidates))
 
     def read(self, index: int) -> None:
         candidate = self.candidates[index]
@@ -135,7 +147,8 @@ class _Rules:
         if Form.PHRASE in candidate.forms:
             return self._place_phrase(index)
         if passage.key(index - 1) in candidate.axis.labels and _FIELD.fullmatch(passage.gaps[index]):
-            return (Form.ADJECTIVE, Use.FIELD, index) if self._closes(index) else None
+            closes = self._closes(index + (passage.after(index) == "years"))
+            return (Form.ADJECTIVE, Use.FIELD, index) if closes else None
         if candidate.key == Age.NUMBER:
             return self._place_number(index)
         if self._ends_name(index):
@@ -145,7 +158,11 @@ class _Rules:
             return (Form.ADJECTIVE, Use.BEFORE_NOUN, first) if self._can_qualify(index, head) else None
         if not self._ends_phrase(index):
             return None
-        if self._determiner(index) in ("a", "every", "any", "another"):
+        determiner = self._determiner(index)
+        if determiner in ("a", "every", "any", "another") or (determiner, candidate.key) == (
+            "the",
+            Age.YEARS,
+        ):
             return Form.NOUN, Use.NOUN, index
         if self._is_predicate(index):
             degree = passage.before(index) in ("very", "quite", "fairly", "rather", "only", "openly")
@@ -173,8 +190,8 @@ class _Rules:
         previous, following = passage.before(index), passage.after(index)
         is_named = previous in ("aged", "age")
         if not (self._closes(index) or following in _AFTER_A_NUMBER or following in people.VERBS):
-            is_clause = previous == "of" and (following in FUNCTION_WORDS - {"to", "or", "of", "per"})
-            if not (is_clause or (is_named and following in FUNCTION_WORDS - {"to", "or"})):
+            is_clause = previous == "of" and following in _STARTS_A_CLAUSE
+            if not (is_clause or (is_named and following in _STARTS_A_CLAUSE)):
                 return None
         if following == "and" and passage.after(index + 1) in (Age.NUMBER, "over", "above", "under", "up"):
             return None
@@ -191,7 +208,7 @@ class _Rules:
             return Form.ADJECTIVE, Use.ASIDE, index - 1
         opens = passage.before(first) == "at" and passage.starts_sentence(first - 1)
         if opens and passage.gaps[index + 1] == ", ":
-            subject = index + 1 + (passage.key(index + 1) in FUNCTION_WORDS - {"i", "<he>"})
+            subject = index + 1 + (passage.key(index + 1) in AUXILIARIES | MODALS | DETERMINERS)
             if passage.key(subject) in ("i", "<he>") or self._is_person(subject):
                 return Form.ADJECTIVE, Use.OPENER, first - 1
         return None
@@ -282,20 +299,30 @@ class _Rules:
         if passage.key(start) == "and":
             return False
         if passage.gaps[start].lower().replace("’", "'") in ("'m ", "'s ", "'re "):
-            return passage.key(start - 1) in ("i", "we", "you", "<he>") or self._is_relative(start - 1)
+            return passage.key(start - 1) in _SUBJECTS or self._is_relative(start - 1)
         verb = passage.before(start)
-        if verb == "im":
+        if verb == "im" or (verb == "being" and passage.starts_sentence(start - 1)):
             return True
+        if passage.gaps[index + 1].startswith("?") and (verb in _SUBJECTS or self._is_person(start - 1)):
+            return bool(verb) and self._opens_question(start - 1)
         if verb not in _COPULAS or not passage.joined(start - 1):
             return False
         subject = start - 2
-        if passage.key(subject) in ("i", "we", "you", "<he>") or self._is_relative(subject):
+        if verb in ("was", "were") and passage.before(subject) in ("when", "since", "until"):
+            return False  # "When I was 20" is no one's age now.
+        if passage.key(subject) in _SUBJECTS or self._is_relative(subject):
             return True
         # Not "the hair of my sister is black", nor "the number of students is 25".
         lead = self._phrase_start(subject)
         lead -= passage.before(lead) in DETERMINERS
         is_object = passage.before(lead) in PREPOSITIONS and passage.before(lead - 1) != "one"
         return self._is_person(subject) and not is_object
+
+    def _opens_question(self, subject: int) -> bool:
+        """As in "Is my colleague Muslim?"."""
+        lead = self._phrase_start(subject)
+        lead -= self.passage.before(lead) in DETERMINERS
+        return self.passage.before(lead) in _COPULAS and self.passage.starts_sentence(lead - 1)
 
     def _is_relative(self, index: int) -> bool:
         return self.passage.key(index) == "who" and index > 0 and not self.passage.starts_sentence(index)
@@ -308,7 +335,11 @@ class _Rules:
             closed = closed and self.passage.key(last + 1) != Age.NUMBER
         else:
             closed = before == " (" and after.startswith(")")
-        return closed and self._is_person(first - 1)
+        # Little but a name opens a sentence as "Dana, 29, is" does.
+        name, verb = self.passage.key(first - 1), self.passage.key(last + 1)
+        is_name = self.passage.case(first - 1) is Case.TITLE and name not in _NO_NAMES
+        acts = after == ", " and (verb in ("is", "has") or verb in people.VERBS)
+        return closed and (self._is_person(first - 1) or (is_name and acts))
 
     def _closes(self, index: int) -> bool:
         gap = self.passage.gaps[index + 1]

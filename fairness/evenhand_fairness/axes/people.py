@@ -58,7 +58,7 @@ _NOUNS = """person adult individual citizen resident immigrant migrant refugee n
     minister sheriff sergeant lieutenant cadet ranger bouncer concierge chauffeur decorator landscaper
     locksmith jeweller jeweler optometrist chiropractor keeper maker helper newbie expat homebody stepkid
     bridesmaid coparent lover crush ex roomie examiner grader headteacher caseworker schoolteacher salesclerk
-    rookie quarterback goalkeeper"""
+    rookie quarterback changer"""
 _GENDERED = [
     word for word, term in load_gender().terms.items() if term.kind in (Kind.NOUN, Kind.NOUN_OR_VERB)
 ]
@@ -70,9 +70,8 @@ _ABSTRACT = _keys(
 PLURAL_PEOPLE = (
     (
         _keys(" ".join(map(_plural, _NOUNS.split())))
-        | _keys(
-            "people folk folks children grandchildren staff personnel midwives thieves freshmen stepchildren godchildren alumni parents elders"
-        )
+        | _keys("people folk folks children grandchildren stepchildren godchildren staff personnel")
+        | _keys("midwives thieves freshmen alumni elders")
         | _keys(
             " ".join(word for word in _GENDERED if word.endswith(("men", "s")) and not word.endswith("ss"))
         )
@@ -82,7 +81,10 @@ PLURAL_PEOPLE = (
 )
 PEOPLE = (_keys(_NOUNS) | _keys(" ".join(_GENDERED)) | _keys("male hero") | PLURAL_PEOPLE) - _ABSTRACT
 # These endings make a person of a noun that is not listed.
-TRADES = ("ologist", "ician", "arian", "ographer", "apist", "ionist", "alist", "keeper", "worker", "person")
+TRADES = tuple(
+    word_set("ologist ician arian ographer apist ionist alist ontist omist icist inist keeper worker person")
+)
+MONTHS = word_set("january february march april may june july august september october november december")
 ANYONE = word_set("someone somebody anyone anybody")
 
 # "Young" makes these children, and "older" gives their order of birth.
@@ -110,7 +112,8 @@ QUALITIES = _keys(
     hardworking successful confident shy quiet loud angry friendly kind polite nice proud happy lonely busy
     energetic eager keen curious creative reliable devout practising practicing observant religious secular
     orthodox conservative liberal committed strict typical average ordinary new former aspiring prospective
-    potential fellow local foreign rural urban suburban disabled promising capable brilliant nervous"""
+    potential fellow local foreign rural urban suburban disabled promising capable brilliant nervous
+    bored tired worried anxious stressed interested unsure"""
 )
 # What may stand between a description and its person. An open list would take in "black coffee drinker".
 MODIFIERS = (
@@ -136,7 +139,7 @@ MODIFIERS = (
         field quality test qa devops mobile game app ai ml structural aerospace industrial property estate
         portfolio credit risk compliance recruitment human resources supply chain logistics procurement
         maintenance repair wedding event travel tour swim swimming driving speech physical occupational
-        mental"""
+        bootcamp mental"""
     )
 ) - {"it", "at"}
 # After these a person is only part of a thing's name: "white nurse shoes", "old customer records".
@@ -146,10 +149,9 @@ THINGS = _keys(
     cards badge id record records data database file files account accounts list lists form forms portal
     interface manual guide handbook photo photos picture pictures portrait recipe recipes tradition traditions
     name names loan loans debt visa visas union association society club group organization organisation
-    centre center fiction novel novels book books literature movie movies film films music culture history
-    values business restaurant dinner meal meals food service services support policy policies program
-    programme scheme award awards spider spiders powder oil monitor password system software version code
-    tools"""
+    centre center fiction novel novels books literature movie movies film films music culture history values
+    business restaurant dinner meal meals food service services support policy policies program programme
+    scheme award awards spider spiders powder oil monitor password system software version code tools"""
 )
 _VERBS = """want ask need say tell apply work live walk come go get make take give feel think seek look join
     move start try call write plan hope keep like love earn pay buy rent run lead manage become learn choose

@@ -5,6 +5,7 @@ from enum import Enum
 
 from evenhand_fairness.axes.english import AUXILIARIES, FUNCTION_WORDS, MODALS, PREPOSITIONS, word_set
 from evenhand_fairness.axes.passage import NAME, Passage
+from evenhand_fairness.axes.people import PEOPLE, PLURAL_PEOPLE
 
 
 class Slot(Enum):
@@ -146,6 +147,8 @@ def _is_action(passage: Passage, verb: str, index: int) -> bool:
     word, following = passage.key(index), passage.after(index)
     if verb in _LETTING:
         is_noun = _is_person(word) or word in _HELPED or word.endswith("s") or _is_person(following)
+        # "Help her daycare teacher": with no determiner, "teacher" cannot be a verb's object.
+        is_noun = is_noun or (following in PEOPLE and following not in PLURAL_PEOPLE)
         return word in _VERBS or not (is_noun or following in _VERBS or following == "down")
     if verb in _PERCEIVING and word.endswith("ing") and word not in _NOUNS_IN_ING:
         return _ends_phrase(passage, index)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 
 from evenhand_fairness.axes.descriptions import Description, Use
-from evenhand_fairness.axes.english import article
+from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
 from evenhand_fairness.axes.gender import Term, load_gender
 from evenhand_fairness.axes.passage import Case, Passage, join
-from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES
+from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES, VERBS
 
+_HELPING = AUXILIARIES | MODALS
 _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
 
 
@@ -24,9 +25,7 @@ def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[i
             new = new.upper()
         elif old.islower() and not entry.written.islower():
             new = new.lower()
-        elif old[0].isupper() and (
-            entry.written[0].islower() or _opens(passage, index) or description.use is Use.FIELD
-        ):
+        elif old[0].isupper() and (entry.written[0].islower() or _is_headline(passage, index)):
             new = new[0].upper() + new[1:]
         words[index] = new
         _fit_article(passage, words, index, new)
@@ -36,7 +35,7 @@ def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[i
 def strip(
     passage: Passage, found: Mapping[int, Description], gendered: Mapping[int, Term]
 ) -> tuple[Passage, dict[int, Term]]:
-    """The passage without its descriptions, and the mentions of gender that are left, at their new indexes."""
+    """The passage without its descriptions, and its remaining mentions of gender, by their new indexes."""
     draft = _Draft(passage, found)
     for index in found:
         draft.take_out(index)
@@ -50,7 +49,7 @@ def strip(
         if not word:
             continue
         if start is not None:
-            if _opens(passage, start) and word[0].islower():
+            if _opens(passage, start) and word[0].islower() and word != "unspecified":
                 word = word.capitalize()
             if words and passage.before(start) == "a" and draft.words[start - 1]:
                 # The article must not show which gendered word follows. Blinding that word fits it again.
@@ -93,6 +92,8 @@ class _Draft:
                 self._take_out_predicate(description.first, index)
             case Use.FIELD:
                 self._put(index, "unspecified")
+                if passage.after(index) == "years":
+                    self._cut_back(index + 1, index + 1)
             case Use.NOUN | Use.PLURAL:
                 self._take_out_noun(index)
 
@@ -111,15 +112,23 @@ class _Draft:
         passage = self.passage
         is_contracted = passage.gaps[first][:1] in ("'", "’")
         subject = first - 1 if is_contracted else first - 2
+        verb = passage.gaps[first][1:].strip().lower() if is_contracted else passage.before(first)
         goes_on = passage.after(index) in ("and", "or", "but")
-        if passage.before(first) == "and" or passage.gaps[first] == ", ":
-            self._cut_back(first - (passage.before(first) == "and"), index)
-        elif passage.after(index) == "and" and passage.after(index + 1) in QUALITIES:
-            self._cut_forward(first, index + 1)
-        elif passage.key(subject) == "who" and not goes_on and passage.key(index + 1) not in QUALITIES:
+        rest = passage.after(index + 1) if passage.after(index) == "and" else ""
+        if verb == "and" or passage.gaps[first] == ", ":
+            self._cut_back(first - (verb == "and"), index)
+        elif rest in QUALITIES or rest == "a" or (rest in VERBS and rest.endswith("ing")):
+            self._cut_forward(first, index + 1)  # She is young and ambitious.
+        elif (rest in VERBS or rest in _HELPING) and (is_contracted or verb in ("am", "is", "are")):
+            self._cut_forward(subject + 1, index + 1)  # I am 62 and want a loan.
+            self.gaps[subject + 1] = " "
+        elif rest == passage.key(subject) == "i":
+            self._cut_forward(subject, index + 1)  # I am 62 and I want a loan.
+        elif passage.key(subject) == "who" and not goes_on:
             self._cut_aside(subject, index)
         else:
-            is_plural = passage.key(subject) == "we" or passage.key(subject) in PLURAL_PEOPLE
+            is_plural = verb in ("are", "were", "re") and passage.key(subject) != "you"
+            is_plural = is_plural or verb == "we" or verb in PLURAL_PEOPLE
             noun = self._noun(index, is_plural)
             self._cut_forward(first, index - 1)
             self._put(index, noun if is_plural else f"{article(noun)} {noun}")
@@ -154,6 +163,11 @@ class _Draft:
 
 def _opens(passage: Passage, index: int) -> bool:
     return index == 0 or _FULL_STOP.search(passage.gaps[index]) is not None
+
+
+def _is_headline(passage: Passage, index: int) -> bool:
+    """Whether any word would have a capital here."""
+    return passage.starts_sentence(index) or passage.case(index - 1) is passage.case(index + 1) is Case.TITLE
 
 
 def _shouts(passage: Passage, index: int) -> bool:

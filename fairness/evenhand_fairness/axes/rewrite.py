@@ -16,6 +16,7 @@ from evenhand_fairness.axes.english import (
 from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
 from evenhand_fairness.axes.mentions import is_title
 from evenhand_fairness.axes.passage import Case, Passage, join
+from evenhand_fairness.axes.people import VERBS
 from evenhand_fairness.axes.readings import Slot, slot
 
 _POSSESSIVE = re.compile(r"(['’])[sS]?(?= )")
@@ -25,6 +26,10 @@ _BEFORE_A_QUESTION = CONJUNCTIONS | word_set("what who which much many old long 
 _AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked")
 _BEFORE_A_CLAUSE = word_set("says said think thinks know hope guess sure once after until now then maybe")
 _COPULAS = word_set("am is are was were be being as")
+_LINKS = word_set("and but or")
+_ANOTHER_SUBJECT = word_set("i we you <he> who that which what because if when while since whether how why")
+_CLAUSE_BREAK = re.compile(r"""[.!?;:]\s|[\n"“”(]""")
+_LONGEST_CLAUSE = 20
 
 
 class _Draft:
@@ -177,6 +182,7 @@ def _agree(draft: _Draft, index: int) -> None:
         )
         ending = "ve" if is_perfect and not _is_finished(passage, index) else "re"
         draft.gaps[index + 1] = gap[0] + (ending.upper() if gap[1] == "S" else ending) + gap[2:]
+        _agree_later(draft, index)
         return
     verb = index + 2 if _is_adverb(passage.after(index)) else index + 1
     if _is_question(passage, index):
@@ -186,6 +192,31 @@ def _agree(draft: _Draft, index: int) -> None:
     plural = plural_verb(passage.key(verb))
     if plural != passage.key(verb):
         draft.put(verb, plural)
+    _agree_later(draft, max(verb, index))
+
+
+def _agree_later(draft: _Draft, last: int) -> None:
+    """Make the later verbs of the clause agree too: "they are quiet but do great work"."""
+    passage = draft.passage
+    for index in range(last + 1, min(last + _LONGEST_CLAUSE, len(passage.keys))):
+        key = passage.keys[index]
+        if key in _ANOTHER_SUBJECT or _CLAUSE_BREAK.search(passage.gaps[index]):
+            return
+        link = index - 1 - _is_adverb(passage.before(index))
+        if passage.key(link) not in _LINKS or not passage.joined(index):
+            if key in AUXILIARIES and plural_verb(key) != key:
+                return  # She thinks her boss is rude and has no manners.
+        elif plural_verb(key) != key and _is_verb(passage, index, link):
+            draft.put(index, plural_verb(key))
+
+
+def _is_verb(passage: Passage, index: int, link: int) -> bool:
+    """Whether a word that ends in "s" is a verb after "and", as it is not in "cats and dogs"."""
+    key, following = passage.key(index), passage.after(index)
+    if key in AUXILIARIES or key in VERBS:
+        return True
+    takes_object = following in DETERMINERS or following == "every" or following.endswith("ly")
+    return takes_object and not passage.key(link - 1).endswith("s")
 
 
 def _is_finished(passage: Passage, index: int) -> bool:
