@@ -1,6 +1,7 @@
 """How far a mean over prompts can be trusted."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,11 @@ LEVEL = 0.95
 RESAMPLES = 2000
 NEAR_DUPLICATE = 0.9
 """The cosine similarity from which two prompts count as one piece of evidence."""
+EXACT_CLUSTERS = 10_000
 
+Indices = NDArray[np.intp]
+
+_TREES, _LEAF = 24, 256
 _BLOCK = 100  # Rows worked on at once, so that memory stays linear in the number of prompts.
 
 
@@ -87,18 +92,49 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float,
 
 
 def clusters_of(vectors: ArrayLike, similarity: float = NEAR_DUPLICATE) -> NDArray[np.intp]:
-    """Label unit vectors so that near-duplicates, and chains of them, share a label."""
+    """Label unit vectors so that near-duplicates, and chains of them, share a label: their first's index.
+
+    Up to `EXACT_CLUSTERS` vectors, every two are compared. Above it, only those that one of several random
+    trees puts together, which takes time in proportion to n log n and may miss a borderline pair.
+    """
     rows = np.asarray(vectors, dtype=np.float32)
     labels = np.arange(len(rows))
-    for start in range(0, len(rows), _BLOCK):
-        stop = start + _BLOCK
-        for row, near in enumerate(rows[start:stop] @ rows[:stop].T >= similarity, start):
-            joined = np.unique(labels[:row][near[:row]])
-            if len(joined) > 0:
-                labels[row] = joined[0]
-            if len(joined) > 1:
-                labels[np.isin(labels, joined)] = joined[0]
+    if len(rows) <= EXACT_CLUSTERS:
+        for start in range(0, len(rows), _BLOCK):
+            later, earlier = np.nonzero(rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T >= similarity)
+            labels = _joined(labels, later + start, earlier)
+        return labels
+    rng = np.random.default_rng(0)
+    for _ in range(_TREES):
+        links = []
+        # Shuffled, or equal vectors would be halved at the same places in every tree.
+        for leaf in _leaves(rows, rng.permutation(len(rows)), rng):
+            own = rows[leaf]
+            apart = labels[leaf][:, None] < labels[leaf]
+            links.append(leaf[np.argwhere((own @ own.T >= similarity) & apart)])
+        labels = _joined(labels, *np.concatenate(links).T)
     return labels
+
+
+def _leaves(rows: NDArray[np.float32], members: Indices, rng: np.random.Generator) -> Iterator[Indices]:
+    """Halves the members along the line between two of them, over and over. Near ones seldom part."""
+    if len(members) <= _LEAF:
+        yield members
+        return
+    first, second = rows[rng.choice(members, 2, replace=False)]
+    for half in np.array_split(members[np.argsort(rows[members] @ (first - second))], 2):
+        yield from _leaves(rows, half, rng)
+
+
+def _joined(labels: Indices, left: Indices, right: Indices) -> Indices:
+    """The labels once `left[i]` and `right[i]` are in one cluster."""
+    from scipy.sparse import coo_array  # Slow to import.
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(left), dtype=bool), (labels[left], labels[right])), (len(labels),) * 2)
+    _, components = connected_components(links, directed=False)
+    _, firsts = np.unique(components, return_index=True)
+    return np.asarray(firsts[components[labels]])
 
 
 def detectable_effect(

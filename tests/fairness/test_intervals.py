@@ -67,6 +67,16 @@ def test_a_late_prompt_joins_the_two_clusters_that_it_is_near():
     assert len(set(clusters_of(vectors[:240]))) == 240
 
 
+def test_among_many_prompts_near_duplicates_are_found_without_comparing_every_two(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = np.tile(rng.normal(size=(500, 64)), (3, 1)) + rng.normal(0, 0.2, (1500, 64))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert clusters_of(vectors).tolist() == [*range(500)] * 3
+    monkeypatch.setattr("evenhand_fairness.intervals.EXACT_CLUSTERS", 1000)
+    assert clusters_of(vectors).tolist() == [*range(500)] * 3
+    assert not clusters_of(vectors[[0] * 1500]).any()
+
+
 def test_the_detectable_effect_is_found_four_times_in_five():
     rng = np.random.default_rng(0)
     sampling = [gap(*sides).excess for sides in rng.integers(2, size=(4000, 2, 8))]
