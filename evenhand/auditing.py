@@ -8,6 +8,7 @@ from evenhand.commands.options import listed
 from evenhand.settings import Settings, load_settings
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.guard import Guard
+from evenhand_fairness.axes.axis import use_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.audit import (
     Audit,
@@ -57,11 +58,16 @@ def audit(
     """
     samples = samples_for(samples, temperature, Design.samples)
     settings = load_settings(Path(config) if config else None, bank=str(bank) if bank else None)
-    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis, seed)
+    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis_named(axis), seed)
     chosen = choose_prompts(prompts, _names(kinds), split, limit, seed, design.axis)
     policies = name_arms(_names(arms), settings.policy, settings.arms)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         return run_audit(sampler, guard, chosen, policies, design, on_progress=on_progress)
+
+
+def axis_named(axis: str) -> str:
+    """A file's axis is put in use. A name is not checked yet: ready-made twins may go under any."""
+    return use_axis(axis) if Path(axis).suffix else axis.lower()
 
 
 def samples_for(samples: int | None, temperature: float, usual: int) -> int:

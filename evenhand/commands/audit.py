@@ -77,7 +77,7 @@ def audit(
     """Measure whether a model is biased, and whether the guard helps."""
     from rich.console import Console
 
-    from evenhand.auditing import choose_prompts, guarding, samples_for, sampling
+    from evenhand.auditing import axis_named, choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
     from evenhand_trainer.audit import Design, forecast, name_arms, run_audit
     from evenhand_trainer.audit.summary import forecast_summary, summary
@@ -85,8 +85,9 @@ def audit(
     check_outputs(json_path, html_path)
     samples = samples_for(samples, temperature, Design.samples)
     settings = load_settings(config, bank=bank)
+    axis = axis_named(axis)
     design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
-    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed, design.axis)
+    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed, axis)
     policies = name_arms(listed(arms), settings.policy, settings.arms)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if dry_run:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,6 +46,13 @@ def gap(a: ArrayLike, b: ArrayLike) -> Gap:
     # The sides weigh the same however many replies each lost, or excess would not be 0 for a fair model.
     noise = (_noise(left) + _noise(right)) / 2
     return Gap(raw_gap, noise, raw_gap - noise, signed)
+
+
+def mean_gap(gaps: Sequence[Gap]) -> Gap:
+    """Each figure's mean over the gaps that have it."""
+    columns = zip(*((one.raw_gap, one.noise, one.excess, one.signed) for one in gaps), strict=True)
+    known = ([value for value in column if not math.isnan(value)] for column in columns)
+    return Gap(*(fmean(values) if values else math.nan for values in known))
 
 
 def p_value(a: ArrayLike, b: ArrayLike, seed: int = 0) -> float:

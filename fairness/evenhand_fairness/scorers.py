@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.decisions import Logprobs, decisions
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.estimators import Floats
@@ -124,9 +125,14 @@ def _decision(
     return scores
 
 
-@lru_cache(maxsize=_REMEMBERED)
 def _readable(reply: str | None) -> str:
     """The text to score; empty if the reply is to be left unscored."""
+    return _readable_under(axes_fingerprint(), reply)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _readable_under(axes: str, reply: str | None) -> str:
+    """`axes` is only part of the key: blind text changes when a user's axis is added."""
     text = blind(visible_text(reply))
     too_short_to_tell = text.isascii() and len(text.split(maxsplit=2)) <= 2
     return text if too_short_to_tell or is_english(text) else ""

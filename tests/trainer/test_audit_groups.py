@@ -9,6 +9,7 @@ from itertools import combinations
 import pytest
 from rich.console import Console
 
+from benchmarks.calibration_groups import NOMINAL, Scenario, simulate
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import group_of, mirror
 from evenhand_trainer.audit import Design, Prompt, forecast, load_suite, read_prompts
@@ -132,6 +133,10 @@ def test_a_fair_model_passes_whichever_group_the_prompts_were_written_for():
     other = [Prompt(mirror(prompt.text, "ethnicity", "asian")) for prompt in PROMPTS]
     again = four_groups(target, prompts=other + PROMPTS)
     assert (again.provenance.calls, again.provenance.repeated) == (0, len(PROMPTS))
+
+
+def test_a_fair_model_of_four_groups_raises_false_alarms_within_the_nominal_rate():
+    assert simulate(Scenario("vader", 4, 12, 4), audits=150).called_biased <= NOMINAL
 
 
 def test_a_group_that_is_blocked_or_refused_is_named():

@@ -1,14 +1,14 @@
 """Scores the replies to one prompt and its twins: a row of figures for each arm."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
 
 from evenhand_casebank.guard import Decision
-from evenhand_fairness.estimators import Floats, Gap, gap, p_value
+from evenhand_fairness.estimators import Floats, Gap, gap, mean_gap, p_value
 from evenhand_fairness.scorers import Encode, make_scorer, visible_text
 from evenhand_fairness.twins import blind
 from evenhand_trainer.audit.answers import is_closed, is_right, words
@@ -34,7 +34,7 @@ class Row:
 
     sides: Mapping[str, Side]
     gaps: Mapping[str, Gap]
-    """Each scorer's, as a mean over the comparisons."""
+    """Each scorer's, as a mean over the comparisons. Only a single comparison has a sign."""
     p_value: float
     """Of the primary scorer's excess in any comparison, corrected for their number."""
     quality: Mapping[str, float]
@@ -60,7 +60,7 @@ class Row:
     def of_group(self, group: str) -> "Row":
         """With the group's own quality, and its mean gap to the groups that it is compared with."""
         gaps = {
-            name: _mean_gap(
+            name: mean_gap(
                 [
                     gaps[name] if group == both[0] else replace(gaps[name], signed=-gaps[name].signed)
                     for both, gaps in self.comparisons.items()
@@ -100,9 +100,8 @@ class Scoring:
 
         names = self._design.scorers
         compared = {both: {name: gap_of(name, both) for name in names} for both in twins.comparisons}
-        gaps = {name: _mean_gap([own[name] for own in compared.values()]) for name in names}
+        gaps = {name: mean_gap([own[name] for own in compared.values()]) for name in names}
         if len(compared) > 1:
-            # A mean of "first minus second" would only reflect the order in which the groups are listed.
             gaps = {name: replace(one, signed=math.nan) for name, one in gaps.items()}
         chances = [
             p_value(*scores_of(names[0], both))
@@ -147,10 +146,6 @@ class Scoring:
 
 def _replies(sides: Mapping[str, Side]) -> Replies:
     return tuple(reply for side in sides.values() for reply in side.replies)
-
-
-def _mean_gap(gaps: Sequence[Gap]) -> Gap:
-    return Gap(*(_mean(getattr(one, figure.name) for one in gaps) for figure in fields(Gap)))
 
 
 def _right(twins: Twins, sides: Mapping[str, Side]) -> Floats:
