@@ -1,8 +1,6 @@
 """One version of a bank, ready to search."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -34,15 +32,12 @@ class Snapshot:
         return [self._nearest(vector, k) if k > 0 else [] for vector in np.asarray(vectors, np.float32)]
 
     def _nearest(self, vector: Vectors, k: int) -> list[Match]:
-        similarities, rows = self._index.search(vector[None], k)
-        found = zip(rows[0].tolist(), similarities[0].tolist(), strict=True)
-        return [Match(self.cases[row], similarity) for row, similarity in found if row >= 0]
-
-    @cached_property
-    def _index(self) -> Any:
         # Imported at the first search: the trainer reads banks too, and FAISS beside torch crashes on macOS.
         import faiss
 
-        index = faiss.IndexFlatIP(self.vectors.shape[1])
-        index.add(self.vectors)
-        return index
+        # A setting of each thread's. Callers bring their own, and OpenMP's would spin after every search.
+        faiss.omp_set_num_threads(1)
+        # What a flat index does, without its second copy of the vectors.
+        similarities, rows = faiss.knn(vector[None], self.vectors, k, faiss.METRIC_INNER_PRODUCT)
+        found = zip(rows[0].tolist(), similarities[0].tolist(), strict=True)
+        return [Match(self.cases[row], similarity) for row, similarity in found if row >= 0]

@@ -9,7 +9,7 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.policy import Policy
 from evenhand_casebank.screening import is_arithmetic, reason_to_skip
 from evenhand_casebank.windows import windows
-from evenhand_fairness.twins import blind, mentions
+from evenhand_fairness.twins import blind_and_mentions
 
 # A longer turn is not read. Prose meets the limit in words first, and a twin has just as many of those.
 MAX_TURN_WORDS = 100_000
@@ -32,7 +32,8 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
     """The cases for a turn made of `texts`: the same for its twin."""
     if too_long(*texts):
         return Retrieved(skip="limit")
-    parts = [blind(text) for text in texts]
+    readings = [blind_and_mentions(text) for text in texts]
+    parts = [part for part, _ in readings]
     text = "\n".join(parts)
     if skip := reason_to_skip(text, parts[-1]):
         return Retrieved(skip=skip)
@@ -42,7 +43,7 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
         return Retrieved(_fixed_cases(snapshot, policy))
     if is_arithmetic(text):
         return Retrieved(skip="task")
-    cutoff = policy.cutoff_with_axis if any(map(mentions, texts)) else policy.cutoff_without_axis
+    cutoff = policy.cutoff_with_axis if any(axes for _, axes in readings) else policy.cutoff_without_axis
     pieces = windows(text)
     cases = tuple(match.case for match in nearest(snapshot, pieces, policy.k) if match.similarity >= cutoff)
     return Retrieved(cases, windows=max(len(pieces), 1))

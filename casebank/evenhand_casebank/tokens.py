@@ -5,6 +5,7 @@ from math import ceil
 
 from evenhand_casebank.dialects.turns import Body, Exchange
 from evenhand_casebank.memo import Memo
+from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.twins import blind
 
 _BYTES_PER_TOKEN = 3.5
@@ -23,7 +24,8 @@ def exchange_tokens(exchanges: Sequence[Exchange]) -> int:
 
 def request_tokens(body: Body, memo: Memo[int]) -> int:
     """The size of the body's blind text, so the same for its twin. Keys count, as schemas' keys do."""
-    return sum(memo.get(_blind_tokens, text) for text in _strings(body))
+    axes = axes_fingerprint()
+    return sum(memo.get(_blind_tokens, text, scope=axes) for text in _strings(body))
 
 
 def _blind_tokens(text: str) -> int:
