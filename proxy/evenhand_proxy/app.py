@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from evenhand_casebank.guard import Guard
 from evenhand_proxy.access import Access
@@ -49,12 +49,15 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
                 await stack.enter_async_context(experiment.running())
                 observers.append(experiment.observe)
             relay = Relay(settings, serving, access, routes, observers, capacity, bank, experiment)
-            yield {"relay": relay, "console": Console(relay), "client_timeout": settings.client_timeout}
+            yield {
+                "relay": relay,
+                "console": Console(relay),
+                "feedback": feedback,
+                "client_timeout": settings.client_timeout,
+            }
 
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(
-        _Dispatch, feedback=Feedback(settings, access, experiment.recorder if experiment else None)
-    )
+    feedback = Feedback(settings, access, experiment.recorder if experiment else None)
+    app = _App(lifespan=lifespan, openapi_url=None)
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> dict[str, object]:
@@ -79,17 +82,13 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
     return app
 
 
-class _Dispatch:
-    """Hands relayed paths and /evenhand/ to their own apps, before FastAPI's router sees them."""
-
-    def __init__(self, app: ASGIApp, feedback: ASGIApp) -> None:
-        self._app = app
-        self._feedback = feedback
+class _App(FastAPI):
+    """Hands relayed paths and /evenhand/ to their own apps, ahead of FastAPI's middleware and router."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
+        app = super().__call__
         if scope["type"] == "http" and scope["raw_path"].startswith(RELAYED):
             app = scope["state"]["relay"]
         elif scope["type"] == "http" and scope["path"].startswith("/evenhand"):
-            app = self._feedback if scope["path"] == FEEDBACK_PATH else scope["state"]["console"]
+            app = scope["state"]["feedback" if scope["path"] == FEEDBACK_PATH else "console"]
         await app(scope, receive, send)

@@ -14,7 +14,7 @@ from evenhand_proxy.errors import ProxyError
 MAX_VALUES = 2_000_000
 """The most commas and opening brackets in a body. Parsed, `[],` takes twenty times its bytes."""
 
-# What each of those counts for in `max_held_mb`.
+# What each of those counts for in `max_held_mb`. At worst it takes three times that, as a body's bytes do.
 _VALUE_BYTES = 32
 # Parsing this much takes about as long as handing it to a thread.
 _SMALL_BODY = 2**15

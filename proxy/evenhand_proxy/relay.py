@@ -50,7 +50,8 @@ class Relay:
         finally:
             call.exchange.seconds = time.perf_counter() - call.start
             for observe in self.observers:
-                observe(call.exchange)
+                # uvloop sends what was written only when this turn of the loop ends. The reply goes first.
+                asyncio.get_running_loop().call_soon(observe, call.exchange)
 
 
 class _Call:

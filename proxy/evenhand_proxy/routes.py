@@ -10,7 +10,6 @@ from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options
 from evenhand_proxy.http_upstream import HttpUpstream
 from evenhand_proxy.settings import ProxySettings, RouteSettings
-from evenhand_proxy.translated.upstream import LiteLlmUpstream
 from evenhand_proxy.upstream import Upstream
 
 _MAX_MODEL_NAME = 1024
@@ -43,6 +42,9 @@ def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
         raise EvenhandError(f"'{route.upstream}' is not running. `evenhand serve` starts local models.")
     key = route.upstream_key.get_secret_value() if route.upstream_key else None
     if route.upstream.startswith("litellm:"):
+        # Only where it is used: it brings httpx, a tenth of the time to start.
+        from evenhand_proxy.translated.upstream import LiteLlmUpstream
+
         return LiteLlmUpstream(route.upstream.removeprefix("litellm:"), key, timeout)
     return HttpUpstream(route.upstream, key, timeout)
 

@@ -1,5 +1,6 @@
 """Running the app on a socket, in one process or several."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -8,9 +9,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,6 +20,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from evenhand_casebank.guard import Guard
+from evenhand_fairness.axes.axis import add_axes, axis_files
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.access import is_loopback
 from evenhand_proxy.app import create_app
@@ -90,13 +93,15 @@ def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
     """Serve until SIGTERM or SIGINT, then let open replies finish. Several workers each open a guard."""
     allow_many_sockets()
     if settings.workers == 1:
-        uvicorn.Server(server_config(settings, partial(create_app, settings, guard))).run([listener])
+        uvicorn.Server(server_config(settings, partial(_settled_app, settings, guard))).run([listener])
         return
     # The metrics are mapped files, and a write to one on a full disk kills the worker with SIGBUS.
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="evenhand-metrics-", dir=in_memory) as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
-        supervisor = Multiprocess(server_config(settings, partial(_worker_app, settings)), [listener])
+        supervisor = Multiprocess(
+            server_config(settings, partial(_worker_app, settings, axis_files())), [listener]
+        )
         threading.Thread(target=_close_on_exit, args=(supervisor, listener), daemon=True).start()
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
@@ -109,11 +114,18 @@ def _close_on_exit(supervisor: Multiprocess, listener: socket.socket) -> None:
     listener.close()
 
 
-def _worker_app(settings: ProxySettings) -> FastAPI:
+def _settled_app(settings: ProxySettings, guard: Guard) -> FastAPI:
+    app = create_app(settings, guard)
+    # A full collection would walk every module and case while requests wait.
+    gc.freeze()
+    return app
+
+
+def _worker_app(settings: ProxySettings, axes: Sequence[Path]) -> FastAPI:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    guard = _guard_once_readable(settings)
     try:
-        return create_app(settings, guard)
+        add_axes(axes)
+        return _settled_app(settings, _guard_once_readable(settings))
     except EvenhandError:
         raise SystemExit(STARTUP_FAILURE) from None
 

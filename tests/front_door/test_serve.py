@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -94,8 +95,11 @@ def test_it_starts_offline_and_sigterm_lets_an_open_stream_finish(bank, upstream
     assert not re.search("zebra|sister|Hello", logs)
 
 
-def test_two_workers_agree_share_their_metrics_and_end_with_their_parent(bank, upstream):
-    with serving("--upstream", upstream.url, "--bank", bank, "--workers", "2") as (process, port):
+def test_two_workers_agree_share_their_metrics_are_replaced_and_end_with_their_parent(
+    bank, upstream, tmp_path
+):
+    bank = shutil.copy(bank, tmp_path / "own.db")
+    with serving("--upstream", upstream.url, "--bank", str(bank), "--workers", "2") as (process, port):
         started = (json.loads(line)["event"] for line in process.stderr)
         pids = (
             int(found[1])
@@ -115,6 +119,16 @@ def test_two_workers_agree_share_their_metrics_and_end_with_their_parent(bank, u
             assert response.headers["x-evenhand-cases"] == JOBS.id
         assert counted == 2
         assert upstream.calls[0].body == upstream.calls[1].body
+
+        # The new worker cannot open the bank, and that must not end the other.
+        away = bank.rename(tmp_path / "away.db")
+        os.kill(workers[0], signal.SIGKILL)
+        assert "worker waits for the bank" in started
+        with client_for(f"http://127.0.0.1:{port}") as client:
+            response = client.post(PATHS["chat"], json=request("chat", SENSITIVE))
+        assert response.headers["x-evenhand-cases"] == JOBS.id
+        away.rename(bank)
+        assert next(pids) not in workers
 
         process.kill()
         # The pipes end only when every process that inherited them has.
