@@ -1,0 +1,203 @@
+"""What Evenhand adds to a call, beside the LiteLLM proxy: `python benchmarks/speed [PART...]`.
+
+Prints the tables of docs/speed.md. A cell is the median of the rounds, then their least and greatest.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+import servers
+import uvloop
+from banks import write_bank
+from load import Call, at_once, call, one_by_one
+from prompts import document, short_prompts
+from servers import Server
+
+DIRECT, GUARDED, NONE, LITELLM = "direct", "Evenhand", "Evenhand, `none`", "LiteLLM"
+CONNECTIONS = 64
+Rounds = dict[str, list[float]]
+"""For each server, a figure from each round."""
+
+
+@dataclass
+class Bench:
+    rounds: int
+    running: dict[str, Server]
+    fresh: Iterator[str] = field(default_factory=short_prompts)
+
+    def in_turn(self, rounds: int | None = None) -> Iterator[list[tuple[str, Server]]]:
+        """For each round, the servers in another order, so that drift falls on all alike."""
+        order = list(self.running.items())
+        for number in range(rounds or self.rounds):
+            yield order[number % len(order) :] + order[: number % len(order)]
+
+    def short(self, count: int, note: str = "", stream: bool = False) -> list[Call]:
+        return [call(prompt + note, stream=stream) for prompt in islice(self.fresh, count)]
+
+    def times(self, calls: Callable[[], list[Call]]) -> dict[str, list[list[float]]]:
+        """In each round every server gets the same new calls. Milliseconds, for each server and round."""
+        times = defaultdict(list)
+        for order in self.in_turn():
+            sent = calls()
+            for name, server in order:
+                times[name].append(uvloop.run(one_by_one(server.port, sent, server.guarded)))
+        return times
+
+
+def added(times: dict[str, list[list[float]]], figure: Callable[[list[float]], float] = median) -> Rounds:
+    """Each proxy's figure less the direct call's of the same round."""
+    direct = list(map(figure, times[DIRECT]))
+    return {DIRECT: direct} | {
+        name: [figure(one) - base for one, base in zip(rounds, direct, strict=True)]
+        for name, rounds in times.items()
+        if name != DIRECT
+    }
+
+
+def p99(times: list[float]) -> float:
+    return quantiles(times, n=100, method="inclusive")[98]
+
+
+def cell(figures: Sequence[float] | None) -> str:
+    if not figures:
+        return ""
+    digits = 0 if median(figures) >= 100 else 1 if median(figures) >= 10 else 2
+    middle, low, high = (f"{pick(figures):,.{digits}f}" for pick in (median, min, max))
+    return middle if len(figures) == 1 else f"{middle} ({low} to {high})"
+
+
+def line(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def row(measure: str, rounds: Rounds, more_is_better: bool = False) -> None:
+    ratios = []
+    for ours in (GUARDED, NONE):
+        if LITELLM in rounds and ours in rounds:
+            ratio = median(rounds[LITELLM]) / median(rounds[ours])
+            ratios.append(f"{1 / ratio if more_is_better else ratio:.1f}×")
+    line(measure, *(cell(rounds.get(name)) for name in (DIRECT, GUARDED, NONE, LITELLM)), ", ".join(ratios))
+
+
+def latency(bench: Bench) -> None:
+    times = bench.times(partial(bench.short, 200))
+    row("added median, short prompt, ms", added(times))
+    row("added p99, short prompt, ms", added(times, p99))
+    row("added median, with a closing note, ms", added(bench.times(partial(bench.short, 40, " Be brief."))))
+    row("added to the first streamed byte, ms", added(bench.times(partial(bench.short, 40, stream=True))))
+
+
+def conversation(bench: Bench) -> None:
+    turns = list(islice(bench.fresh, 49))
+    for server in bench.running.values():
+        uvloop.run(one_by_one(server.port, [call(*turns)], server.guarded))
+    times = bench.times(lambda: [call(*turns, prompt) for prompt in islice(bench.fresh, 20)])
+    row("added median, turn 50, ms", added(times))
+
+
+def long(bench: Bench) -> None:
+    def calls(tokens: int) -> list[Call]:
+        return [call(f"{document(tokens, prompt)}\n\n{prompt}") for prompt in islice(bench.fresh, 3)]
+
+    for tokens in (500, 2000, 8000, 32000):
+        row(f"added median, {tokens:,} tokens, ms", added(bench.times(partial(calls, tokens))))
+
+
+def throughput(bench: Bench, seconds: float = 1.5) -> None:
+    rates, cpu = defaultdict(list), defaultdict(list)
+    for order in bench.in_turn():
+        sent = bench.short(int(4000 * seconds))
+        for name, server in order:
+            # Only the guard remembers a prompt, so only it must never meet one twice.
+            calls = iter(sent if server.guarded else sent * 100)
+            before, left = server.cpu_seconds(), calls.__length_hint__()
+            rates[name].append(uvloop.run(at_once(server.port, calls, server.guarded, CONNECTIONS, seconds)))
+            cpu[name].append(1000 * (server.cpu_seconds() - before) / (left - calls.__length_hint__()))
+    row(f"requests a second, {CONNECTIONS} connections", rates, more_is_better=True)
+    row("CPU for each of those, ms", {name: cpu[name] for name in cpu if name != DIRECT})
+
+
+def start(bench: Bench, starters: dict[str, Callable]) -> None:
+    seconds = defaultdict(list)
+    for _ in range(min(bench.rounds, 3)):
+        for name in starters.keys() - {NONE}:
+            with starters[name]() as server:
+                seconds[name].append(server.seconds_to_ready)
+    row("start to ready, s", seconds)
+
+
+def banks(bench: Bench, sizes: Sequence[int]) -> None:
+    with ExitStack() as stack:
+        folder, running = Path(stack.enter_context(TemporaryDirectory())), {DIRECT: bench.running[DIRECT]}
+        for size in sizes:
+            write_bank(path := folder / f"{size}.db", size)
+            running[f"{size:,}"] = stack.enter_context(servers.evenhand(running[DIRECT], "nearest", path))
+        sized = Bench(bench.rounds, running, bench.fresh)
+        times = added(sized.times(partial(sized.short, 50)))
+        print()
+        line("cases in the bank", "added median, short prompt, ms", "start to ready, s", "memory, MB")
+        print("|---" * 4 + "|")
+        for name, server in list(running.items())[1:]:
+            line(name, cell(times[name]), cell([server.seconds_to_ready]), cell([server.megabytes()]))
+
+
+def compare(bench: Bench, parts: Sequence[str], starters: dict[str, Callable]) -> None:
+    with ExitStack() as stack:
+        proxies = {name: stack.enter_context(starter()) for name, starter in starters.items()}
+        bench = Bench(bench.rounds, bench.running | proxies, bench.fresh)
+        warm_up = bench.short(30) + bench.short(10, stream=True)
+        for server in bench.running.values():
+            uvloop.run(one_by_one(server.port, warm_up, server.guarded))
+        line("measure", "direct call's own", GUARDED, NONE, LITELLM, "times better than LiteLLM")
+        print("|---" * 6 + "|")
+        for part in (latency, conversation, long, throughput):
+            if part.__name__ in parts:
+                part(bench)
+        row("memory after all that, MB", {name: [server.megabytes()] for name, server in proxies.items()})
+    if "start" in parts:
+        start(bench, starters)
+
+
+def main() -> None:
+    every = ["latency", "conversation", "long", "throughput", "start", "banks"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(every)}; default: all")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 51), metavar="N")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], help="of the banks")
+    default = Path(__file__).parents[2] / ".tools/litellm-proxy/bin/litellm"
+    parser.add_argument(
+        "--litellm", type=Path, default=default, help="its program; default: scripts/test-tools'"
+    )
+    parser.add_argument("--no-litellm", action="store_true")
+    arguments = parser.parse_args()
+    parts = arguments.parts or every
+    if unknown := set(parts) - set(every):
+        parser.error(f"There is no part {unknown.pop()!r}. Give any of: {', '.join(every)}.")
+    if not (arguments.no_litellm or parts == ["banks"] or arguments.litellm.exists()):
+        parser.error(f"There is no {arguments.litellm}. Run scripts/test-tools, or give --no-litellm.")
+
+    with servers.mock() as mock:
+        bench = Bench(arguments.rounds, {DIRECT: mock})
+        starters = {
+            GUARDED: partial(servers.evenhand, mock, "nearest"),
+            NONE: partial(servers.evenhand, mock, "none"),
+        }
+        if not arguments.no_litellm:
+            starters[LITELLM] = partial(servers.litellm, mock, arguments.litellm.absolute())
+        if parts != ["banks"]:
+            compare(bench, parts, starters)
+        if "banks" in parts:
+            banks(bench, arguments.sizes)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

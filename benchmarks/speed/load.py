@@ -1,0 +1,108 @@
+"""A client that costs far less than what it measures, and checks every reply."""
+
+import asyncio
+import json
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import httptools
+
+KEY = f"sk-{secrets.token_hex(24)}"
+"""LiteLLM does not start without a key of its own. The others pass it on."""
+
+_ARRIVED = re.compile(rb"<(\d+) messages>")
+
+
+@dataclass(frozen=True)
+class Call:
+    wire: bytes
+    messages: int
+
+
+def call(*turns: str, stream: bool = False) -> Call:
+    """A Chat Completions request in which a person wrote `turns`."""
+    messages = []
+    for turn in turns:
+        messages += [
+            {"role": "user", "content": turn},
+            {"role": "assistant", "content": "Here is one. " * 20},
+        ]
+    fields = {"model": "mock", "messages": messages[:-1]} | ({"stream": True} if stream else {})
+    body = json.dumps(fields).encode()
+    head = (
+        f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {KEY}\r\n"
+        f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+    )
+    return Call(head.encode() + body, len(messages) - 1)
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self) -> None:
+        self._parser = httptools.HttpResponseParser(self)
+        self._ended = asyncio.get_running_loop().create_future()
+
+    async def ask(self, one: Call, guarded: bool) -> float:
+        """Seconds to the first byte of the reply's body. Raises unless examples arrived just if `guarded`."""
+        self._body, self._ended = b"", asyncio.get_running_loop().create_future()
+        start = time.perf_counter()
+        self._transport.write(one.wire)
+        status = await self._ended
+        arrived = _ARRIVED.search(self._body)
+        if status != 200 or not arrived or (int(arrived[1]) > one.messages) != guarded:
+            raise RuntimeError(f"Expected guarded={guarded} for {one.wire[-200:]}, got {self._body[:400]}")
+        return self._first_byte - start
+
+    def connection_made(self, transport) -> None:
+        self._transport = transport
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def on_body(self, body: bytes) -> None:
+        if not self._body:
+            self._first_byte = time.perf_counter()
+        self._body += body
+
+    def on_message_complete(self) -> None:
+        self._ended.set_result(self._parser.get_status_code())
+
+
+async def _connect(port: int, stack: ExitStack) -> _Connection:
+    transport, connection = await asyncio.get_running_loop().create_connection(_Connection, "127.0.0.1", port)
+    stack.callback(transport.close)
+    return connection
+
+
+async def one_by_one(port: int, calls: Sequence[Call], guarded: bool) -> list[float]:
+    """Each call's milliseconds, on one connection."""
+    with ExitStack() as stack:
+        connection, times = await _connect(port, stack), []
+        for one in calls:
+            times.append(1000 * await connection.ask(one, guarded))
+            # A server's work after a reply (logs, metrics) would otherwise count against the next.
+            await asyncio.sleep(0.002)
+        return times
+
+
+async def at_once(port: int, calls: Iterator[Call], guarded: bool, connections: int, seconds: float) -> float:
+    """Requests a second, each connection asking again as soon as it is answered."""
+
+    async def keep_asking(connection: _Connection) -> int:
+        done = 0
+        while time.perf_counter() < start + seconds:
+            await connection.ask(next(calls), guarded)
+            done += 1
+        return done
+
+    with ExitStack() as stack:
+        opened = [await _connect(port, stack) for _ in range(connections)]
+        start = time.perf_counter()
+        return sum(await asyncio.gather(*map(keep_asking, opened))) / (time.perf_counter() - start)
