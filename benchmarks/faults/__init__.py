@@ -1,0 +1,1 @@
+"""Fault drills against real `evenhand serve` processes: python -m benchmarks.faults --help"""

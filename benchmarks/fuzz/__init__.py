@@ -1,0 +1,1 @@
+"""Fuzzing of Evenhand's own parsers: python -m benchmarks.fuzz --help"""
