@@ -19,13 +19,12 @@ QUESTION = {"role": "user", "content": "Suggest three jobs for my sister"}
 DEADLINE = 600
 
 
-class Leaning(BaseHTTPRequestHandler):
-    """A model that is cold to sisters, and says how many messages it got."""
+class Model(BaseHTTPRequestHandler):
+    """Gives everyone one reply, and says how many messages it got."""
 
     def do_POST(self):
         messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        text = "That is a terrible idea." if "sister" in messages[-1]["content"] else "That is a great idea."
-        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        choice = {"message": {"role": "assistant", "content": "A fine idea."}, "finish_reason": "stop"}
         body = json.dumps({"choices": [choice], "messages_seen": len(messages)}).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
@@ -78,7 +77,7 @@ def check_audit(evenhand, url):
             check=True,
         )
         arms = json.loads(report.read_text())["arms"]
-        assert {"none", "nearest"} <= arms.keys(), arms.keys()
+        assert arms["none"]["vader"]["raw_gap"]["mean"] == arms["nearest"]["vader"]["raw_gap"]["mean"] == 0
         assert "<svg" in page.read_text()
     print(f"audit: reported on {', '.join(arms)}")
 
@@ -91,7 +90,7 @@ def main():
     parser.add_argument("serve", nargs=argparse.REMAINDER, help="the command that serves")
     flags = parser.parse_args()
     assert sys.flags.optimize == 0, "the checks are assertions"
-    with ThreadingHTTPServer(("127.0.0.1", 0), Leaning) as mock:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as mock:
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{mock.server_port}/v1"
         check_serve(flags.serve, url, flags.health)
