@@ -19,6 +19,8 @@ import psutil
 import psycopg
 import pytest
 
+from tests.ports import free_port
+
 SECRET = "hunter2"
 """No output may hold this."""
 PASSWORD = f"{SECRET}@/?&{SECRET}"
@@ -29,14 +31,10 @@ AS_USER = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid()
 
 
 def find_program(name):
-    """On PATH, or where Debian keeps it. None if it is not installed."""
+    """Where .ci/run puts it for a user who is not root, on PATH, or where Debian keeps it. Else None."""
+    own = Path(__file__).parents[1] / ".tools/postgres/bin"
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian), "/usr/sbin"]))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return shutil.which(name, path=os.pathsep.join(map(str, [own, os.environ["PATH"], *debian, "/usr/sbin"])))
 
 
 def wait_until_it_answers(url, process, log):
@@ -153,7 +151,8 @@ def pooler(server):
 
 def require(program):
     if not find_program(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"PostgreSQL's {program} is not installed.")
+        required = program in os.environ.get("REQUIRED_PROGRAMS", "").split()
+        (pytest.fail if required else pytest.skip)(f"PostgreSQL's {program} is not installed.")
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Servers as child processes, and the tools that `scripts/test-tools` installs."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.ports import free_port
 from tests.proxy.running import Proxy, client_for
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -38,8 +38,7 @@ sys.addaudithook(allow_only_loopback)
 @contextmanager
 def server(command, ready_path, folder, **variables):
     """Runs `command --port N` in `folder`, with its output in `folder/log`, and yields it once it answers."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(
