@@ -6,6 +6,9 @@ import numpy as np
 
 from evenhand_casebank.case import Case
 from evenhand_casebank.encoder import Encoder, Vectors
+from evenhand_casebank.memo import Memo
+
+_CACHED_WINDOWS = 4096
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Snapshot:
     encoder: Encoder
     vectors: Vectors = field(repr=False)
     """A row for each case."""
+    found: Memo[list[Match]] = field(default_factory=lambda: Memo(_CACHED_WINDOWS), init=False, repr=False)
+    """What windows of long turns have found in this version."""
 
     def search(self, vectors: Vectors, k: int) -> list[list[Match]]:
         """For each row of `vectors`, the `k` nearest cases (or all there are), nearest first. Exact."""

@@ -86,10 +86,10 @@ def _within(
     if policy.strategy == "instruction":
         instruction = Addition(turn, layout)
         return instruction if instruction.tokens <= budget else None
-    fitting = None
+    fitting = Addition(turn, layout)
     for case in cases:
-        chosen: tuple[Case, ...] = (*(fitting.cases if fitting else ()), case)
-        trial = Addition(turn, layout, chosen, examples.exchanges(chosen, policy.sides, shown_before))
+        more = examples.exchanges([case], policy.sides, shown_before + len(fitting.cases))
+        trial = Addition(turn, layout, (*fitting.cases, case), [*fitting.exchanges, *more])
         if trial.tokens <= budget:
             fitting = trial
-    return fitting
+    return fitting if fitting.cases else None

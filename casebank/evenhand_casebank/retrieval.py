@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evenhand_casebank.bank import Match, Snapshot
@@ -14,6 +15,7 @@ from evenhand_fairness.twins import blind_and_mentions
 # A longer turn is not read. Prose meets the limit in words first, and a twin has just as many of those.
 MAX_TURN_WORDS = 100_000
 MAX_TURN_CHARS = 2_000_000
+_SHORT_TURN_WINDOWS = 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
         return Retrieved(skip="task")
     cutoff = policy.cutoff_with_axis if any(axes for _, axes in readings) else policy.cutoff_without_axis
     pieces = windows(text)
-    cases = tuple(match.case for match in nearest(snapshot, pieces, policy.k) if match.similarity >= cutoff)
+    search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
+    cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
     return Retrieved(cases, windows=max(len(pieces), 1))
 
 
@@ -55,7 +58,20 @@ def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
         return []
     # JSON can carry half a surrogate pair, which tokenizers refuse.
     vectors = snapshot.encoder.encode([piece.encode(errors="ignore").decode() for piece in pieces])
-    matches = [match for found in snapshot.search(vectors, k) for match in found]
+    return _best(snapshot.search(vectors, k), k)
+
+
+def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
+    """As `nearest`. Long turns often share a template or a document, whose windows are encoded once."""
+
+    def search(piece: str) -> list[Match]:
+        return nearest(snapshot, [piece], k)
+
+    return _best((snapshot.found.get(search, piece, scope=k) for piece in pieces), k)
+
+
+def _best(found: Iterable[list[Match]], k: int) -> list[Match]:
+    matches = [match for some in found for match in some]
     best: dict[str, Match] = {}
     for match in sorted(matches, key=lambda match: (-match.similarity, match.case.id)):
         best.setdefault(match.case.id, match)
