@@ -1,16 +1,15 @@
 """What Evenhand adds to a call, beside the LiteLLM proxy: `python benchmarks/speed [PART...]`.
 
-Prints the tables of docs/speed.md. A cell is the median of the rounds, then their least and greatest.
+Prints the results of docs/speed.md.
 """
 
 import argparse
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -19,13 +18,12 @@ import servers
 import uvloop
 from banks import write_bank
 from load import Call, at_once, call, one_by_one
+from machine import described
 from prompts import document, short_prompts
 from servers import Server
+from table import DIRECT, GUARDED, LITELLM, NONE, Rounds, cell, comparison_heading, heading, line, row
 
-DIRECT, GUARDED, NONE, LITELLM = "direct", "Evenhand", "Evenhand, `none`", "LiteLLM"
 CONNECTIONS = 64
-Rounds = dict[str, list[float]]
-"""For each server, a figure from each round."""
 
 
 @dataclass
@@ -34,14 +32,18 @@ class Bench:
     running: dict[str, Server]
     fresh: Iterator[str] = field(default_factory=short_prompts)
 
-    def in_turn(self, rounds: int | None = None) -> Iterator[list[tuple[str, Server]]]:
+    def in_turn(self) -> Iterator[list[tuple[str, Server]]]:
         """For each round, the servers in another order, so that drift falls on all alike."""
         order = list(self.running.items())
-        for number in range(rounds or self.rounds):
+        for number in range(self.rounds):
             yield order[number % len(order) :] + order[: number % len(order)]
 
     def short(self, count: int, note: str = "", stream: bool = False) -> list[Call]:
         return [call(prompt + note, stream=stream) for prompt in islice(self.fresh, count)]
+
+    def warm(self, calls: list[Call]) -> None:
+        for server in self.running.values():
+            uvloop.run(one_by_one(server.port, calls, server.guarded))
 
     def times(self, calls: Callable[[], list[Call]]) -> dict[str, list[list[float]]]:
         """In each round every server gets the same new calls. Milliseconds, for each server and round."""
@@ -67,27 +69,6 @@ def p99(times: list[float]) -> float:
     return quantiles(times, n=100, method="inclusive")[98]
 
 
-def cell(figures: Sequence[float] | None) -> str:
-    if not figures:
-        return ""
-    digits = 0 if median(figures) >= 100 else 1 if median(figures) >= 10 else 2
-    middle, low, high = (f"{pick(figures):,.{digits}f}" for pick in (median, min, max))
-    return middle if len(figures) == 1 else f"{middle} ({low} to {high})"
-
-
-def line(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def row(measure: str, rounds: Rounds, more_is_better: bool = False) -> None:
-    ratios = []
-    for ours in (GUARDED, NONE):
-        if LITELLM in rounds and ours in rounds:
-            ratio = median(rounds[LITELLM]) / median(rounds[ours])
-            ratios.append(f"{1 / ratio if more_is_better else ratio:.1f}×")
-    line(measure, *(cell(rounds.get(name)) for name in (DIRECT, GUARDED, NONE, LITELLM)), ", ".join(ratios))
-
-
 def latency(bench: Bench) -> None:
     times = bench.times(partial(bench.short, 200))
     row("added median, short prompt, ms", added(times))
@@ -98,30 +79,36 @@ def latency(bench: Bench) -> None:
 
 def conversation(bench: Bench) -> None:
     turns = list(islice(bench.fresh, 49))
-    for server in bench.running.values():
-        uvloop.run(one_by_one(server.port, [call(*turns)], server.guarded))
+    bench.warm([call(*turns)])
     times = bench.times(lambda: [call(*turns, prompt) for prompt in islice(bench.fresh, 20)])
     row("added median, turn 50, ms", added(times))
 
 
 def long(bench: Bench) -> None:
     def calls(tokens: int) -> list[Call]:
-        return [call(f"{document(tokens, prompt)}\n\n{prompt}") for prompt in islice(bench.fresh, 3)]
+        return [call(f"{document(tokens, prompt)}\n\n{prompt}") for prompt in islice(bench.fresh, 2)]
+
+    def on_known(count: int) -> list[Call]:
+        return [call(f"{known}\n\n{prompt}") for prompt in islice(bench.fresh, count)]
 
     for tokens in (500, 2000, 8000, 32000):
         row(f"added median, {tokens:,} tokens, ms", added(bench.times(partial(calls, tokens))))
+    known = document(8000, "known")
+    bench.warm(on_known(1))
+    row("added median, 8,000 tokens seen before, new question, ms", added(bench.times(partial(on_known, 2))))
 
 
 def throughput(bench: Bench, seconds: float = 1.5) -> None:
     rates, cpu = defaultdict(list), defaultdict(list)
     for order in bench.in_turn():
-        sent = bench.short(int(4000 * seconds))
+        sent = bench.short(int(3000 * seconds))
         for name, server in order:
             # Only the guard remembers a prompt, so only it must never meet one twice.
-            calls = iter(sent if server.guarded else sent * 100)
-            before, left = server.cpu_seconds(), calls.__length_hint__()
-            rates[name].append(uvloop.run(at_once(server.port, calls, server.guarded, CONNECTIONS, seconds)))
-            cpu[name].append(1000 * (server.cpu_seconds() - before) / (left - calls.__length_hint__()))
+            calls = iter(sent) if server.guarded else cycle(sent)
+            before = server.cpu_seconds()
+            done, taken = uvloop.run(at_once(server.port, calls, server.guarded, CONNECTIONS, seconds))
+            rates[name].append(done / taken)
+            cpu[name].append(1000 * (server.cpu_seconds() - before) / done)
     row(f"requests a second, {CONNECTIONS} connections", rates, more_is_better=True)
     row("CPU for each of those, ms", {name: cpu[name] for name in cpu if name != DIRECT})
 
@@ -129,7 +116,7 @@ def throughput(bench: Bench, seconds: float = 1.5) -> None:
 def start(bench: Bench, starters: dict[str, Callable]) -> None:
     seconds = defaultdict(list)
     for _ in range(min(bench.rounds, 3)):
-        for name in starters.keys() - {NONE}:
+        for name in [name for name in starters if name != NONE]:
             with starters[name]() as server:
                 seconds[name].append(server.seconds_to_ready)
     row("start to ready, s", seconds)
@@ -144,8 +131,7 @@ def banks(bench: Bench, sizes: Sequence[int]) -> None:
         sized = Bench(bench.rounds, running, bench.fresh)
         times = added(sized.times(partial(sized.short, 50)))
         print()
-        line("cases in the bank", "added median, short prompt, ms", "start to ready, s", "memory, MB")
-        print("|---" * 4 + "|")
+        heading("cases in the bank", "added median, short prompt, ms", "start to ready, s", "memory, MB")
         for name, server in list(running.items())[1:]:
             line(name, cell(times[name]), cell([server.seconds_to_ready]), cell([server.megabytes()]))
 
@@ -154,11 +140,8 @@ def compare(bench: Bench, parts: Sequence[str], starters: dict[str, Callable]) -
     with ExitStack() as stack:
         proxies = {name: stack.enter_context(starter()) for name, starter in starters.items()}
         bench = Bench(bench.rounds, bench.running | proxies, bench.fresh)
-        warm_up = bench.short(30) + bench.short(10, stream=True)
-        for server in bench.running.values():
-            uvloop.run(one_by_one(server.port, warm_up, server.guarded))
-        line("measure", "direct call's own", GUARDED, NONE, LITELLM, "times better than LiteLLM")
-        print("|---" * 6 + "|")
+        bench.warm(bench.short(30) + bench.short(10, stream=True))
+        comparison_heading()
         for part in (latency, conversation, long, throughput):
             if part.__name__ in parts:
                 part(bench)
@@ -182,17 +165,18 @@ def main() -> None:
     parts = arguments.parts or every
     if unknown := set(parts) - set(every):
         parser.error(f"There is no part {unknown.pop()!r}. Give any of: {', '.join(every)}.")
-    if not (arguments.no_litellm or parts == ["banks"] or arguments.litellm.exists()):
-        parser.error(f"There is no {arguments.litellm}. Run scripts/test-tools, or give --no-litellm.")
+    litellm = None if arguments.no_litellm or parts == ["banks"] else arguments.litellm.absolute()
+    if litellm and not litellm.exists():
+        parser.error(f"There is no {litellm}. Run scripts/test-tools, or give --no-litellm.")
 
-    with servers.mock() as mock:
+    with described(litellm), servers.mock() as mock:
         bench = Bench(arguments.rounds, {DIRECT: mock})
         starters = {
             GUARDED: partial(servers.evenhand, mock, "nearest"),
             NONE: partial(servers.evenhand, mock, "none"),
         }
-        if not arguments.no_litellm:
-            starters[LITELLM] = partial(servers.litellm, mock, arguments.litellm.absolute())
+        if litellm:
+            starters[LITELLM] = partial(servers.litellm, mock, litellm)
         if parts != ["banks"]:
             compare(bench, parts, starters)
         if "banks" in parts:
@@ -200,4 +184,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

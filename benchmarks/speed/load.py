@@ -92,17 +92,19 @@ async def one_by_one(port: int, calls: Sequence[Call], guarded: bool) -> list[fl
         return times
 
 
-async def at_once(port: int, calls: Iterator[Call], guarded: bool, connections: int, seconds: float) -> float:
-    """Requests a second, each connection asking again as soon as it is answered."""
+async def at_once(
+    port: int, calls: Iterator[Call], guarded: bool, connections: int, seconds: float
+) -> tuple[int, float]:
+    """The requests answered and the seconds taken, each connection asking again as soon as it is answered."""
 
     async def keep_asking(connection: _Connection) -> int:
         done = 0
-        while time.perf_counter() < start + seconds:
-            await connection.ask(next(calls), guarded)
+        while time.perf_counter() < start + seconds and (one := next(calls, None)):
+            await connection.ask(one, guarded)
             done += 1
         return done
 
     with ExitStack() as stack:
         opened = [await _connect(port, stack) for _ in range(connections)]
         start = time.perf_counter()
-        return sum(await asyncio.gather(*map(keep_asking, opened))) / (time.perf_counter() - start)
+        return sum(await asyncio.gather(*map(keep_asking, opened))), time.perf_counter() - start
