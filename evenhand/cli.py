@@ -5,6 +5,7 @@ import sys
 import typer
 
 from evenhand.commands import audit, bank, experiment, names, refresh, serve, train, tune, twin
+from evenhand.commands.arguments import refuse_misplaced_password
 from evenhand_fairness.errors import EvenhandError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app.add_typer(experiment.app, name="experiment")
 def main() -> None:
     """Exit status: 0 done, 1 a gate failed, 2 could not run."""
     try:
+        refuse_misplaced_password(sys.argv[1:])
         app()
     except (EvenhandError, OSError) as error:
         typer.echo(f"evenhand: {error}", err=True)
