@@ -40,5 +40,6 @@ def install_command(extra: str) -> list[str]:
             return [str(clone / "scripts" / "setup"), extra]
         return [*pip, "--editable", f"{clone}[{extra}]"]
     if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        # The pip that comes with Python 3.11 refuses a requirement whose URL has no host.
+        url = f"{vcs['vcs']}+{url.replace('file:///', 'file://localhost/', 1)}@{vcs['commit_id']}"
     return [*pip, f"evenhand[{extra}] @ {url}"]

@@ -36,6 +36,11 @@ PIP = ["python", "-m", "pip", "install"]
             {"url": "https://example.com/e.git", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
             [*PIP, "evenhand[local] @ git+https://example.com/e.git@ab12"],
         ),
+        (
+            "pip",
+            {"url": "file:///clone", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
+            [*PIP, "evenhand[local] @ git+file://localhost/clone@ab12"],
+        ),
         ("pip", {}, [*PIP, "evenhand[local]==1.2"]),
     ],
 )
