@@ -1,5 +1,6 @@
 """Which headers cross the proxy, and what ours mean."""
 
+import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import unquote
@@ -12,6 +13,8 @@ Headers = list[tuple[bytes, bytes]]
 KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 
 _OURS = b"x-evenhand-"
+# A token or a query under a misspelt name is no more meant for the upstream than under the right one.
+_MEANT_FOR_US = re.compile(rb"(?:x[-_]?)?even[-_]?hand")
 _KNOWN = ("guard", "query", "bank", "unit", "token")
 _HOP_BY_HOP = frozenset(
     [
@@ -40,7 +43,7 @@ def end_to_end(headers: Headers) -> Headers:
         if name == b"connection"
         for token in value.split(b",")
     )
-    return [(name, value) for name, value in headers if name not in dropped and not name.startswith(_OURS)]
+    return [header for header in headers if header[0] not in dropped and not _MEANT_FOR_US.match(header[0])]
 
 
 def without(headers: Headers, *names: bytes) -> Headers:
@@ -58,10 +61,10 @@ def value_of(headers: Headers, name: bytes) -> bytes:
 def misspelling(headers: Headers) -> str | None:
     """What to tell a caller whose header looks like one of ours and is not."""
     for name, _ in headers:
-        if b"evenhand" in name:
+        if prefix := _MEANT_FOR_US.match(name):
             spelt = name[:64].decode(errors="replace")
             if not (name.startswith(_OURS) and spelt[len(_OURS) :] in _KNOWN):
-                nearest = get_close_matches(spelt.partition("evenhand")[2], _KNOWN, n=1, cutoff=0)[0]
+                nearest = get_close_matches(spelt[prefix.end() :], _KNOWN, n=1, cutoff=0)[0]
                 return f"{spelt} is unknown and was ignored. Did you mean x-evenhand-{nearest}?"
     return None
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from evenhand_casebank.encoder import load_encoder
-from evenhand_casebank.engine import Unavailable
+from evenhand_casebank.engine import Missing, Unavailable
 from evenhand_casebank.guard import Guard
 from evenhand_proxy.connection import MAX_HEAD
 from evenhand_proxy.exact_json import MAX_DEPTH
@@ -159,6 +159,7 @@ def test_a_misspelt_header_is_named_in_the_reply(proxy, upstream):
         ("x-evenhand-gaurd", "guard"),
         ("x_evenhand_unit", "unit"),
         ("evenhand-bank", "bank"),
+        ("x-even-hand-token", "token"),
     ]:
         told = proxy.ask("chat", SENSITIVE, headers={spelt: "off"}).headers
         assert told["x-evenhand-decision"] == "injected"
@@ -166,16 +167,19 @@ def test_a_misspelt_header_is_named_in_the_reply(proxy, upstream):
             told["x-evenhand-warning"]
             == f"{spelt} is unknown and was ignored. Did you mean x-evenhand-{meant}?"
         )
-    assert "x-evenhand-warning" not in proxy.ask("chat", SENSITIVE, headers={"x-evenhand-unit": "a"}).headers
-    assert proxy.metric("unknown_headers_total") == before + 3
+        assert spelt not in upstream.calls[-1].headers
+    right = {"x-evenhand-unit": "a", "x-shop-uses-evenhand": "yes"}
+    assert "x-evenhand-warning" not in proxy.ask("chat", SENSITIVE, headers=right).headers
+    assert upstream.calls[-1].headers["x-shop-uses-evenhand"] == "yes"
+    assert proxy.metric("unknown_headers_total") == before + 4
 
 
-@pytest.mark.parametrize("fault", ["hangs", "is away"])
+@pytest.mark.parametrize("fault", ["hangs", "is away", "is no file"])
 def test_without_its_database_the_proxy_serves_what_is_in_memory(start_proxy, bank, monkeypatch, fault):
     def broken(*_):
         if fault == "hangs":
             back.wait(DEADLINE)
-        raise Unavailable("The database is away.")
+        raise (Missing if fault == "is no file" else Unavailable)("The database is away.")
 
     def pinned(version):
         return proxy.ask("chat", SENSITIVE, headers={"x-evenhand-bank": str(version)})
