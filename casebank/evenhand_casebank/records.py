@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ MAX_LINES_ABOVE_HEADER = 20
 _SEPARATORS = ",;\t|"
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
 _NO_SEPARATOR = "\x1f"
+_CAUSE_END = 200
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,11 @@ class Record:
     fields: Mapping[str, object]
 
     def text(self, name: str) -> str:
-        """The field as text, or "" if it is left out, null or blank."""
+        """The field as text, or "" if it is left out, null, blank, or the NaN that pandas has for a gap."""
         value = self.fields.get(name)
-        if isinstance(value, list | dict | bool):
+        if isinstance(value, float) and math.isnan(value):
+            return ""
+        if isinstance(value, list | dict | bool) or value in (math.inf, -math.inf):
             raise self.fault(f"{name} must be text. Put it in double quotes.")
         return "" if value is None or not str(value).strip() else str(value)
 
@@ -176,4 +180,7 @@ def _name(key: str) -> str:
 
 
 def _fault(path: Path, line: int, cause: str) -> EvenhandError:
+    # A cause may quote a cell of any length. What is wrong stands at its start, and the fix at its end.
+    if len(cause) > 2 * _CAUSE_END:
+        cause = f"{cause[:_CAUSE_END]}...{cause[-_CAUSE_END:]}"
     return EvenhandError(f"{path}, line {line}: {cause}")

@@ -1,11 +1,14 @@
 """Server-sent events, from bytes that may be cut anywhere."""
 
+from codecs import BOM_UTF8
+
 
 class EventSplitter:
     def __init__(self) -> None:
         self._line = bytearray()
         self._data: list[bytes] = []
         self._after_cr = False
+        self._first_line = True
         self.pending = 0
         """The bytes held for an event that has not ended."""
 
@@ -24,6 +27,8 @@ class EventSplitter:
                 break
             line = bytes(self._line).rstrip(b"\r\n")
             self._line.clear()
+            if self._first_line:
+                line, self._first_line = line.removeprefix(BOM_UTF8), False
             if line.startswith(b"data:"):
                 self._data.append(line[5:].removeprefix(b" "))
             elif not line:

@@ -212,3 +212,13 @@ def test_an_unreadable_body_is_returned(guard, dialect, body):
 )
 def test_user_id(name, body, expected):
     assert DIALECTS[name].user_id(body) == expected
+
+
+def test_a_responses_body_with_no_input_takes_no_edits():
+    body = {"prompt": {"id": "stored"}}
+    assert DIALECTS["responses"].with_edits(body, []) == body
+
+
+def test_true_is_no_count_of_tokens(dialect):
+    body = {"messages": [], "input": [], "max_tokens": True, "max_output_tokens": True}
+    assert DIALECTS[dialect].read(body).reply_tokens == 0

@@ -120,3 +120,10 @@ def test_a_long_stream_is_kept_whole_in_few_strings():
 def test_an_unreadable_compression_is_withdrawn_from_a_second_header_too():
     offered = [(b"accept-encoding", b"gzip"), (b"accept-encoding", b"br, Deflate;q=0.5")]
     assert offering_readable_encodings(offered) == [(b"accept-encoding", b"gzip, deflate;q=0.5")]
+
+
+@pytest.mark.parametrize("place", range(5))
+def test_a_byte_order_mark_does_not_hide_the_first_event(place):
+    data = "\ufeffdata: one\n\n\ufeffdata: no field\n\ndata: two\n\n".encode()
+    splitter = EventSplitter()
+    assert splitter.feed(data[:place]) + splitter.feed(data[place:]) == [b"one", b"two"]

@@ -30,8 +30,8 @@ def read(body: Body) -> Conversation | None:
 
 def with_edits(body: Body, edits: Sequence[Edit]) -> Body:
     items = edited(_items(body), edits, "input_text", type="message")
-    still_text = isinstance(body["input"], str) and len(items) == 1
-    return {**body, "input": items[0]["content"] if still_text else items}
+    still_text = isinstance(body.get("input"), str) and len(items) == 1
+    return {**body, "input": items[0]["content"] if still_text else items} if edits else {**body}
 
 
 def with_system(body: Body, text: str) -> Body:

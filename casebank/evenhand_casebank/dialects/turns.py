@@ -96,7 +96,7 @@ def first_text(*values: object) -> str | None:
 
 
 def first_count(*values: object) -> int:
-    return next((value for value in values if isinstance(value, int) and value > 0), 0)
+    return next((value for value in values if type(value) is int and value > 0), 0)
 
 
 def _human_texts(content: object, text_type: str) -> dict[int, str]:
