@@ -6,6 +6,7 @@ With no name, every drill runs but `soak`. Linux only. Exits 1 if a check fails.
 
 import argparse
 import asyncio
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -47,6 +48,8 @@ def main() -> bool:
     if unknown := set(names) - set(DRILLS):
         parser.error(f"There is no drill {min(unknown)!r}. Give any of: {', '.join(DRILLS)}.")
     allow_many_sockets()
+    # As Ctrl-C does, so that the drill's processes are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     report = Report(dict(setting.split("=", 1) for setting in options.set))
     for name in names:
         print(f"{name}: {DRILLS[name].__doc__}", flush=True)

@@ -70,8 +70,9 @@ async def activate(report: Report, folder: Path) -> None:
                 stage.writer.acknowledged += await _killed_writer(stage.writer.location, delay)
             await stage.served(await stage.write())
         seen = {call.headers.get("x-evenhand-bank") for call in traffic.done}
+        whole = all(call.guarded for call in traffic.done)
         report.check(
-            "every call is guarded and whole", all(c.guarded for c in traffic.done), f"{len(seen)} versions"
+            "every call is guarded and whole", whole, f"{outcomes(traffic.done)}, {len(seen)} versions"
         )
         stage.upstream.release.set()
         report.guarded("of the streams that were open throughout", await ended, version=1)

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,9 +18,9 @@ from benchmarks.faults.traffic import PATIENCE, outcomes, until
 
 MIB = 2**20
 CAP_MB = 1024
-HELD_MB = 128
-"""With CAP_MB, as in deploy/."""
-BODY_MB = 64
+BODY_MB = 40
+SIZING = {"cap_mb": CAP_MB, "max_held_mb": 128, "max_body_mb": BODY_MB}
+"""As docs/proxy.md advises for the cap."""
 MAX_CPU_SECONDS = 1.0
 """For one refusal. The worker's CPU time, unlike the clock, hardly depends on what else the machine does."""
 
@@ -88,9 +89,16 @@ def _listing(value: bytes, count: int) -> bytes:
     return _asking(b"[%b0]" % (b"%b," % value * count))
 
 
+def _gzipped_zeros(megabytes: int) -> bytes:
+    """With no end. After a full flush, the same bytes stand for each further MiB."""
+    deflater = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    first, further = (deflater.compress(bytes(MIB)) + deflater.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    return first + further * (megabytes - 1)
+
+
 async def limits(report: Report, folder: Path) -> None:
     """Under a cap of 1 GiB: bodies too large and too deep, the largest that are allowed, and 80 at once."""
-    async with staged(report, folder, cap_mb=CAP_MB, max_held_mb=HELD_MB, client_timeout=20) as stage:
+    async with staged(report, folder, client_timeout=20, **SIZING) as stage:
         report.note(f"memory when idle: {stage.proxy.megabytes():.0f} MB")
         async with stage.traffic.steady(callers=1, pause=0.25):
             stalled = asyncio.create_task(Post([b"{"], (b"content-length: 9",)).send(stage))
@@ -106,10 +114,10 @@ async def _one_at_a_time(report: Report, stage: Stage) -> None:
     refused = {
         "10 GB declared and none sent": (Post([], (b"content-length: 10000000000",)), "413 body_too_large"),
         "a chunked body of 4 GiB": (endless, "413 body_too_large"),
-        "4 GiB in gzip": (Post.of(gzip.compress(bytes(MIB)) * 4096, _GZIP), "413 body_too_large"),
+        "4 GiB in gzip": (Post.of(_gzipped_zeros(4 * CAP_MB), _GZIP), "413 body_too_large"),
         "201 levels": (Post.of(_nested(201)), "400 nested_too_deep"),
         "a million levels": (Post.of(_nested(10**6)), "400 nested_too_deep"),
-        "20 million empty lists": (Post.of(_listing(b"[]", 20 * 10**6)), "413 too_many_values"),
+        "10 million empty lists": (Post.of(_listing(b"[]", 10**7)), "413 too_many_values"),
         "200 KiB of headers": (Post.of(b"{}", b"x-note: " + b"a" * 200 * 1024), "431 headers_too_large"),
     }
     stage.upstream.release.set()
@@ -121,16 +129,19 @@ async def _one_at_a_time(report: Report, stage: Stage) -> None:
         report.check(f"{name}: {expected} at once", holds, f"{post.outcome}, {spent:.2f} s of CPU")
     report.check(
         "the chunked body is refused near the limit",
-        endless.sent < 1.5 * BODY_MB * MIB,
+        endless.sent < 2 * BODY_MB * MIB,
         f"{endless.sent / MIB:.0f} MiB sent",
     )
     report.check("none of them reaches the upstream", not stage.upstream.sunk, stage.upstream.sunk)
+    before = stage.proxy.cpu_seconds()
+    outcome = await Post.of(gzip.compress(b"") * 10**6, _GZIP).send(stage)
+    spent = stage.proxy.cpu_seconds() - before
+    holds = outcome == "200 skipped:unreadable" and spent < MAX_CPU_SECONDS
+    report.check("a million empty gzip members are relayed unread", holds, f"{outcome}, {spent:.2f} s of CPU")
     within = {
         "200 levels": _nested(200),
-        "63 MiB of base64": _text(BODY_MB - 1),
-        "63 MiB of text with an emoji, which Python holds at four bytes a character": _text(
-            BODY_MB - 1, "👩"
-        ),
+        f"{BODY_MB - 1} MiB of base64": _text(BODY_MB - 1),
+        "as much with an emoji, which Python keeps at four bytes a character": _text(BODY_MB - 1, "👩"),
         "1.99 million numbers spelled 1.50": _listing(b"1.50", 1_990_000),
     }
     for name, body in within.items():
@@ -142,7 +153,7 @@ async def _one_at_a_time(report: Report, stage: Stage) -> None:
 async def _many_at_once(report: Report, stage: Stage) -> None:
     floods = {
         "16 MiB of base64": (_text(16),),
-        "60 MiB with an emoji": (_text(60, "👩"),),
+        "30 MiB with an emoji": (_text(30, "👩"),),
         "30 MiB with an emoji, in gzip": (gzip.compress(_text(30, "👩"), 1), _GZIP),
         "half a million empty objects": (_listing(b"{}", 500_000),),
     }
@@ -166,7 +177,7 @@ async def _many_at_once(report: Report, stage: Stage) -> None:
 
 async def waiting(report: Report, folder: Path) -> None:
     """Under a cap of 1 GiB: 4,196 streams for 4,096 places; then 300 long prompts for a queue of 32."""
-    async with staged(report, folder, cap_mb=CAP_MB, max_held_mb=HELD_MB) as stage:
+    async with staged(report, folder, **SIZING) as stage:
         traffic, waves = stage.traffic, []
         for _ in range(8):
             calls, ended = traffic.start(512, new=False, stream=True, manner="hold", events=1)
@@ -184,7 +195,7 @@ async def waiting(report: Report, folder: Path) -> None:
         report.guarded("of the 4,096", [call for wave in waves for call in await wave])
 
     (folder := folder / "again").mkdir()
-    async with staged(report, folder, cap_mb=CAP_MB, max_guard_queue=32) as stage:
+    async with staged(report, folder, max_guard_queue=32, **SIZING) as stage:
         burst = await stage.traffic.start(300, turns=10)[1]
         refused = [call for call in burst if call.outcome == "503"]
         _check_refusals(report, "past the guard's queue, calls", refused)

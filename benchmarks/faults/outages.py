@@ -52,13 +52,7 @@ async def postgres(report: Report, folder: Path) -> None:
             await _outage(report, stage, "stopped", partial(_stopped, server))
             await _outage(report, stage, "frozen", partial(_frozen, server))
             await _crash_while_writing(report, stage, server)
-            ids = {call.headers["x-evenhand-id"] for call in stage.traffic.done if call.status == 200}
-            query = f"SELECT id FROM {EVENTS.namespace}.events"
-            await until(
-                lambda: ids <= {row[0] for row in server.sql(query, name)}, "every event to be stored"
-            )
-            stored = [row[0] for row in server.sql(query, name)]
-            report.check("every event is stored, and once", len(set(stored)) == len(stored), len(ids))
+            await _all_events_stored(report, stage, partial(server.sql, database=name))
             await _death_in_outage(report, stage, partial(_stopped, server))
             report.check("the log holds no password", SECRET not in stage.proxy.log_file.read_text())
 
@@ -104,6 +98,14 @@ async def _crash_while_writing(report: Report, stage: Stage, server: Server) -> 
     report.guarded("killed", stage.traffic.done[first:])
     losses = await asyncio.to_thread(writer.losses)
     report.check("killed: no acknowledged write is lost", not losses, losses or len(writer.acknowledged))
+
+
+async def _all_events_stored(report: Report, stage: Stage, sql: Callable[[str], list[tuple]]) -> None:
+    ids = {call.headers["x-evenhand-id"] for call in stage.traffic.done if call.status == 200}
+    tables = EVENTS.namespace
+    await until(lambda: ids <= {row[0] for row in sql(f"SELECT id FROM {tables}.events")}, "every event")
+    ((counted,),) = sql(f"SELECT requests FROM {tables}.experiments")
+    report.check("every event is stored, and counted once", counted == len(ids), f"{counted} of {len(ids)}")
 
 
 async def _outage(report: Report, stage: Stage, name: str, outage: Outage) -> None:

@@ -16,6 +16,8 @@ import psutil
 
 from benchmarks.faults.traffic import PATIENCE, until
 
+_STOP_SECONDS = 15
+
 
 @dataclass
 class Proxy:
@@ -50,6 +52,15 @@ class Proxy:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition(f"{figure}:")[2].split()[0]) / 1024
 
+    def cap(self, megabytes: int) -> None:
+        """From now on, an allocation fails that could take the process past this much memory.
+
+        The kernel's limit also counts what OpenBLAS and threads have reserved and never touch, as a
+        container's does not. So that much is added to it.
+        """
+        limit = int((megabytes + self.megabytes("VmData") - self.megabytes()) * 2**20)
+        psutil.Process(self.process.pid).rlimit(psutil.RLIMIT_DATA, (limit, limit))
+
     def cpu_seconds(self) -> float:
         return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
@@ -61,10 +72,8 @@ class Proxy:
 
 
 @asynccontextmanager
-async def serving(
-    folder: Path, settings: Mapping[str, object], cap_mb: int | None = None
-) -> AsyncIterator[Proxy]:
-    """Its log and its temporary files are in `folder`. Past `cap_mb`, its allocations fail."""
+async def serving(folder: Path, settings: Mapping[str, object]) -> AsyncIterator[Proxy]:
+    """Its log and its temporary files are in `folder`."""
     # The shell's own settings must not point a drill at a real upstream, bank or outbound proxy.
     environment = {
         name: value
@@ -73,11 +82,10 @@ async def serving(
         and (name == "EVENHAND_CACHE_DIR" or not name.startswith("EVENHAND_"))
     }
     environment |= {f"EVENHAND_{name.upper()}": str(value) for name, value in settings.items()}
-    cap = ["prlimit", f"--data={cap_mb * 2**20}"] if cap_mb else []
     log_file = folder / "proxy.log"
     with log_file.open("w") as log:
         process = await asyncio.create_subprocess_exec(
-            *(*cap, sys.executable, "-m", "evenhand", "serve", "--port", "0"),
+            *(sys.executable, "-m", "evenhand", "serve", "--port", "0"),
             cwd=folder,
             env=environment | {"TMPDIR": str(folder)},
             stdout=asyncio.subprocess.PIPE,
@@ -89,6 +97,10 @@ async def serving(
         await until(lambda: len(proxy.workers()) == int(settings.get("workers", 1)), "the workers to start")
         yield proxy
     finally:
+        # Asked first, so that it removes its workers' metrics from /dev/shm.
+        with suppress(ProcessLookupError, TimeoutError):
+            process.terminate()
+            await asyncio.wait_for(process.wait(), _STOP_SECONDS)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         await process.wait()

@@ -93,20 +93,28 @@ async def staged(
         raise RuntimeError(writer.refusals[0])
     async with (
         Upstream().running() as upstream,
-        serving(folder, settings | report.overrides | {"upstream": upstream.url}, cap_mb) as proxy,
+        serving(folder, settings | report.overrides | {"upstream": upstream.url}) as proxy,
         aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, force_close=not reuse),
-            timeout=aiohttp.ClientTimeout(total=None, sock_read=PATIENCE),
+            # A stream may be held through several of a drill's waits.
+            timeout=aiohttp.ClientTimeout(total=None, sock_read=5 * PATIENCE),
             cookie_jar=aiohttp.DummyCookieJar(),
         ) as session,
     ):
         stage = Stage(proxy, upstream, Traffic(upstream, session, proxy.url), writer)
+        if cap_mb:
+            # The guard's threads and their buffers are made by its first requests.
+            await stage.traffic.start(8)[1]
+            proxy.cap(cap_mb)
         try:
             yield stage
         except BaseException:
             for line in [line for line in proxy.log() if line["level"] != "info"][-3:]:
                 report.note(f"log: {line}")
             raise
+        if cap_mb:
+            peak = proxy.megabytes("VmHWM")
+            report.check(f"memory stays under {cap_mb} MB", peak < cap_mb, f"{peak:.0f} MB at the peak")
         await _closing_checks(report, stage)
 
 

@@ -37,7 +37,9 @@ class Upstream:
         app = web.Application(client_max_size=2**30)
         for path in PATHS.values():
             app.router.add_post(path, self._take)
-        runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(
+            app, handler_cancellation=True, access_log=None, shutdown_timeout=1, auto_decompress=False
+        )
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
         self.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
