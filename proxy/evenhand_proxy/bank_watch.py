@@ -48,7 +48,7 @@ class BankWatch:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 # Held until the thread ends, so a database that hangs costs one thread and no more.
                 await self._loading.acquire()
-                load = _detached(lambda: self._guard.load(version))
+                load = _detached(lambda: self._load(version))
                 load.add_done_callback(lambda _: self._loading.release())
                 await asyncio.shield(load)
         except (TimeoutError, Unavailable):
@@ -59,6 +59,19 @@ class BankWatch:
                 f"Bank version {version} cannot be served. `evenhand bank versions` lists those that can."
             )
             raise ProxyError(400, "unknown_bank_version", message) from None
+
+    def _load(self, version: int) -> None:
+        try:
+            self._guard.load(version)
+        except Unavailable:
+            raise
+        except EvenhandError:
+            # The caller is at fault only if the bank can be read: its file may be gone, or its disk full.
+            try:
+                self._guard.bank.active_version()
+            except EvenhandError as error:
+                raise Unavailable(str(error)) from None
+            raise
 
     def _failed(self, fault: str, error: BaseException | None = None) -> None:
         self._metrics.bank_failures.inc()

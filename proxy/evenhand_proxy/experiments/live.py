@@ -88,7 +88,7 @@ class LiveExperiment:
             return named
         if isinstance(request.body, bytes) and len(request.body) < _SMALL_BODY and request.body[:1] == b"{":
             return Guard.opening(body, dialect)
-        return await asyncio.to_thread(Guard.opening, body, dialect)
+        return await planner.capacity.in_thread(Guard.opening, body, dialect)
 
 
 def _event(entry: Entry, exchange: Exchange) -> Event:
