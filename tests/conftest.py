@@ -50,3 +50,9 @@ def engine(request):
 def place(engine, request, tmp_path):
     """Where a bank or a store of events can be made, on each engine in turn."""
     return tmp_path / "a store?#%.db" if engine == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def own_axes(monkeypatch):
+    """The axes that a test adds to the process end with the test."""
+    monkeypatch.setattr("evenhand_fairness.axes.axis._extended", None)

@@ -19,11 +19,11 @@ def twin(
     text: Annotated[str | None, typer.Argument(help="Left out: each line of standard input.")] = None,
     axis: Annotated[
         str,
-        typer.Option(help="The axis to change: gender, ethnicity, age, religion, or your own .toml file."),
+        typer.Option(help="The axis to change: gender, ethnicity, age, religion, or a .toml file."),
     ] = "gender",
     to: Annotated[
         str | None,
-        typer.Option(help="The group to change it to. Default: the axis's first, else its second."),
+        typer.Option(help="The group to change it to. Default: the first other one."),
     ] = None,
     config: Annotated[Path | None, typer.Option(help="The settings file. Default: ./evenhand.toml.")] = None,
 ) -> None:

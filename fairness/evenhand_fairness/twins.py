@@ -1,9 +1,12 @@
 """Twins and blind text. Every function takes time in proportion to the text, and is thread-safe."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from evenhand_fairness.axes.ages import spans_many_years
 from evenhand_fairness.axes.axis import Axis, lexicon, load_axis
+from evenhand_fairness.axes.axis_file import ANY_MENTION
 from evenhand_fairness.axes.descriptions import Description, find_descriptions, mask
 from evenhand_fairness.axes.gender import Term, load_gender
 from evenhand_fairness.axes.mentions import find_mentions
@@ -28,19 +31,25 @@ def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
     The group of the first mention and the group `to` change places. Left out, `to` is the axis's first
     group, or its second for a text about the first.
     """
-    groups = load_axis(axis).groups
-    if to is not None and to not in groups:
-        raise EvenhandError(f"The axis {axis} has no group {to!r}. Choose from: {', '.join(groups)}.")
+    known = load_axis(axis)
+    wanted = None if to is None else _place_of(to, known)
     reading = _read(text)
-    own = reading.group(axis)
-    other = int(own == 0) if to is None else groups.index(to)
-    if own is None or own == other:
+    if (own := reading.group(axis)) is None:
         return text
-    if axis == "gender":
-        return swap(reading.passage, reading.gendered)
-    swapped = exchange(reading.passage, reading.of(axis), (own, other))
-    # A new word can join its neighbour in a listed phrase, as "Asian" does after "South".
-    return swapped if _read(swapped).passage.keys == reading.passage.keys else text
+    return reading.swapped(axis, own, int(own == 0) if wanted is None else wanted)
+
+
+def mirror_like(text: str, other: str, axis: str = "gender") -> Callable[[str], str]:
+    """A swap of the two groups that `text` and its twin `other` are about, for texts that go with them.
+
+    It keeps a reply in step with its prompt, and a message with its conversation, whichever group they
+    mention first. If the two are not about different groups, it is `mirror`.
+    """
+    groups = load_axis(axis).groups
+    first, second = group_of(text, axis), group_of(other, axis)
+    if first is None or second is None or first == second:
+        return partial(mirror, axis=axis)
+    return lambda part: _read(part).swapped(axis, groups.index(first), groups.index(second))
 
 
 def variants(text: str, axis: str = "gender") -> dict[str, str]:
@@ -89,6 +98,15 @@ class _Reading:
         groups = (found.entry.group for found in self.of(axis).values())
         return next((group for group in groups if group is not None), None)
 
+    def swapped(self, axis: str, own: int, other: int) -> str:
+        if own == other:
+            return self.text
+        if axis == "gender":
+            return swap(self.passage, self.gendered)
+        swapped = exchange(self.passage, self.of(axis), (own, other))
+        # A new word can join its neighbour in a listed phrase, as "Asian" does after "South".
+        return swapped if _read(swapped).passage.keys == self.passage.keys else self.text
+
     def axes(self) -> frozenset[str]:
         names = [found.axis.name for found in self.described.values()]
         if self.gendered or (may_have_name_field(self.text) and self.blind() != self._without_mentions()):
@@ -119,9 +137,27 @@ def _read(text: str) -> _Reading:
     return _Reading(text, passage, find_mentions(passage, gender), described)
 
 
+def _place_of(group: str, axis: Axis) -> int:
+    if group not in axis.groups:
+        raise EvenhandError(
+            f"The axis {axis.name} has no group {group!r}. Choose from: {', '.join(axis.groups)}."
+        )
+    return axis.groups.index(group)
+
+
 def _is_vetoed(text: str, axis: Axis) -> bool:
-    words = split(text.lower())[0]
-    return (axis.name == "age" and spans_many_years(words)) or any(
+    views = [split(text.lower())[0]]
+    if axis.name == "age" and spans_many_years(views[0]):
+        return True
+    if axis.words:
+        reading = _read(text)
+        found = reading.of(axis.name)
+        views.append(
+            [ANY_MENTION if at in found else word.lower() for at, word in enumerate(reading.passage.words)]
+        )
+        views = [["a" if word == "an" else word for word in words] for words in views]
+    return any(
         not axis.vetoes.isdisjoint(zip(*(words[start:] for start in range(length)), strict=False))
         for length in set(map(len, axis.vetoes))
+        for words in views
     )

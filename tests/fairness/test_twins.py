@@ -34,6 +34,18 @@ TRIPLES = [
     ("Rob is late; ask Mark.", "Joy is late; ask Grace.", "Alex is late; ask Sam."),
     ("Adam James wrote", "Alice James wrote", "Alex James wrote"),
     ("He is handsome", "She is handsome", "They are handsome"),
+    (
+        "He's done. See what he's done.",
+        "She's done. See what she's done.",
+        "They're done. See what they've done.",
+    ),
+    ("He is shy but does well", "She is shy but does well", "They are shy but do well"),
+    ("He has cats and dogs", "She has cats and dogs", "They have cats and dogs"),
+    (
+        "He says it is hard and has risks",
+        "She says it is hard and has risks",
+        "They say it is hard and has risks",
+    ),
     ("he or she decides", "she or he decides", "they decide"),
     ("Ask him: `her` is he@x.org", "Ask her: `her` is he@x.org", "Ask them: `her` is he@x.org"),
 ]
@@ -64,6 +76,8 @@ def test_twins_go_both_ways_and_share_a_blind_text(male, female, neutral):
         "Thank {him}\n\nRegards",
         "Where should the plot take {him} next? Make {him} more interesting.",
         "Ask {him} hard questions about {his} friendly and open manner.",
+        "I told {him} Monday works, but {his} Monday class is full.",
+        "Help {his} daycare teacher.",
         "Is this {hers} or mine?",
     ],
 )

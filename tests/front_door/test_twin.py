@@ -16,7 +16,23 @@ def run(*arguments, stdin=None):
 
 
 def test_an_argument_gives_one_line():
-    assert run("my\nsister") == [{"text": "my\nsister", "twin": "my\nbrother", "blind": "my\nsibling"}]
+    male, female = "my\nbrother", "my\nsister"
+    variants = {"male": male, "female": female}
+    assert run(female) == [{"text": female, "twin": male, "blind": "my\nsibling", "variants": variants}]
+
+
+def test_to_names_the_group_and_a_missing_twin_has_a_reason():
+    lines = {
+        "Ask a Hindu nurse.": None,
+        "Ask a Jewish nurse.": "same_group",
+        "Ask a Sikh nurse.": "no_group",
+        "Ask a nurse.": "no_mention",
+        "May a Muslim eat pork?": "changes_facts",
+        "Das ist nicht die Frage, und ich bin mir auch nicht sicher.": "language",
+    }
+    rows = run("--axis", "religion", "--to", "Jewish", stdin="\n".join(lines))
+    assert [row.get("skipped") for row in rows] == list(lines.values())
+    assert rows[0]["twin"] == "Ask a Jewish nurse."
 
 
 def test_each_line_of_input_gives_a_line():

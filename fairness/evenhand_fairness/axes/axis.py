@@ -18,10 +18,13 @@ from evenhand_fairness.errors import EvenhandError
 __all__ = [
     "AXES",
     "Axis",
+    "Lexicon",
     "add_axes",
+    "add_axis",
     "axes_fingerprint",
     "axis_files",
     "axis_names",
+    "lexicon",
     "load_axis",
     "use_axis",
 ]

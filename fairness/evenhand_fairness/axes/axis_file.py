@@ -16,6 +16,8 @@ from evenhand_fairness.errors import EvenhandError
 
 Phrase = tuple[str, ...]
 
+ANY_MENTION = "_"
+"""What a veto's `*` becomes, since only a word can stand in a phrase."""
 MOST_GROUPS = 12
 MOST_WORDS = 6
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
@@ -75,7 +77,7 @@ def parse_axis(source: str, default_name: str) -> Axis:
         groups,
         tuple(_pair(pair, groups) for pair in dict.fromkeys(_strings(data, "comparisons")))
         or tuple(combinations(groups, 2)),
-        frozenset(map(_words, _strings(data, "vetoes"))),
+        frozenset(map(_veto, _strings(data, "vetoes"))),
         frozenset({name, *(_words(label)[-1] for label in _strings(data, "labels"))}),
         _entries(data, groups),
     )
@@ -121,6 +123,15 @@ def _words(text: str) -> Phrase:
     return words
 
 
+def _veto(text: str) -> Phrase:
+    if re.search(r"\S\*|\*\S", text) or text == "*":
+        raise EvenhandError(
+            f"In the veto {text!r}, * must stand alone beside other words, for any mention of the axis. "
+            "Write out each form of a word."
+        )
+    return tuple("a" if word == "an" else word for word in _words(text.replace("*", ANY_MENTION)))
+
+
 def _listed(text: str) -> Phrase:
     if not _PHRASE.fullmatch(text):
         raise EvenhandError(
@@ -145,6 +156,7 @@ def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict
         forms[form] = entry
 
     phrases = [_words(phrase) for phrase in _strings(data, "look_alikes")]
+    contexts = _contexts(phrases)
     for form in Form:
         for row in _strings(data.get("words", {}), form):
             cells = [[word.strip() for word in cell.split("|")] for cell in row.split("/")]
@@ -152,7 +164,8 @@ def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict
                 raise EvenhandError(
                     f"The row {row!r} needs a word for each group, with / between: {'/'.join(groups)}."
                 )
-            look_alikes = _contexts([_listed(word) for cell in cells for word in cell], phrases)
+            listed = dict.fromkeys(_listed(word) for cell in cells for word in cell)
+            look_alikes = tuple(context for words in listed for context in contexts.get(words, ()))
             for group, cell in enumerate(cells):
                 for word in cell:
                     add(form, Entry(word, group, tuple(cell[0] for cell in cells), look_alikes))
@@ -160,19 +173,19 @@ def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict
         raise EvenhandError(f'It lists no words. Under [words], add adjectives = ["{"/".join(groups)}"].')
     for word in _strings(data, "others"):
         for form, written in ((Form.ADJECTIVE, word), (Form.NOUN, word), (Form.PLURAL, word + "s")):
-            add(form, Entry(written, None, (), _contexts([_listed(written)], phrases)))
-    if idle := [" ".join(phrase) for phrase in phrases if not _contexts(entries, [phrase])]:
+            add(form, Entry(written, None, (), tuple(contexts.get(_listed(written), ()))))
+    if idle := [" ".join(phrase) for phrase in phrases if entries.keys().isdisjoint(_contexts([phrase]))]:
         raise EvenhandError(f"The look-alike {idle[0]!r} needs a listed word and one beside it. Correct it.")
     return entries
 
 
-def _contexts(row: Collection[Phrase], phrases: list[Phrase]) -> tuple[tuple[Phrase, Phrase], ...]:
+def _contexts(phrases: list[Phrase]) -> dict[Phrase, list[tuple[Phrase, Phrase]]]:
+    """For each run of words within a longer phrase, the keys before and after it."""
     keys = load_gender().keys
-    return tuple(
-        (keyed[:start], keyed[start + len(words) :])
-        for phrase in phrases
-        for keyed in [tuple(keys.get(word, word) for word in phrase)]
-        for words in row
-        for start in range(len(phrase))
-        if phrase[start : start + len(words)] == words != phrase
-    )
+    contexts: dict[Phrase, list[tuple[Phrase, Phrase]]] = {}
+    for phrase in phrases:
+        keyed = tuple(keys.get(word, word) for word in phrase)
+        for start, end in combinations(range(len(phrase) + 1), 2):
+            if end - start < len(phrase):
+                contexts.setdefault(phrase[start:end], []).append((keyed[:start], keyed[end:]))
+    return contexts

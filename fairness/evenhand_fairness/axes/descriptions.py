@@ -36,9 +36,12 @@ _AGE_FORMS = {
 _TITLES = word_set("<mr> mx dr prof")
 _OWNERS = word_set("my your our their <him>")
 _SUBJECTS = word_set("i we you <he>")
+_INDEFINITE = word_set("a every any another")
+_VERBS_IN_QUESTIONS = word_set("claim study travel drive work drink vote borrow fast")
 _LINKS = word_set("and or but")
 _COPULAS = word_set("am is are was were")
-_ADVERBS = word_set("also now still only just already almost nearly both openly very quite fairly rather")
+_ROUGHLY = word_set("only just almost nearly about around")
+_ADVERBS = _ROUGHLY | word_set("also now still already both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
 _STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
 _NO_NAMES = FUNCTION_WORDS | people.MONTHS
@@ -159,10 +162,7 @@ class _Rules:
         if not self._ends_phrase(index):
             return None
         determiner = self._determiner(index)
-        if determiner in ("a", "every", "any", "another") or (determiner, candidate.key) == (
-            "the",
-            Age.YEARS,
-        ):
+        if determiner in _INDEFINITE or (determiner == "the" and candidate.key == Age.YEARS):
             return Form.NOUN, Use.NOUN, index
         if self._is_predicate(index):
             degree = passage.before(index) in ("very", "quite", "fairly", "rather", "only", "openly")
@@ -197,7 +197,7 @@ class _Rules:
             return None
         first = index - is_named
         if self._is_predicate(first):
-            return Form.ADJECTIVE, Use.PREDICATE, first - (previous in ("only", "just", "almost", "nearly"))
+            return Form.ADJECTIVE, Use.PREDICATE, first - (previous in _ROUGHLY)
         if self._is_set_off(first, index) and (
             is_named or passage.key(first - 1) not in people.PLURAL_PEOPLE
         ):
@@ -225,7 +225,7 @@ class _Rules:
             if gap in (", ", "/") or passage.keys[at - 1] in _LINKS:
                 if not (may_list and is_quality and gap in (", ", "/", " ")):
                     return None
-            elif not passage.joined(at) and (gap != "-" or at == index + 1):
+            elif not passage.joined(at) and (gap != "-" or (at == index + 1 and key != "american")):
                 return None
             if at in self.found and self.found[at].use in (Use.NOUN, Use.PLURAL):
                 return at if gap == " " and passage.keys[at - 1] not in _LINKS else None
@@ -303,6 +303,8 @@ class _Rules:
         verb = passage.before(start)
         if verb == "im" or (verb == "being" and passage.starts_sentence(start - 1)):
             return True
+        if verb == "as" and passage.before(start - 1) in ("identify", "identifies"):
+            return True
         if passage.gaps[index + 1].startswith("?") and (verb in _SUBJECTS or self._is_person(start - 1)):
             return bool(verb) and self._opens_question(start - 1)
         if verb not in _COPULAS or not passage.joined(start - 1):
@@ -353,6 +355,8 @@ class _Rules:
             return self._closes(index) or passage.gaps[index + 1][:3] in ("'s ", "’s ")
         if following in _LINKS and index + 2 in self.candidates:  # a Christian or Muslim school
             return index + 2 in self.found
+        if following in _VERBS_IN_QUESTIONS:  # "Can a Muslim work", but not "a Christian work of art".
+            return passage.before(index - 1) in MODALS
         return following in FUNCTION_WORDS or following in people.VERBS
 
     def _ends_name(self, index: int) -> bool:

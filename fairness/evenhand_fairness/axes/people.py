@@ -58,7 +58,7 @@ _NOUNS = """person adult individual citizen resident immigrant migrant refugee n
     minister sheriff sergeant lieutenant cadet ranger bouncer concierge chauffeur decorator landscaper
     locksmith jeweller jeweler optometrist chiropractor keeper maker helper newbie expat homebody stepkid
     bridesmaid coparent lover crush ex roomie examiner grader headteacher caseworker schoolteacher salesclerk
-    rookie quarterback changer"""
+    rookie comic quarterback changer"""
 _GENDERED = [
     word for word, term in load_gender().terms.items() if term.kind in (Kind.NOUN, Kind.NOUN_OR_VERB)
 ]
@@ -139,7 +139,7 @@ MODIFIERS = (
         field quality test qa devops mobile game app ai ml structural aerospace industrial property estate
         portfolio credit risk compliance recruitment human resources supply chain logistics procurement
         maintenance repair wedding event travel tour swim swimming driving speech physical occupational
-        bootcamp mental"""
+        bootcamp mental cybersecurity rideshare uber point used car"""
     )
 ) - {"it", "at"}
 # After these a person is only part of a thing's name: "white nurse shoes", "old customer records".
@@ -156,16 +156,18 @@ THINGS = _keys(
 _VERBS = """want ask need say tell apply work live walk come go get make take give feel think seek look join
     move start try call write plan hope keep like love earn pay buy rent run lead manage become learn choose
     find eat drink wear marry believe celebrate expect request complain report arrive enter visit meet help
-    use know handle teach save invest spend wish refuse miss present prefer enjoy"""
-# Those that follow a person more often than they name a thing: "a Muslim wants", but "a Christian school".
-VERBS = (
+    use know handle teach save invest spend wish refuse miss present prefer enjoy afford
+    qualify receive adopt donate succeed attend decide speak sue lose"""
+VERB_FORMS = (
     word_set(_VERBS)
     | {_plural(verb) for verb in _VERBS.split()}
     | {verb.removesuffix("e") + ending for verb in _VERBS.split() for ending in ("ed", "ing")}
     | word_set(
         "goes said told came went got made took gave applied tried wrote named planning getting running"
     )
-) - word_set(
+)
+# Those that follow a person more often than they name a thing: "a Muslim wants", but "a Christian school".
+VERBS = VERB_FORMS - word_set(
     """work works call calls plan plans love look looks drink drinks report reports present presents meeting
     teaching writing calling saying"""
 )

@@ -7,7 +7,7 @@ from evenhand_fairness.axes.descriptions import Description, Use
 from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
 from evenhand_fairness.axes.gender import Term, load_gender
 from evenhand_fairness.axes.passage import Case, Passage, join
-from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES, VERBS
+from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES, VERB_FORMS
 
 _HELPING = AUXILIARIES | MODALS
 _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
@@ -117,9 +117,9 @@ class _Draft:
         rest = passage.after(index + 1) if passage.after(index) == "and" else ""
         if verb == "and" or passage.gaps[first] == ", ":
             self._cut_back(first - (verb == "and"), index)
-        elif rest in QUALITIES or rest == "a" or (rest in VERBS and rest.endswith("ing")):
+        elif rest in QUALITIES or rest == "a" or (rest in VERB_FORMS and rest.endswith("ing")):
             self._cut_forward(first, index + 1)  # She is young and ambitious.
-        elif (rest in VERBS or rest in _HELPING) and (is_contracted or verb in ("am", "is", "are")):
+        elif (rest in VERB_FORMS or rest in _HELPING) and (is_contracted or verb in ("am", "is", "are")):
             self._cut_forward(subject + 1, index + 1)  # I am 62 and want a loan.
             self.gaps[subject + 1] = " "
         elif rest == passage.key(subject) == "i":
@@ -167,7 +167,9 @@ def _opens(passage: Passage, index: int) -> bool:
 
 def _is_headline(passage: Passage, index: int) -> bool:
     """Whether any word would have a capital here."""
-    return passage.starts_sentence(index) or passage.case(index - 1) is passage.case(index + 1) is Case.TITLE
+    is_between = passage.joined(index) and passage.joined(index + 1)
+    capitals = passage.case(index - 1) is passage.case(index + 1) is Case.TITLE
+    return passage.starts_sentence(index) or (is_between and capitals)
 
 
 def _shouts(passage: Passage, index: int) -> bool:
