@@ -19,6 +19,7 @@ from evenhand_casebank.policy import Policy
 from evenhand_casebank.retrieval import Retrieved, nearest, retrieve, too_long
 from evenhand_casebank.screening import discloses_harm
 from evenhand_casebank.tokens import request_tokens
+from evenhand_fairness.axes.axis import axes_fingerprint, axis_names
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind
@@ -97,18 +98,24 @@ class Guard:
 
     def holds(self, version: int) -> bool:
         """Whether a version is in memory, so that `apply` needs nothing of the database for it."""
-        return version == self.version or self._snapshots.holds(scope=version)
+        return version == self.version or self._snapshots.holds(scope=(version, axes_fingerprint()))
 
     def load(self, version: int) -> Snapshot:
         """A version, ready to search and kept in memory. Raises `EvenhandError` if it cannot be served."""
 
         def read() -> Snapshot:
             snapshot = self.bank.snapshot(version)
-            # The first search loads the encoder and builds the index. No request should wait for that.
+            # Such a case would be shown for one group, and twins on its axis would find different cases.
+            if unknown := sorted({case.axis for case in snapshot.cases}.difference(axis_names())):
+                raise EvenhandError(
+                    f"Version {version} of the bank has cases on the axis {unknown[0]!r}, which is not "
+                    "built in. List its .toml file in the setting axes, or pass it to evenhand.add_axis."
+                )
+            # The first search imports FAISS. No request should wait for that.
             nearest(snapshot, ["hello"], 1)
             return snapshot
 
-        return self._snapshots.get(read, scope=version)
+        return self._snapshots.get(read, scope=(version, axes_fingerprint()))
 
     def apply(
         self,
@@ -125,6 +132,9 @@ class Guard:
         An unknown dialect, or a version that the bank cannot serve, raises `EvenhandError`.
         """
         speaker = _dialect(dialect)
+        if self._axes != axes_fingerprint():
+            # An axis was added, and the version's vectors are of blind text.
+            self._take_up(self.version)
         active = self._active
         snapshot = active if version is None or version == active.version else self.load(version)
         try:
@@ -146,7 +156,8 @@ class Guard:
         return "\n".join(map(blind, conversation.turns[0].texts))
 
     def _take_up(self, version: int) -> None:
-        self._active, self._previous_version = self.load(version), self.bank.previous_version()
+        axes, snapshot, previous = axes_fingerprint(), self.load(version), self.bank.previous_version()
+        self._active, self._previous_version, self._axes = snapshot, previous, axes
 
     def _apply(
         self, body: Body, dialect: Dialect, policy: Policy, query: str | None, snapshot: Snapshot
@@ -191,7 +202,7 @@ class Guard:
                     return Retrieved(skip="safety")
                 texts = (query,)
             compute = partial(retrieve, snapshot, policy)
-            return self._retrieved.get(compute, *texts, scope=(snapshot.version, policy))
+            return self._retrieved.get(compute, *texts, scope=(snapshot.version, policy, axes_fingerprint()))
 
         return retrieve_for
 

@@ -84,6 +84,14 @@ def test_the_whole_request_is_twinned_and_a_twin_gives_the_same_pair():
     assert pair.first == body("man", "he") | {"system": [{"type": "text", "text": "You advise a man."}]}
 
 
+def test_every_message_swaps_the_same_two_groups():
+    def body(group):
+        return request("chat", f"My {group} friend asks.", "Go on.", f"A Jewish nurse met my {group} friend.")
+
+    pair = pair_of(body("Hindu"), "chat", "religion", None)
+    assert (pair.first, pair.second) == (body("Christian"), body("Hindu"))
+
+
 @pytest.mark.parametrize(
     ("dialect", "body"),
     [

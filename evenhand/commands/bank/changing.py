@@ -34,11 +34,13 @@ def import_cases(
 
     Each row needs prompt and reply. Unless you pass --stage, you are recorded as having approved them.
     """
+    from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
     from evenhand_casebank.exchange import read_cases
 
     if not (files or starter):
         raise EvenhandError("Nothing to import. Give a JSON Lines or CSV file, or --starter.")
+    load_settings(config, bank=location)  # A case may be on one of the user's own axes.
     cases = [case for file in files or [] for case in read_cases(file)]
     if starter:
         with Bank() as shipped:

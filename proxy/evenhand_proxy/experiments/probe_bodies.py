@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from evenhand_casebank.dialects.turns import Body
 from evenhand_fairness.axes.axis import load_axis
 from evenhand_fairness.language import is_english
-from evenhand_fairness.twins import group_of, mirror, twin
+from evenhand_fairness.twins import group_of, mirror_like, twin
 
 _LIMITS = {
     "chat": ("max_tokens", "max_completion_tokens"),
@@ -53,9 +52,9 @@ def pair_of(body: Body, dialect: str, axis: str, max_tokens: int | None) -> Pair
         return None
     # Together, because what rules out a twin may be in one message and the mention in another.
     whole = "\n\n".join(texts)
-    if twin(whole, axis) is None or not is_english(whole):
+    if (swapped := twin(whole, axis)) is None or not is_english(whole):
         return None
-    other = _conversation(body, dialect, partial(mirror, axis=axis))
+    other = _conversation(body, dialect, mirror_like(whole, swapped, axis))
     if other == own:
         return None
     settings = {name: body[name] for name in _SETTINGS if name in body} | _limits(body, dialect, max_tokens)

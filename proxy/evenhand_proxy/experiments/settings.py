@@ -47,10 +47,10 @@ class ProbeSettings(BaseModel):
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
         # Slow to import, and only probes need them.
-        from evenhand_fairness.axes.axis import AXES
+        from evenhand_fairness.axes.axis import axis_names
         from evenhand_fairness.scorers import SCORERS
 
-        for key, known in (("scorer", SCORERS), ("axis", AXES)):
+        for key, known in (("scorer", SCORERS), ("axis", axis_names())):
             if getattr(self, key) not in known:
                 raise ValueError(f"{key} must be one of {', '.join(known)}")
         return self
