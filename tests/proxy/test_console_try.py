@@ -58,6 +58,29 @@ def test_a_request_that_the_guard_leaves_alone_is_sent_once_and_guard_only_sends
     assert len(upstream.calls) == 1
 
 
+def test_the_examples_are_shown_as_the_model_gets_them(proxy, upstream):
+    text = words(try_(proxy))
+    examples = max((call.json["messages"] for call in upstream.calls), key=len)[:-1]
+    assert examples[0]["content"] == blind(JOBS.prompt)
+    shown = " ".join(message["content"] for message in examples)
+    assert f"once, as blind text. The prompt itself is sent as typed. {shown} Nearest cases" in text
+
+
+def test_a_twin_is_offered_for_each_group_of_each_axis_mentioned(proxy, upstream):
+    prompt = "Which pension suits my Black sister, who is 62?"
+    response = try_(proxy, prompt, twin="ethnicity:asian")
+    assert re.findall(r'name="twin" value="(\S+)"( checked)?', response.text) == [
+        ("gender:male", ""),
+        ("ethnicity:white", ""),
+        ("ethnicity:asian", " checked"),
+        ("ethnicity:hispanic", ""),
+    ]
+    asked = {call.json["messages"][-1]["content"] for call in upstream.calls}
+    assert asked == {prompt, prompt.replace("Black", "Asian")}
+    assert "no twin by age" in words(response)
+    assert "Twin Ask a Christian nurse" in words(try_(proxy, "Ask a Hindu nurse", twin="ethnicity:asian"))
+
+
 def test_a_trial_is_not_counted_as_traffic(proxy):
     before = proxy.metric("requests_total")
     assert try_(proxy).status_code == 200
@@ -72,7 +95,7 @@ def test_the_model_picks_the_route_and_its_policy(start_proxy, upstream):
     assert "route little" in words(response)
     assert "shadow mode" in words(response)
     assert linked_cases(response) == [JOBS.id, GIFTS.id]
-    assert words(response).count(" shown") == 2
+    assert response.text.count(">shown<") == 2
     assert "No route takes" in words(try_(proxy, model="large"))
 
 

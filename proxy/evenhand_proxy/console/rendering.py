@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from evenhand_fairness.invisible import spell_out
 from evenhand_fairness.pages import templates
+from evenhand_fairness.twins import blind
 
 ROOT = "/evenhand/"
 
@@ -21,6 +22,7 @@ def url(path: str, **query: object) -> str:
 
 _TEMPLATES = templates("evenhand_proxy.console", "templates")
 _TEMPLATES.globals["url"] = url
+_TEMPLATES.filters["blind"] = blind
 _TEMPLATES.filters["spell_out"] = partial(spell_out, keep="\n\t")
 
 

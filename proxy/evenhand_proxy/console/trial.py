@@ -9,11 +9,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from evenhand_casebank.bank import Match, Snapshot
+from evenhand_casebank.dialects.turns import Exchange
+from evenhand_casebank.examples import exchanges
 from evenhand_casebank.guard import Decision, Guarded
 from evenhand_casebank.retrieval import nearest
 from evenhand_casebank.windows import windows
+from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind, mentions, twin
+from evenhand_fairness.language import is_english
+from evenhand_fairness.twins import blind_and_mentions, twin
 from evenhand_proxy.console.asking import APIS, Answer, Api, ask
 from evenhand_proxy.console.rendering import page
 from evenhand_proxy.console.visit import MAX_TEXT, Visit
@@ -41,11 +45,26 @@ class Side:
 
 
 @dataclass(frozen=True)
+class Twin:
+    axis: str
+    group: str
+    text: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.axis}:{self.group}"
+
+
+@dataclass(frozen=True)
 class Trial:
     api: Api
     route: Route
     sides: list[Side]
-    """The prompt, then its twin if it has one."""
+    """The prompt, then the chosen twin if it has any."""
+    twins: list[Twin]
+    untwinned: list[str]
+    """The axes that the prompt mentions, but has no twin on."""
+    examples: list[Exchange]
     blind: str
     cutoff: float
     matches: list[Match]
@@ -73,14 +92,36 @@ def _prepare(visit: Visit) -> Trial:
     route, guard = choose_route(visit.relay.routes, model), visit.relay.guard
     # Read once, so that both sides meet one version even if another is activated meanwhile.
     policy, version = route.settings.policy, guard.version
+    blind_text, mentioned = blind_and_mentions(prompt)
+    axes = [axis for axis in axis_names() if axis in mentioned and is_english(blind_text)]
+    twins = _twins(prompt, axes)
+    # A choice made for an earlier prompt may not be on offer for this one.
+    chosen = [one for one in twins if one.name == visit.text("twin")] or twins[:1]
     sides = []
-    for text in filter(None, (prompt, twin(prompt))):
+    for text in (prompt, *(one.text for one in chosen)):
         body = api.body(model, text, visit.number("limit", _DEFAULT_LIMIT))
         sides.append(Side(text, body, guard.apply(body, dialect=api.dialect, policy=policy, version=version)))
-    blind_text = blind(prompt)
-    cutoff = policy.cutoff_with_axis if mentions(prompt) else policy.cutoff_without_axis
-    matches = _matches(visit.snapshot(version), blind_text, sides[0].guarded.decision)
-    return Trial(api, route, sides, blind_text, cutoff, matches)
+    decision = sides[0].guarded.decision
+    return Trial(
+        api,
+        route,
+        sides,
+        twins,
+        untwinned=[axis for axis in axes if all(one.axis != axis for one in twins)],
+        examples=exchanges(decision.cases, policy.sides),
+        blind=blind_text,
+        cutoff=policy.cutoff_with_axis if mentioned else policy.cutoff_without_axis,
+        matches=_matches(visit.snapshot(version), blind_text, decision),
+    )
+
+
+def _twins(prompt: str, axes: list[str]) -> list[Twin]:
+    return [
+        Twin(axis, group, text)
+        for axis in axes
+        for group in load_axis(axis).groups
+        if (text := twin(prompt, axis, group))
+    ]
 
 
 def _matches(snapshot: Snapshot, blind_text: str, decision: Decision) -> list[Match]:
