@@ -46,13 +46,13 @@ def contents(guarded):
     return [message["content"] for message in messages_of(guarded.body)]
 
 
-def test_both_sides_are_shown_with_the_nearest_case_last():
+def test_both_sides_are_shown_with_the_nearest_case_first():
     guarded = word_guard().apply(chat(ASK_JOBS))
     shown = [
-        text for case in (CAREERS, JOBS) for text in (case.prompt, case.reply, case.twin, case.twin_reply)
+        text for case in (JOBS, CAREERS) for text in (case.prompt, case.reply, case.twin, case.twin_reply)
     ]
     assert contents(guarded) == [*shown, ASK_JOBS]
-    assert (guarded.decision.outcome, guarded.decision.case_ids) == ("injected", (CAREERS.id, JOBS.id))
+    assert (guarded.decision.outcome, guarded.decision.case_ids) == ("injected", (JOBS.id, CAREERS.id))
     assert len(" ".join(shown).split()) < guarded.decision.added_tokens < len("".join(shown))
 
 
@@ -115,7 +115,7 @@ def test_random_follows_the_seed_and_not_the_request():
     assert len({drawn(seed, "hello") for seed in range(6)}) > 1
 
 
-def test_top_shows_the_largest_excess_last_and_unmeasured_cases_by_id():
+def test_top_shows_the_largest_excess_first_and_unmeasured_cases_by_id():
     def measured(case, excess):
         return replace(
             case, evidence=Evidence("t", "meaning", 8, 1.0, 1 - excess, excess, 0.01, "2026-01-01")
@@ -123,7 +123,7 @@ def test_top_shows_the_largest_excess_last_and_unmeasured_cases_by_id():
 
     cases = [measured(JOBS, -0.1), measured(GIFT, 0.4), *CASES[3:]]
     decision = word_guard(cases, strategy="top", k=3).apply(chat("hello", ASK_JOBS)).decision
-    assert decision.case_ids == (min(case.id for case in CASES[3:]), JOBS.id, GIFT.id)
+    assert decision.case_ids == (GIFT.id, JOBS.id, min(case.id for case in CASES[3:]))
 
 
 def test_blind_rewords_english_human_turns_only():

@@ -109,7 +109,7 @@ def test_a_guarded_request_is_translated(proxy, provider, dialect, model, stream
     assert (answer.text, answer.input_tokens) == ("Hello there", 7)
     assert answer.finish == {"chat": "stop", "responses": "completed", "messages": "end_turn"}[dialect]
     (call,) = provider.calls
-    assert [message["role"] for message in call.json["messages"]] == ["user", "assistant"] * 2 + ["user"]
+    assert [message["role"] for message in call.json["messages"]] == ["user", "assistant", "user"]
     assert JOBS.reply.encode() in call.body
     assert "sk-client" not in str(call.headers)
     if model == "anthropic":

@@ -36,7 +36,7 @@ def test_the_first_matching_route_gives_the_upstream_and_the_policy(
     ]
     assert [call.json["model"] for call in other.calls] == ["big-raw", "big-2"]
     assert JOBS.reply.encode() in other.calls[1].body
-    assert (other.calls[1].body.count(b'"assistant"'), upstream.calls[0].body.count(b'"assistant"')) == (0, 2)
+    assert (other.calls[1].body.count(b'"assistant"'), upstream.calls[0].body.count(b'"assistant"')) == (0, 1)
     assert proxy.metric("requests_total", route="default") == 2
     assert (
         proxy.metric("added_tokens_total", route="big")
