@@ -132,6 +132,11 @@ async def _one_at_a_time(report: Report, stage: Stage) -> None:
         endless.sent < 2 * BODY_MB * MIB,
         f"{endless.sent / MIB:.0f} MiB sent",
     )
+    crowded = _listing(b"[]", 10**7)
+    again = Counter([await Post.of(crowded).send(stage) for _ in range(40)])
+    report.check(
+        "40 refused bodies of 29 MiB do not pile up", set(again) == {"413 too_many_values"}, dict(again)
+    )
     report.check("none of them reaches the upstream", not stage.upstream.sunk, stage.upstream.sunk)
     before = stage.proxy.cpu_seconds()
     outcome = await Post.of(gzip.compress(b"") * 10**6, _GZIP).send(stage)

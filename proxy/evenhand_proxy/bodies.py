@@ -30,8 +30,16 @@ class Body:
     fields: dict[str, Any] | None
     skip_reason: str = "unreadable"
     """Why there are no fields, if there are none."""
-    refusal: ProxyError | None = None
-    """The limit that it is past. To relay it unguarded would give any caller a way round the guard."""
+    past_limit: tuple[int, str, str] | None = None
+    """The status, code and message for the limit that it is past."""
+
+    @property
+    def refusal(self) -> ProxyError | None:
+        """To relay it unguarded would give any caller a way round the guard.
+
+        A new error each time: one that was kept here would hold the request in a cycle once raised.
+        """
+        return ProxyError(*self.past_limit) if self.past_limit else None
 
 
 async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity, share: Share) -> Body:
@@ -43,7 +51,7 @@ async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity,
     values, wide = _survey(raw) if small else await capacity.in_thread(_survey, raw)
     if values > MAX_VALUES:
         message = f"The body has over {MAX_VALUES:,} commas and opening brackets. Send fewer values."
-        return Body(None, refusal=ProxyError(413, "too_many_values", message))
+        return Body(None, past_limit=(413, "too_many_values", message))
     share.hold(values * _VALUE_BYTES + wide * _WIDE_EXTRA * len(raw))
     return _parse(raw) if small else await capacity.in_thread(_parse, raw)
 
@@ -58,7 +66,7 @@ def _parse(raw: bytes) -> Body:
         return Body(exact_json.parse(raw))
     except exact_json.TooDeep:
         message = f"The body is nested over {exact_json.MAX_DEPTH} levels deep. Flatten it."
-        return Body(None, refusal=ProxyError(400, "nested_too_deep", message))
+        return Body(None, past_limit=(400, "nested_too_deep", message))
 
 
 async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> bytes:
@@ -71,7 +79,7 @@ async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> 
             share.hold(len(piece))
             pieces.append(piece)
     except zlib.error:
-        # The error's traceback keeps this frame until the next collection.
+        # Its traceback keeps this frame, and so the pieces, until the next collection.
         pieces.clear()
     return b"".join(pieces)
 
