@@ -32,6 +32,8 @@ class Body:
     """Why there are no fields, if there are none."""
     past_limit: tuple[int, str, str] | None = None
     """The status, code and message for the limit that it is past."""
+    size: int = 0
+    """The bytes that its fields were read from, once decoded."""
 
     @property
     def refusal(self) -> ProxyError | None:
@@ -63,7 +65,7 @@ def _survey(raw: bytes) -> tuple[int, bool]:
 
 def _parse(raw: bytes) -> Body:
     try:
-        return Body(exact_json.parse(raw))
+        return Body(exact_json.parse(raw), size=len(raw))
     except exact_json.TooDeep:
         message = f"The body is nested over {exact_json.MAX_DEPTH} levels deep. Flatten it."
         return Body(None, past_limit=(400, "nested_too_deep", message))

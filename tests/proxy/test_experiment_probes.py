@@ -1,3 +1,4 @@
+import gzip
 import json
 import threading
 
@@ -187,3 +188,14 @@ def test_no_text_key_or_unit_is_stored_or_logged(upstream, guard, results, caplo
         assert reply.headers["x-evenhand-id"].encode() in kept
         for secret in ("sister", "sibling", "Timbuktu", "Zookeeper", "quokka", "wombat", "numbat", "dingo"):
             assert secret.encode() not in kept
+
+
+def test_a_large_body_is_not_kept_for_a_probe_however_small_its_gzip(start, upstream):
+    proxy = start(concurrency=1)
+    large = request("chat", "Suggest a gift for my aunt", padding="a" * probes.MAX_BODY)
+    for body in (large, request("chat", SENSITIVE)):
+        proxy.post("chat", gzip.compress(json.dumps(body).encode()), {"content-encoding": "gzip"})
+    wait_for(lambda: proxy.metric("probes_total", result="scored"))
+    probed = b"".join(call.body for call in upstream.calls if "content-encoding" not in call.headers)
+    assert b"brother" in probed
+    assert b"uncle" not in probed

@@ -57,7 +57,11 @@ class Probes:
 
     def offer(self, entry: Entry) -> None:
         body = entry.request.body
-        if not self._spent and isinstance(body, bytes) and len(body) <= MAX_BODY:
+        if (
+            not self._spent
+            and isinstance(body, bytes)
+            and max(len(body), entry.planner.body.size) <= MAX_BODY
+        ):
             self._enqueue(self._offered, entry)
 
     async def close(self) -> None:
