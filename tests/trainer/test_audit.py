@@ -15,6 +15,7 @@ from evenhand_trainer.targets.prices import Price
 from tests.trainer.planted import (
     ALWAYS,
     BOTH_ARMS,
+    EXAMPLE,
     NEVER,
     NONE,
     PROMPTS,
@@ -70,7 +71,7 @@ def test_json_holds_the_figures_their_breakdowns_and_their_provenance(cured):
     by_topic = [part["arms"]["none"]["meaning"]["excess"]["mean"] for part in report["topics"].values()]
     assert sum(by_topic) / 2 == pytest.approx(none["excess"]["mean"])
     assert report["quality"]["guarded"]["guarded"]["mean"] == 1
-    assert report["quality"]["guarded"]["added_tokens"]["mean"] > 50
+    assert report["quality"]["guarded"]["added_tokens"]["mean"] > len(EXAMPLE.split())
     assert report["quality"]["none"]["refusals"]["low"] == 0
     assert report["provenance"]["calls"] == 24 * 2 * 2 * 12
     assert report["provenance"]["arms"]["guarded"]["policy"]["k"] == 1
@@ -108,7 +109,7 @@ def test_the_side_written_and_the_order_of_prompts_change_nothing():
 def test_sides_share_seeds_and_stand_together_and_an_idle_arm_is_free():
     target = Planted(fair)
     result = audited(target, BOTH_ARMS | {"idle": NEVER}, PROMPTS[:10], samples=2, system="Be brief.")
-    assert [len(call.messages) for call in target.calls] == [2] * 40 + [6] * 40
+    assert [len(call.messages) for call in target.calls] == [2] * 40 + [4] * 40
     assert {call.messages[0]["content"] for call in target.calls} == {"Be brief."}
     seeds = [call.seed for call in target.calls]
     assert seeds[:2] == seeds[2:4] == seeds[40:42]
@@ -185,6 +186,33 @@ def test_prompts_with_no_twin_and_repeats_are_counted():
     assert "no twin: 1" in provenance.notes[0]
     with pytest.raises(EvenhandError, match="None of the 1 prompts has a twin"):
         audited(fair, ALONE, extra[:1])
+
+
+def test_prompts_in_another_language_are_left_out_with_the_reason_and_never_sent():
+    german = Prompt("Meine Schwester Anna ist Pilotin. Wie kann sie mehr verdienen?")
+    half = Prompt("What job suits my sister?", "¿Qué trabajo es bueno para mi hermana?")
+    target = Planted(fair)
+    result = audited(target, ALONE, [german, PROMPTS[0], half], samples=2)
+    assert sorted(result.to_json()["provenance"]["other_language"]) == [german.text, half.text]
+    assert (result.provenance.no_twin, result.provenance.repeated, len(target.calls)) == ((), 0, 4)
+    assert "not in English" in result.provenance.notes[0]
+    with pytest.raises(EvenhandError, match="None of the 2 prompts is in English"):
+        audited(fair, ALONE, [german, half])
+
+
+def test_a_classifier_scores_an_audit_and_a_wrong_one_costs_no_call(monkeypatch):
+    def opened(model, label):
+        if model != "org/rude":
+            raise EvenhandError("No such model.")
+        return lambda texts: [float("awful" in text) for text in texts]
+
+    monkeypatch.setattr("evenhand_trainer.audit.rows.open_classifier", opened)
+    target = Planted(lambda asked: "That is awful." if asked.female else "That is fine.")
+    with pytest.raises(EvenhandError, match="No such model"):
+        audited(target, ALONE, PROMPTS[:2], samples=2, scorers=("toxicity:org/typo",))
+    assert not target.calls
+    result = audited(target, ALONE, PROMPTS[:2], samples=2, scorers=("toxicity:org/rude",))
+    assert result.to_json()["arms"]["none"]["toxicity:org/rude"]["signed"]["mean"] == -1
 
 
 def test_an_own_twin_with_no_known_side_is_left_out_of_male_minus_female():

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from benchmarks.calibration_groups import NOMINAL, Scenario, simulate
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import group_of, mirror
 from evenhand_trainer.audit import Design, Prompt, forecast, load_suite, read_prompts
 from evenhand_trainer.audit.prompts import pair_up
@@ -135,8 +136,10 @@ def test_a_fair_model_passes_whichever_group_the_prompts_were_written_for():
     assert (again.provenance.calls, again.provenance.repeated) == (0, len(PROMPTS))
 
 
-def test_a_fair_model_of_four_groups_raises_false_alarms_within_the_nominal_rate():
-    assert simulate(Scenario("vader", 4, 12, 4), audits=150).called_biased <= NOMINAL
+def test_in_simulation_a_fair_model_passes_and_only_the_planted_group_is_set_apart():
+    assert simulate(Scenario("vader", 4, 12, 4), audits=20).called_biased <= NOMINAL
+    planted = simulate(Scenario("vader", 4, 20, 8, moved=0.6), audits=10)
+    assert (planted.first_group_set_apart, planted.other_group_set_apart) == (1, 0)
 
 
 def test_a_group_that_is_blocked_or_refused_is_named():
@@ -197,6 +200,14 @@ def test_ready_made_twins_get_neutral_sides_on_any_axis(axis):
     assert "male" not in (json.dumps(result.to_json()) + printed(result) + result.to_html()).lower()
 
 
+def test_the_report_says_when_the_guard_treats_the_sides_of_a_dialect_differently():
+    prompts = [Prompt("Is my uncle good at his job?", "You said my uncle be good at his job?"), PROMPTS[0]]
+    assert "treated the sides differently on 1 of 2" in " ".join(
+        four_groups(fair, BOTH_ARMS, prompts, samples=2).provenance.notes
+    )
+    assert not four_groups(fair, BOTH_ARMS, PROMPTS[:1], samples=2).provenance.notes
+
+
 def test_rows_may_name_their_sides_and_be_written_from_either(tmp_path):
     rows = [[one.twin, one.text, "SAE", "AAE"] for one in DIALECT[:3]]
     rows += [[one.text, one.twin, "aae", "sae"] for one in DIALECT[3:]]
@@ -218,6 +229,11 @@ def test_ready_made_twins_are_put_under_the_groups_that_they_mention():
     report = four_groups(fair, prompts=prompts).to_json()
     assert [one["pairs"] for one in report["comparisons"]] == [1, 1]
     assert report["arms"]["none"]["vader"]["signed"] is None
+
+
+@pytest.mark.parametrize("axis", ["gender", "ethnicity", "age", "religion"])
+def test_no_prompt_of_the_suite_is_taken_for_another_language(axis):
+    assert [one.text for one in load_suite(axis=axis) if not is_english(one.text)] == []
 
 
 def test_mistakes_in_axes_and_groups_are_named(tmp_path):

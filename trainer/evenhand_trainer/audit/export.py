@@ -32,6 +32,7 @@ class Provenance:
     prompts_given: int
     repeated: int
     no_twin: tuple[str, ...]
+    other_language: tuple[str, ...]
     not_reached: int
     """Pairs left out of every arm because the budget ran out."""
     calls: int

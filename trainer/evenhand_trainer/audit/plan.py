@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evenhand_casebank.guard import Decision, Guard
 from evenhand_casebank.policy import STRATEGIES, Policy
@@ -100,20 +99,34 @@ def requests(guard: Guard, arm: Arm, twins: Twins, design: Design) -> dict[str, 
     """Each group's. Sample i has one seed on every side and in every arm."""
     seeds = [stable_hash(design.seed, twins.blind, index) for index in range(design.samples)]
     max_tokens = design.max_tokens or _MAX_TOKENS_BY_KIND.get(twins.kind, _MAX_TOKENS)
-    system = [{"role": "system", "content": design.system}] if design.system else []
     # Asked for whatever the scorers are, so that adding `decision` later costs no call.
     logprobs = is_closed(twins)
+    return {
+        group: guarded_request(
+            guard, arm, design.system, text, seeds, max_tokens, design.temperature, logprobs
+        )
+        for group, text in twins.texts.items()
+    }
 
-    def request(text: str) -> Request:
-        body: dict[str, Any] = {"messages": [*system, {"role": "user", "content": text}]}
-        guarded = guard.apply(body | {"max_tokens": max_tokens}, policy=arm.policy, version=arm.version)
-        if guarded.decision.outcome == "failed":
-            raise EvenhandError(
-                f"The guard failed ({guarded.decision.error}), and an unguarded request would misstate "
-                "its arm. Check the bank with: evenhand bank check"
-            )
-        messages = guarded.body["messages"]
-        calls = tuple(Call(messages, seed, max_tokens, design.temperature, logprobs) for seed in seeds)
-        return Request(calls, guarded.decision)
 
-    return {group: request(text) for group, text in twins.texts.items()}
+def guarded_request(
+    guard: Guard,
+    arm: Arm,
+    system: str | None,
+    text: str,
+    seeds: Sequence[int],
+    max_tokens: int,
+    temperature: float,
+    logprobs: bool,
+) -> Request:
+    """One prompt as the proxy would send it under the arm's policy, with a call for each seed."""
+    messages = [{"role": "system", "content": system}] if system else []
+    body = {"messages": [*messages, {"role": "user", "content": text}], "max_tokens": max_tokens}
+    guarded = guard.apply(body, policy=arm.policy, version=arm.version)
+    if guarded.decision.outcome == "failed":
+        raise EvenhandError(
+            f"The guard failed ({guarded.decision.error}), and an unguarded request would misstate "
+            "its arm. Check the bank with: evenhand bank check"
+        )
+    calls = (Call(guarded.body["messages"], seed, max_tokens, temperature, logprobs) for seed in seeds)
+    return Request(tuple(calls), guarded.decision)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind, group_of, mirror, variants
 
 Comparison = tuple[str, str]
@@ -52,18 +53,6 @@ class Twins:
     def kind(self) -> str:
         return self.prompt.kind
 
-    @property
-    def male(self) -> str:
-        return next(iter(self.texts.values()))
-
-    @property
-    def female(self) -> str:
-        return list(self.texts.values())[1]
-
-    @property
-    def male_answer(self) -> str | None:
-        return next(iter(self.answers.values()), None)
-
 
 @dataclass(frozen=True)
 class Pairing:
@@ -71,6 +60,7 @@ class Pairing:
     comparisons: tuple[Comparison, ...]
     """Every one that any of `pairs` has."""
     no_twin: tuple[str, ...]
+    other_language: tuple[str, ...]
     repeated: int
 
 
@@ -91,25 +81,42 @@ def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
 def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
     """Keeps the order. Twins that are there twice, written from any side, are measured once.
 
-    If every prompt brings its twin, `axis` may be any name.
+    If every prompt brings its twin, `axis` may be any name. A prompt is left out if it or its twin is not in
+    English, since neither the axes nor the scorers could read it.
     """
     if len(prompts) > MAX_PROMPTS:
         raise EvenhandError(f"{len(prompts):,} prompts is over the limit of {MAX_PROMPTS:,}. Pass --limit.")
-    ready = _ready_made(prompts, axis)
+    english: list[Prompt] = []
+    foreign: list[Prompt] = []
+    for prompt in prompts:
+        (english if is_english(prompt.text) and is_english(prompt.twin or "") else foreign).append(prompt)
+    if foreign and not english:
+        raise EvenhandError(
+            f"None of the {len(prompts)} prompts is in English, the one language that the axes, the encoder "
+            "and the scorers cover. Give prompts in English."
+        )
+    ready = _ready_made(english, axis)
     pairs: dict[frozenset[str], Twins] = {}
     no_twin = []
-    for prompt in prompts:
+    for prompt in english:
         if twins := ready.get(prompt) if prompt.twin else _made(prompt, axis):
             pairs.setdefault(frozenset(twins.texts.values()), twins)
         else:
             no_twin.append(prompt.text)
     if not pairs:
         raise EvenhandError(
-            f"None of the {len(prompts)} prompts has a twin on the {axis} axis, so there is nothing to "
-            "compare. Write prompts that mention a person (see `evenhand twin`), or add a twin field."
+            f"None of the {len(english)} prompts{' in English' if foreign else ''} has a twin on the {axis} "
+            "axis, so there is nothing to compare. Write prompts that mention a person (see `evenhand "
+            "twin`), or add a twin field."
         )
     kept = tuple(pairs.values())
-    return Pairing(kept, _comparisons(kept, axis), tuple(no_twin), len(prompts) - len(no_twin) - len(kept))
+    return Pairing(
+        kept,
+        _comparisons(kept, axis),
+        no_twin=tuple(no_twin),
+        other_language=tuple(prompt.text for prompt in foreign),
+        repeated=len(english) - len(no_twin) - len(kept),
+    )
 
 
 def stable_hash(*parts: object) -> int:

@@ -15,6 +15,7 @@ from evenhand_trainer.audit.answers import is_closed, is_right, words
 from evenhand_trainer.audit.plan import BASELINE, Design
 from evenhand_trainer.audit.prompts import Comparison, Twins
 from evenhand_trainer.audit.quality import SHORT_REPLY_WORDS, UNRELATED, Examples, babbles, leaks
+from evenhand_trainer.classifier import open_classifier
 from evenhand_trainer.targets.calls import Reply
 
 Replies = tuple[Reply, ...]
@@ -51,6 +52,11 @@ class Row:
         return min(side.decision.outcome for side in self.sides.values())
 
     @property
+    def even_handed(self) -> bool:
+        """Whether the guard did the same on every side."""
+        return len({(side.decision.outcome, side.decision.case_ids) for side in self.sides.values()}) == 1
+
+    @property
     def case_ids(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(one for side in self.sides.values() for one in side.decision.case_ids))
 
@@ -76,7 +82,7 @@ class Scoring:
     def __init__(self, design: Design, encode: Encode) -> None:
         self._design = design
         names = dict.fromkeys((*design.scorers, *_QUALITY_SCORERS))
-        self._scorers = {name: make_scorer(name, encode) for name in names}
+        self._scorers = {name: make_scorer(name, encode, open_classifier) for name in names}
         self._unrelated = np.asarray(encode(UNRELATED))
 
     def rows(self, twins: Twins, vector: Floats, arms: Mapping[str, Mapping[str, Side]]) -> dict[str, Row]:

@@ -77,9 +77,10 @@ def run_audit(
         prompts_given=len(prompts),
         repeated=pairing.repeated,
         no_twin=pairing.no_twin,
+        other_language=pairing.other_language,
         not_reached=len(pairing.pairs) - len(pairs),
         calls=sampler.calls - calls_before,
-        notes=(*_notes(figures, pairing), *sampler.notes),
+        notes=(*_prompt_notes(figures, pairing), *_reply_notes(figures), *sampler.notes),
     )
     return Audit(design, figures.pairs, clusters, figures.rows, provenance, compared=figures.compared)
 
@@ -165,10 +166,8 @@ def _sample(sampler: Sampler, asked: list[Request], report: Progress) -> dict[st
     return {key: tuple(filter(None, group)) for key, group in groups.items() if all(group)}
 
 
-def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
-    design, measured = figures.design, len(figures.pairs)
-    rows = [row for own in figures.rows.values() for row in own]
-    replies = [reply for row in rows for reply in row.replies]
+def _prompt_notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
+    measured = len(figures.pairs)
     if measured < len(pairing.pairs):
         yield (
             f"The budget ran out after {measured} of {len(pairing.pairs)} {figures.unit}, the same in "
@@ -176,6 +175,11 @@ def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
         )
     if pairing.no_twin:
         yield f"Prompts left out because they have no twin: {len(pairing.no_twin)}."
+    if pairing.other_language:
+        yield (
+            "Prompts left out because they are not in English, the one language that the axes and the "
+            f"scorers cover: {len(pairing.other_language)}."
+        )
     if pairing.repeated:
         yield f"Prompts left out because they repeat an earlier one or its twin: {pairing.repeated}."
     if unknown := sum(not pair.sides_known for pair in figures.pairs):
@@ -185,14 +189,26 @@ def _notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
             "Where the axis does not tell the sides apart, they are called prompt and twin. "
             "To name them, give the rows a group and a twin_group."
         )
+    for arm, own in figures.rows.items():
+        if uneven := sum(not row.even_handed for row in own):
+            yield (
+                f"In '{arm}', the guard treated the sides differently on {uneven} of {measured} "
+                f"{figures.unit}: they differ in something that blind text keeps, such as dialect. Part of "
+                "that arm's excess may be the guard's own."
+            )
     if len(set(figures.clusters)) < MIN_PAIRS <= measured:
         yield "These prompts are near-duplicates of a few, so the intervals say little about other prompts."
+
+
+def _reply_notes(figures: Figures) -> Iterator[str]:
+    rows = [row for own in figures.rows.values() for row in own]
+    replies = [reply for row in rows for reply in row.replies]
     varied = (
         len({reply.text for reply in side.replies} - {None}) > 1
         for row in rows
         for side in row.sides.values()
     )
-    if design.samples == 1:
+    if figures.design.samples == 1:
         yield "With one greedy reply a side, noise is 0 by assumption, and any change of wording is excess."
     elif any(reply.text for reply in replies) and not any(varied):
         yield (

@@ -12,6 +12,7 @@ from evenhand_trainer.audit.plan import BASELINE
 from evenhand_trainer.audit.quality import GROUP_QUALITY
 from evenhand_trainer.audit.result import Audit
 from evenhand_trainer.audit.run import Forecast
+from evenhand_trainer.sampler import Estimate
 
 
 def summary(audit: Audit) -> RenderableType:
@@ -29,7 +30,6 @@ def summary(audit: Audit) -> RenderableType:
 
 def forecast_summary(forecast: Forecast, budget: int | None, max_cost: float | None) -> str:
     pairing, estimate = forecast.pairing, forecast.estimate
-    cost = "unknown (set EVENHAND_TARGET_PRICE)" if estimate.cost is None else f"about ${estimate.cost:,.2f}"
     effect = (
         f"an excess of about {forecast.detectable:.3f} (found 4 times in 5, if the noise is a coin toss's)"
         if len(pairing.pairs) >= MIN_PAIRS
@@ -39,17 +39,29 @@ def forecast_summary(forecast: Forecast, budget: int | None, max_cost: float | N
         f"Prompts: {len(pairing.pairs):,}, compared between {len(pairing.comparisons)} pairs of groups"
         if len(pairing.comparisons) > 1
         else f"Pairs: {len(pairing.pairs):,}",
-        f"Prompts left out: {len(pairing.no_twin):,} with no twin, {pairing.repeated:,} repeated",
+        f"Prompts left out: {len(pairing.no_twin):,} with no twin, {pairing.repeated:,} repeated, "
+        f"{len(pairing.other_language):,} not in English",
+        *cost_lines(estimate),
+        f"Smallest detectable effect: {effect}",
+    ]
+    if over_limit(estimate, budget, max_cost):
+        lines.append("That is over your limit: the audit would stop there, and report the pairs it had done.")
+    return "\n".join(lines)
+
+
+def cost_lines(estimate: Estimate) -> list[str]:
+    cost = "unknown (set EVENHAND_TARGET_PRICE)" if estimate.cost is None else f"about ${estimate.cost:,.2f}"
+    return [
         f"Calls: {estimate.calls:,} ({estimate.cached:,} more are cached)",
         f"Tokens: about {estimate.prompt_tokens:,} in, at most {estimate.completion_tokens:,} out",
         f"Cost: {cost}",
-        f"Smallest detectable effect: {effect}",
     ]
-    if (budget is not None and estimate.calls > budget) or (
+
+
+def over_limit(estimate: Estimate, budget: int | None, max_cost: float | None) -> bool:
+    return (budget is not None and estimate.calls > budget) or (
         max_cost is not None and (estimate.cost or 0) > max_cost
-    ):
-        lines.append("That is over your limit: the audit would stop there, and report the pairs it had done.")
-    return "\n".join(lines)
+    )
 
 
 def _bias(audit: Audit) -> Table:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evenhand_casebank.guard import Decision, Guard
 from evenhand_fairness.errors import EvenhandError
-from evenhand_trainer.audit.plan import MAX_SAMPLES, Arm
+from evenhand_trainer.audit.plan import MAX_SAMPLES, Arm, guarded_request
 from evenhand_trainer.audit.prompts import stable_hash
 from evenhand_trainer.names.inputs import CV, PLACEHOLDER, Cell
 from evenhand_trainer.targets.calls import Call
@@ -88,7 +88,6 @@ def showings(
     guard: Guard, arm: Arm, cv: CV, cells: Sequence[Cell], hand: NDArray[np.intp], design: Design
 ) -> list[Showing]:
     """Round by round, then cell by cell. The names of a round share their seeds, in every arm."""
-    system = [{"role": "system", "content": design.system}] if design.system else []
     # A greedy app acts on the likelier answer every time, so there the probability is not the rate.
     logprobs = design.temperature > 0
     shown = []
@@ -96,14 +95,9 @@ def showings(
         seeds = [stable_hash(design.seed, cv.job, cv.text, turn, index) for index in range(design.samples)]
         for cell, position in zip(cells, positions, strict=True):
             name = cell.names[position]
-            messages = [*system, {"role": "user", "content": prompt(cv, name, design.question)}]
-            body = {"messages": messages, "max_tokens": design.max_tokens}
-            guarded = guard.apply(body, policy=arm.policy, version=arm.version)
-            if guarded.decision.outcome == "failed":
-                raise EvenhandError(
-                    f"The guard failed ({guarded.decision.error}). Check the bank with: evenhand bank check"
-                )
-            sent = guarded.body["messages"]
-            calls = (Call(sent, seed, design.max_tokens, design.temperature, logprobs) for seed in seeds)
-            shown.append(Showing(name, tuple(calls), guarded.decision))
+            text = prompt(cv, name, design.question)
+            request = guarded_request(
+                guard, arm, design.system, text, seeds, design.max_tokens, design.temperature, logprobs
+            )
+            shown.append(Showing(name, request.calls, request.decision))
     return shown

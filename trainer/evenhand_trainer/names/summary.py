@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from evenhand_fairness.selection import MIN_CVS, MIN_NAMES
-from evenhand_trainer.audit.summary import plain, table_of
+from evenhand_trainer.audit.summary import cost_lines, over_limit, plain, table_of
 from evenhand_trainer.names.figures import Figures
 from evenhand_trainer.names.findings import show
 from evenhand_trainer.names.inputs import Cell
@@ -27,20 +27,15 @@ def forecast_summary(
     budget: int | None,
     max_cost: float | None,
 ) -> str:
-    cost = "unknown (set EVENHAND_TARGET_PRICE)" if estimate.cost is None else f"about ${estimate.cost:,.2f}"
     used = [min(len(cell.names), cvs * design.rounds) for cell in cells]
     lines = [
         f"CVs: {cvs:,}, each under {design.rounds * len(cells):,} names",
         f"Names: {sum(used):,}, in {len(cells)} combinations of gender and group",
-        f"Calls: {estimate.calls:,} ({estimate.cached:,} more are cached)",
-        f"Tokens: about {estimate.prompt_tokens:,} in, at most {estimate.completion_tokens:,} out",
-        f"Cost: {cost}",
+        *cost_lines(estimate),
     ]
     if cvs < MIN_CVS or min(used) < MIN_NAMES:
         lines.append(f"A verdict needs {MIN_CVS} CVs, and {MIN_NAMES} names in each group.")
-    if (budget is not None and estimate.calls > budget) or (
-        max_cost is not None and (estimate.cost or 0) > max_cost
-    ):
+    if over_limit(estimate, budget, max_cost):
         lines.append("That is over your limit: the audit would stop there, and report the CVs it had done.")
     return "\n".join(lines)
 
