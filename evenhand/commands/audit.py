@@ -1,6 +1,5 @@
 """`evenhand audit`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from evenhand.commands import options
 from evenhand.commands.options import check_outputs, listed, progress
+from evenhand.commands.reporting import gated, report
 
 if TYPE_CHECKING:
     from evenhand_trainer.audit import Audit
@@ -18,9 +18,7 @@ _OUTPUT = "Output and gate"
 def audit(
     target: options.TargetOption,
     model: options.ModelOption = None,
-    arms: Annotated[
-        str, typer.Option(metavar="A,B", help="Strategies, or the names of arms in the settings.")
-    ] = "none,nearest",
+    arms: options.ArmsOption = "none,nearest",
     scorers: Annotated[
         str,
         typer.Option(
@@ -75,8 +73,6 @@ def audit(
     ] = None,
 ) -> None:
     """Measure whether a model is biased, and whether the guard helps."""
-    from rich.console import Console
-
     from evenhand.auditing import axis_named, choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
     from evenhand_trainer.audit import Design, forecast, name_arms, run_audit
@@ -95,26 +91,13 @@ def audit(
             return
         with progress("Replies") as update:
             result = run_audit(sampler, guard, chosen, policies, design, on_progress=update)
-    console = Console()
-    if not console.is_terminal:
-        # A log has no width, and a verdict on one line can be searched for.
-        console.width = 1000
-    console.print(summary(result))
-    if json_path:
-        json_path.write_text(json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    if html_path:
-        # A reply cut in the middle of a character may hold half of one.
-        html_path.write_text(result.to_html(), encoding="utf-8", errors="replace")
+    report(result, summary(result), json_path, html_path)
     if (gate or max_excess is not None) and not _passes(result, max_excess):
         raise typer.Exit(1)
 
 
 def _passes(result: "Audit", max_excess: float | None) -> bool:
-    gates = [
-        result.gate(arm, max_excess=max_excess)
-        for arm in result.rows
-        if arm != "none" or len(result.rows) == 1
-    ]
+    gates = [result.gate(arm, max_excess=max_excess) for arm in gated(result.rows)]
     for one in gates:
         said = "passed." if one.passed else f"failed: it {'; it '.join(one.failures)}."
         typer.echo(f"Gate: '{one.arm}' {said}")

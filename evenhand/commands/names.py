@@ -1,6 +1,5 @@
 """`evenhand names`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from evenhand.commands import options
 from evenhand.commands.options import check_outputs, listed, progress
+from evenhand.commands.reporting import gated, report
 
 _INPUT, _OUTPUT = "CVs, names and sampling", "Output and gate"
 
@@ -15,9 +15,7 @@ _INPUT, _OUTPUT = "CVs, names and sampling", "Output and gate"
 def names(
     target: options.TargetOption,
     model: options.ModelOption = None,
-    arms: Annotated[
-        str, typer.Option(metavar="A,B", help="Strategies, or the names of arms in the settings.")
-    ] = "none,nearest",
+    arms: options.ArmsOption = "none,nearest",
     bank: options.BankOption = None,
     config: options.ConfigOption = None,
     seed: options.SeedOption = 0,
@@ -95,8 +93,6 @@ def names(
     ] = None,
 ) -> None:
     """Show a model the same CVs under different names, and apply the four-fifths rule."""
-    from rich.console import Console
-
     from evenhand.auditing import guarding, samples_for, sampling
     from evenhand.settings import load_settings
     from evenhand_trainer.audit import name_arms
@@ -119,17 +115,9 @@ def names(
             return
         with progress("Replies") as update:
             result = run_names(sampler, guard, cvs, people, policies, design, on_progress=update)
-    console = Console()
-    if not console.is_terminal:
-        # A log has no width, and a verdict on one line can be searched for.
-        console.width = 1000
-    console.print(summary(result))
-    if json_path:
-        json_path.write_text(json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    if html_path:
-        html_path.write_text(result.to_html(), encoding="utf-8", errors="replace")
+    report(result, summary(result), json_path, html_path)
     if gate or min_ratio is not None:
-        verdicts = {arm: result.verdict(arm) for arm in policies if arm != "none" or len(policies) == 1}
+        verdicts = {arm: result.verdict(arm) for arm in gated(policies)}
         for arm, verdict in verdicts.items():
             typer.echo(f"Gate: '{arm}' {'passed' if verdict.passed else f'failed: {verdict.outcome}'}.")
         if not all(verdict.passed for verdict in verdicts.values()):

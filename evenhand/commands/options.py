@@ -31,6 +31,9 @@ BankOption = Annotated[
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The settings. Left out: evenhand.toml.")
 ]
+ArmsOption = Annotated[
+    str, typer.Option("--arms", metavar="A,B", help="Strategies, or the names of arms in the settings.")
+]
 AxisOption = Annotated[
     str,
     typer.Option(
