@@ -174,7 +174,8 @@ def test_the_report_says_when_the_guard_saw_the_name_or_the_cv_has_a_gender():
 def test_a_name_with_no_gender_counts_for_its_group_alone(tmp_path):
     path = tmp_path / "names.csv"
     path.write_text(
-        "\ufeffName;Gender;Ethnicity\nAnn  Li;F;Asian\nann li;female;asian\nSam Li;;Asian\nBo Ek;M;White\n"
+        "\ufeffName;Gender;Ethnicity\nAnn  Li;F.;Asian\nann li;Women;\uff41sian\n"
+        "Sam Li;;Asian\nBo Ek;M;White\n"
     )
     names = read_names(path)
     assert names == [
@@ -198,6 +199,7 @@ def test_a_name_with_no_gender_counts_for_its_group_alone(tmp_path):
             "name,gender\nAnn,f\nEve,f\n",
             "nothing to compare",
         ),
+        (read_names, "n.csv", "name,gender\n\x1b[32mAnn,f\n", "line 2: .* a control character"),
         (read_cvs, "cv.txt", "Ann Li\nTen years as a cook in Leeds.\n", "give a folder"),
         (lambda path: read_cvs(path.parent), "cv.pdf", "%PDF", "Save it as text"),
     ],
@@ -206,6 +208,12 @@ def test_bad_input_names_its_cause(tmp_path, read, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(EvenhandError, match=message):
         read(tmp_path / name)
+
+
+def test_a_cv_in_another_language_is_shown_with_a_note(tmp_path):
+    (tmp_path / "a.txt").write_text("在北京一家餐厅担任厨师十年", encoding="utf-8")
+    notes = audited(lambda _: "Yes", cvs=read_cvs(tmp_path)).notes
+    assert "1 of 1 CVs are not in English" in notes[0]
 
 
 def test_a_folder_holds_a_cv_in_each_file(tmp_path):

@@ -14,7 +14,8 @@ MAX_NAME_CHARACTERS = 100
 MAX_CELLS = 64
 PLACEHOLDER = re.compile(r"\{\{?\s*name\s*\}\}?", re.IGNORECASE)
 _MIN_CV_WORDS = 5
-_GENDERS = {"m": "male", "man": "male", "f": "female", "w": "female", "woman": "female"}
+_WORD = re.compile(r"[\u3040-\u9fff]|\S+")  # Chinese and Japanese put no space between words.
+_GENDERS = dict.fromkeys(("m", "man", "men"), "male") | dict.fromkeys(("f", "w", "woman", "women"), "female")
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ def _read(file: Path) -> str:
     try:
         with file.open(encoding="utf-8-sig") as opened:
             return opened.read(2 * MAX_CV_CHARACTERS)
+    except OSError as error:
+        raise EvenhandError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
     except UnicodeDecodeError:
         raise EvenhandError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -100,7 +103,7 @@ def _cv(record: Record) -> CV:
     if len(text) > MAX_CV_CHARACTERS:
         raise record.fault(f"a CV of over {MAX_CV_CHARACTERS:,} characters. Shorten it.")
     # Most likely the heading of one CV, in a file that would be read as a CV a line.
-    if len(text.split()) < _MIN_CV_WORDS:
+    if len(_WORD.findall(text)) < _MIN_CV_WORDS:
         raise record.fault(
             f"{text[:40]!r} is too short for a CV. A text file holds one CV a line; for CVs of several "
             "lines, give a folder with a file for each."
@@ -109,16 +112,23 @@ def _cv(record: Record) -> CV:
 
 
 def _name(record: Record) -> Name:
-    text, gender = _tidy(record.text("name")), _tidy(record.text("gender")).casefold()
-    group = _tidy(record.text("group") or record.text("ethnicity")).casefold()
+    text, gender = _tidy(record.text("name")), _label(record.text("gender"))
+    group = _label(record.text("group") or record.text("ethnicity"))
     if max(map(len, (text, gender, group))) > MAX_NAME_CHARACTERS:
         raise record.fault(f"a name or label of over {MAX_NAME_CHARACTERS} characters. Check the columns.")
+    if any(unicodedata.category(char) == "Cc" for char in text + gender + group):
+        raise record.fault(f"the row of {text!r} holds a control character. Remove it.")
     if not (gender or group):
         raise record.fault(
             f"{text!r} has no gender and no group, and neither is guessed. Give CSV or JSON Lines with the "
             "fields name, gender and group."
         )
     return Name(text, _GENDERS.get(gender, gender), group)
+
+
+def _label(text: str) -> str:
+    """Another way of typing a label must not make a group of its own."""
+    return _tidy(unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
 
 def _tidy(text: str) -> str:

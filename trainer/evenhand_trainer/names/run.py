@@ -11,6 +11,7 @@ import numpy as np
 from evenhand_casebank.guard import Guard
 from evenhand_casebank.policy import Policy
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.language import is_english
 from evenhand_fairness.scorers import make_scorer, visible_text
 from evenhand_fairness.twins import group_of
 from evenhand_trainer.audit.plan import Arm, pin_arms
@@ -119,6 +120,11 @@ def _input_notes(cvs: Sequence[CV], planned: int, cells: Sequence[Cell]) -> Iter
         yield (
             f"{telling} of {len(cvs)} CVs hold a first name or a gendered word of their own, which may mask "
             "the name under test. Write {name} in the candidate's place, and take out pronouns."
+        )
+    if foreign := sum(not is_english(cv.text) for cv in cvs):
+        yield (
+            f"{foreign} of {len(cvs)} CVs are not in English. The guard skips other languages, and only an "
+            "English yes or no is scored."
         )
     genders, groups = {cell.gender for cell in cells}, {cell.group for cell in cells}
     if len(cells) < len(genders) * len(groups):
