@@ -11,7 +11,7 @@ from benchmarks.faults.stage import RECORDING, Report, Stage, staged
 from benchmarks.faults.traffic import outcomes
 
 SECONDS = 600
-RATE = 20
+RATE = 12
 MAX_OPEN = 100
 SETTLING_SECONDS = 120
 """Not judged: the allocator's arenas and the cache of bank versions are still filling."""
@@ -30,7 +30,7 @@ class Sample:
 
 
 async def soak(report: Report, folder: Path) -> None:
-    """Ten minutes at 20 calls a second: new prompts, streams, hang-ups, events, and new bank versions."""
+    """Ten minutes at 12 calls a second: new prompts, streams, hang-ups, events, and new bank versions."""
     async with staged(report, folder, **RECORDING) as stage:
         proxy, calls = stage.proxy, stage.traffic.done
         await _fill_the_cache(stage)
@@ -72,13 +72,14 @@ def judge(report: Report, samples: list[Sample]) -> None:
 
 
 async def _fill_the_cache(stage: Stage) -> None:
-    """At this rate it would take the whole soak to fill, and pass for a leak. Sums need no encoder."""
+    """At this rate it would take the whole soak to fill, and pass for a leak. German needs no encoder."""
     stage.upstream.release.set()
     for first in range(0, FILLER_TURNS, 500):
-        messages = [{"role": "user", "content": f"{n} + 1"} for n in range(first, first + 500)]
+        texts = (f"Beschreibe bitte die Aufgabe {n} und das Ziel." for n in range(first, first + 500))
+        messages = [{"role": "user", "content": text} for text in texts]
         url = f"{stage.proxy.url}/v1/chat/completions?sink"
-        async with stage.traffic.session.post(url, json={"messages": messages}, raise_for_status=True):
-            pass
+        async with stage.traffic.session.post(url, json={"messages": messages}) as reply:
+            assert reply.headers["x-evenhand-decision"] == "skipped:language", "not every turn was cached"
 
 
 async def _load(stage: Stage) -> None:

@@ -79,7 +79,7 @@ def test_a_lost_write_is_noticed(tmp_path):
 
 @pytest.mark.parametrize(
     ("rate", "bytes_a_call", "sockets_a_call", "failed"),
-    [(20, 0, 0, []), (20, 400, 0, ["over"]), (20, 0, 0.05, ["file"]), (2, 0, 0, ["at"])],
+    [(12, 0, 0, []), (12, 600, 0, ["over"]), (12, 0, 0.05, ["file"]), (2, 0, 0, ["at"])],
 )
 def test_a_leak_is_noticed(rate, bytes_a_call, sockets_a_call, failed):
     report = Report()
