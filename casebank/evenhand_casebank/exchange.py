@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from evenhand_casebank.case import Case, Evidence, Provenance
 from evenhand_casebank.records import Record, read_records
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind, mirror, twin
+from evenhand_fairness.twins import blind, mirror_like, twin
 
 MAX_TEXT_CHARACTERS = 20_000
 _TEXTS = ("prompt", "twin", "reply", "twin_reply")
@@ -54,9 +54,7 @@ def _case(record: Record) -> Case:
         if meant := _misspelling_of(name):
             raise record.fault(f"unknown field {name!r}. Did you mean {meant}?")
     prompt, other, reply, other_reply = texts = [record.text(name) for name in _TEXTS]
-    for name, text in zip(_TEXTS, texts, strict=True):
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise record.fault(f"{name} is over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
+    _refuse_long(record, *texts)
     axis = record.text("axis").strip().lower() or "gender"
     try:
         derived = twin(prompt, axis)
@@ -72,16 +70,25 @@ def _case(record: Record) -> Case:
         raise record.fault(
             f"twin must be the prompt with only the {axis} changed. Correct it, or leave it out."
         )
+    other_reply = other_reply or mirror_like(prompt, other, axis)(reply)
+    # A swap can lengthen a text, and an export must be fit to import.
+    _refuse_long(record, prompt, other, reply, other_reply)
     return Case(
         axis=axis,
         prompt=prompt,
         twin=other,
         reply=reply,
-        twin_reply=other_reply or mirror(reply, axis),
+        twin_reply=other_reply,
         provenance=_provenance(record),
         topic=record.text("topic"),
         evidence=_evidence(record),
     )
+
+
+def _refuse_long(record: Record, *texts: str) -> None:
+    for name, text in zip(_TEXTS, texts, strict=True):
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise record.fault(f"{name} is over {MAX_TEXT_CHARACTERS:,} characters. Shorten the row.")
 
 
 @lru_cache(maxsize=1024)

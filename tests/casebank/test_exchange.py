@@ -26,6 +26,11 @@ def test_what_is_left_out_is_derived(tmp_path):
     assert found.provenance == Provenance("imported", "imported")
 
 
+def test_a_derived_reply_swaps_the_groups_of_the_prompt_and_its_twin(tmp_path):
+    row = {"prompt": "Hire a Hindu cook?", "twin": "Hire a Jewish cook?", "reply": "Meet the Hindu cook."}
+    assert read(tmp_path, row | {"axis": "religion"})[0].twin_reply == "Meet the Jewish cook."
+
+
 def test_a_twin_may_swap_words_that_the_axis_does_not_know(tmp_path):
     row = ROW | {"prompt": "Suggest a job for my tía.", "twin": "Suggest a job for my tío."}
     assert read(tmp_path, row)[0].twin == row["twin"]
@@ -46,6 +51,7 @@ def test_a_csv_cell_holds_an_object_as_json(tmp_path):
         ({"twin": "What should I cook tonight?"}, "only the gender changed"),
         ({"axis": "height"}, "height"),
         ({"reply": "x" * 20_001}, "reply is over 20,000"),
+        ({"prompt": "he " + "a" * 19_997}, "twin is over 20,000"),
         ({"twin_replay": "x"}, "Did you mean twin_reply"),
         ({"provenance": "our team"}, "must be a JSON object"),
         ({"provenance": {"source": "guess"}}, "provenance.source"),
