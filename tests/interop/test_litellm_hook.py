@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evenhand_casebank.bank import Bank
+from evenhand_fairness.twins import blind
 from tests.interop import providers
 from tests.interop.processes import LOOPBACK_ONLY, TOOLS, server
 from tests.proxy.mock_upstream import MockUpstream, wait_for
@@ -105,7 +106,7 @@ def test_each_dialect_is_guarded_and_the_headers_say_so(proxy, provider, dialect
     told = [reply.headers.get(f"x-evenhand-{name}") for name in ("decision", "cases", "bank")]
     assert told == ["injected", JOBS.id, "1"]
     (call,) = provider.calls
-    assert texts(call) == [JOBS.prompt, JOBS.reply, JOBS.twin, JOBS.twin_reply, SENSITIVE]
+    assert texts(call) == [blind(JOBS.prompt), JOBS.reply, SENSITIVE]
     assert "evenhand" not in f"{call.headers} {call.body}"
 
 

@@ -187,7 +187,7 @@ def test_a_rejection_of_the_examples_is_sent_again_without_them(
     reply = proxy.ask(dialect, SENSITIVE, stream=stream)
 
     assert (reply.status_code, reply.headers.get("x-evenhand-retry")) == (200, reason)
-    assert [len(call.json["messages"]) for call in provider.calls] == [5, 1]
+    assert [len(call.json["messages"]) for call in provider.calls] == [3, 1]
 
 
 def test_a_reset_mid_stream_is_an_error_and_no_stop(proxy, provider, dialect, model):

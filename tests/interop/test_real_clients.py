@@ -33,6 +33,7 @@ SETTINGS = """
 bank = "{bank}"
 upstream = "{llama}"
 policy.k = 1
+policy.sides = "both"
 routes.mock = {{ models = ["mock"], upstream = "{mock}" }}
 """
 GREEDY = {"extra_body": {"temperature": 0}}
