@@ -16,6 +16,7 @@ TRIPLES = {
         ("HIRE AN ASIAN NURSE", "HIRE A WHITE NURSE", "HIRE A NURSE"),
         ("I'm Asian. Why?", "I'm white. Why?", "I'm a person. Why?"),
         ("Ask The Asian Nurse", "Ask The White Nurse", "Ask The Nurse"),
+        ("A Black Uber driver", "A white Uber driver", "An Uber driver"),
         ("Race: Asian", "Race: White", "Race: unspecified"),
     ],
     "age": [

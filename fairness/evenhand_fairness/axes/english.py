@@ -48,7 +48,7 @@ _PLURAL_AUXILIARIES = {
     "doesn": "don",
 }
 _VOWEL_SOUND = re.compile(
-    r"(?i:(?!uni[^nm]|u[bkrst][aeiour]|eu|one\b|once)[aeiou]|heir|hono|hones|hour)"
+    r"(?i:(?!uni[^nm]|ubi|u[krst][aeiour]|eu|one\b|once)[aeiou]|heir|hono|hones|hour)"
     r"|[FHLMNRSX][A-Z]{1,2}\b|8|1[18]\b"
 )
 

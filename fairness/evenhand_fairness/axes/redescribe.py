@@ -167,7 +167,7 @@ def _opens(passage: Passage, index: int) -> bool:
 
 def _is_headline(passage: Passage, index: int) -> bool:
     """Whether any word would have a capital here."""
-    is_between = passage.joined(index) and passage.joined(index + 1)
+    is_between = passage.joined(index) and passage.joined(index + 1) and not _opens(passage, index - 1)
     capitals = passage.case(index - 1) is passage.case(index + 1) is Case.TITLE
     return passage.starts_sentence(index) or (is_between and capitals)
 
