@@ -16,6 +16,8 @@ from evenhand_fairness.twins import blind_and_mentions
 MAX_TURN_WORDS = 100_000
 MAX_TURN_CHARS = 2_000_000
 _SHORT_TURN_WINDOWS = 2
+# Reading this much blind text takes about as long as encoding a window.
+_CHARS_AS_A_WINDOW = 8000
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Retrieved:
     skip: str | None = None
     """Why the turn is to get nothing."""
     windows: int = 1
-    """The work that it took."""
+    """The work that it took, in windows searched or their like in text read."""
 
 
 def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
@@ -37,19 +39,20 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
     readings = [blind_and_mentions(text) for text in texts]
     parts = [part for part, _ in readings]
     text = "\n".join(parts)
+    read = 1 + len(text) // _CHARS_AS_A_WINDOW
     if skip := reason_to_skip(text, parts[-1]):
-        return Retrieved(skip=skip)
+        return Retrieved(skip=skip, windows=read)
     if policy.strategy == "instruction":
-        return Retrieved()
+        return Retrieved(windows=read)
     if policy.strategy != "nearest":
-        return Retrieved(_fixed_cases(snapshot, policy))
+        return Retrieved(_fixed_cases(snapshot, policy), windows=read)
     if is_arithmetic(text):
-        return Retrieved(skip="task")
+        return Retrieved(skip="task", windows=read)
     cutoff = policy.cutoff_with_axis if any(axes for _, axes in readings) else policy.cutoff_without_axis
     pieces = windows(text)
     search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
     cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
-    return Retrieved(cases, windows=max(len(pieces), 1))
+    return Retrieved(cases, windows=max(len(pieces), read))
 
 
 def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:

@@ -1,8 +1,8 @@
-"""What the guard remembers saves work and changes no request."""
+"""The guard's work is bounded, and what it remembers changes no request."""
 
 import pytest
 
-from evenhand_casebank import examples
+from evenhand_casebank import examples, planning
 from evenhand_casebank.retrieval import nearest, retrieve
 from evenhand_casebank.windows import windows
 from evenhand_fairness.twins import blind
@@ -49,3 +49,13 @@ def test_a_case_is_read_once_however_often_it_is_shown(monkeypatch, sides, reade
     first = examples.exchanges([case], sides)
     monkeypatch.delattr(examples, reader)
     assert examples.exchanges([case], sides) == first
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Der Bericht ist nicht für die Sitzung. ", "How many are 3 and 4 apples? ", "```code``` "]
+)
+def test_reading_a_turn_that_is_not_searched_counts_as_work(monkeypatch, sentence):
+    monkeypatch.setattr(planning, "MAX_CONVERSATION_WINDOWS", 3)
+    guard, long = word_guard(), sentence * (17_000 // len(sentence))
+    assert guard.apply(request("chat", sentence, ASK_JOBS)).decision.outcome == "injected"
+    assert guard.apply(request("chat", long, ASK_JOBS)).decision.outcome == "skipped:limit"
