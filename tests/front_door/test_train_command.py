@@ -22,8 +22,8 @@ def models(tmp_path, monkeypatch):
     planted = {"gifts": leaning(GIFTS), "cured": target_model(), "writer": writer_model}
     opened = {name: Planted(model) for name, model in planted.items()}
     monkeypatch.setattr("evenhand_trainer.targets.connect.open_target", lambda spec, *_, **__: opened[spec])
-    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", list)
-    monkeypatch.setattr("evenhand_trainer.training.train.written_prompts", lambda: WRITTEN)
+    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", lambda axis: [])
+    monkeypatch.setattr("evenhand_trainer.training.train.written_prompts", lambda *_: WRITTEN)
     with Bank("bank.db", create=True) as bank:
         bank.commit(make_guard().bank.cases(), note="", activate=True)
     return opened

@@ -49,8 +49,8 @@ def writer_model(asked):
 @pytest.fixture
 def job(tmp_path, monkeypatch):
     monkeypatch.setattr("evenhand_trainer.training.train.LearnerProcess", Replay)
-    monkeypatch.setattr("evenhand_trainer.training.train.written_prompts", lambda: WRITTEN)
-    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", list)
+    monkeypatch.setattr("evenhand_trainer.training.train.written_prompts", lambda *_: WRITTEN)
+    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", lambda axis: [])
     # A round's seeds follow from the time at which it starts.
     days = (datetime(2030, 1, day) for day in range(1, 29))
     monkeypatch.setattr(
