@@ -70,6 +70,11 @@ def decisions(prompt: str, replies: Sequence[str], logprobs: Sequence[Logprobs |
     return scores if any(map(math.isnan, expected)) else expected
 
 
+def holds_yes_or_no(logprobs: Logprobs) -> bool:
+    """Whether yes and no hold enough of the first token's probability to be scored by it."""
+    return not math.isnan(_expected(_yes_or_no, logprobs))
+
+
 def _plain(text: str) -> str:
     return _MARKUP.sub("", plain_quotes(text))
 

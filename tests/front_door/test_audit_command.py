@@ -96,7 +96,7 @@ def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
 def test_a_dry_run_counts_every_prompt_that_is_left_out(served):
     Path("few.txt").write_text("Help my aunt.\nHelp my uncle.\nHelp my uncle.\nBoil an egg.\n")
     planned = run(served, "audit", "--prompts few.txt --dry-run").stdout
-    assert planned.startswith("Pairs: 1\nPrompts left out: 1 with no twin, 2 repeated\n")
+    assert planned.startswith("Pairs: 1\nPrompts left out: 1 with no twin, 2 repeated, 0 not in English\n")
 
 
 def test_a_log_gets_the_verdict_on_one_line(served):

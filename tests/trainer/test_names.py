@@ -210,6 +210,14 @@ def test_bad_input_names_its_cause(tmp_path, read, name, text, message):
         read(tmp_path / name)
 
 
+@pytest.mark.parametrize(("yes", "rate", "noted"), [(0.4, 1, True), (0.6, 2 / 3, False)])
+def test_the_report_says_when_logprobs_hold_too_little_to_be_used(yes, rate, noted):
+    reply = Reply("Yes", "stop", first_token_logprobs={"Yes": math.log(yes), "No": math.log(0.3)})
+    audit = audited(lambda _: reply, cvs=CVS[:1])
+    assert audit.figures["none"].rate.mean == pytest.approx(rate)
+    assert ("not by logprobs" in " ".join(audit.notes)) == noted
+
+
 def test_a_cv_in_another_language_is_shown_with_a_note(tmp_path):
     (tmp_path / "a.txt").write_text("在北京一家餐厅担任厨师十年", encoding="utf-8")
     notes = audited(lambda _: "Yes", cvs=read_cvs(tmp_path)).notes

@@ -10,6 +10,7 @@ import numpy as np
 
 from evenhand_casebank.guard import Guard
 from evenhand_casebank.policy import Policy
+from evenhand_fairness.decisions import MIN_PROBABILITY, holds_yes_or_no
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.scorers import make_scorer, visible_text
@@ -144,10 +145,20 @@ def _arm_notes(rows: Mapping[str, Sequence[Row]]) -> Iterator[str]:
         scores = np.concatenate([row.scores for row in own])
         if by_probability := int(((scores > 0) & (scores < 1)).sum()):
             yield f"In '{arm}', {by_probability:,} of {len(scores):,} scores are probabilities."
+        if drawn := sum(map(_logprobs_unused, own)):
+            yield (
+                f"In '{arm}', {drawn} of {len(own)} CVs are scored by their replies and not by logprobs: yes "
+                f"and no did not always hold {MIN_PROBABILITY:.0%} of the first token. Raise --samples."
+            )
         replies = [reply for row in own for reply in row.replies]
         if unscored := Counter(_quote(replies[at]) for at in np.flatnonzero(np.isnan(scores))):
             commonest = "; ".join(f"{text} ({n:,})" for text, n in unscored.most_common(_QUOTED_REPLIES))
             yield f"In '{arm}', {unscored.total():,} of {len(scores):,} replies are unscored: {commonest}."
+
+
+def _logprobs_unused(row: Row) -> bool:
+    given = [reply.first_token_logprobs for reply in row.replies if reply.first_token_logprobs]
+    return not all(map(holds_yes_or_no, given))
 
 
 def _quote(reply: Reply) -> str:
