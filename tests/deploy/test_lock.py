@@ -55,6 +55,21 @@ def test_the_lock_satisfies_pyproject(needs, versions):
             assert version in one.specifier, f"{one} is locked at {version}. Run scripts/lock."
 
 
+@pytest.mark.parametrize(
+    "versions", [locked("proxy"), locked("proxy", "trainer") | {"torch": TORCH}], ids=["proxy", "trainer"]
+)
+def test_a_lock_holds_all_that_its_packages_need(versions):
+    """The image installs from the lock alone."""
+    # torch's GPU build needs more, and the image has its CPU build.
+    needs = [
+        need
+        for name in versions
+        for need in map(Requirement, requires(name) or [])
+        if applies(need) and not (name == "torch" and need.marker)
+    ]
+    assert {canonicalize_name(need.name) for need in needs} - versions.keys() == set()
+
+
 def test_the_tests_run_on_the_locked_versions():
     installed = {canonicalize_name(one.name): one.version.partition("+")[0] for one in distributions()}
     versions = locked("proxy", "trainer") | {"torch": TORCH.partition("+")[0]}
