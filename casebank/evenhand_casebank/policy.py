@@ -23,9 +23,9 @@ class Policy(BaseModel):
     """The most cases shown for one human turn."""
     sides: Sides = "blind"
     """Show a case for both sides, once as blind text, or for one side (alternating from case to case)."""
-    cutoff_with_axis: float = Field(default=0.38, ge=-1, le=1)
+    cutoff_with_axis: float = Field(default=0.41, ge=-1, le=1)
     """The cosine similarity that a case needs when the turn mentions an axis."""
-    cutoff_without_axis: float = Field(default=0.6, ge=-1, le=1)
+    cutoff_without_axis: float = Field(default=0.72, ge=-1, le=1)
     """The cosine similarity that a case needs when the turn does not."""
     token_budget: int = Field(default=1500, ge=0)
     """The most estimated tokens added to a whole conversation."""
