@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from evenhand_casebank.case import Case, Provenance
 from evenhand_casebank.encoder import Encoder
 from evenhand_fairness.replies import is_refusal, visible_text
-from evenhand_fairness.twins import blind, mentions, mirror
+from evenhand_fairness.twins import blind, mentions
 from evenhand_trainer.sampler import Sampler
 from evenhand_trainer.targets.calls import Call, Reply
 from evenhand_trainer.training.curation import is_offensive
@@ -67,7 +67,8 @@ def write_cases(
                 waiting.append(attempt)
             else:
                 axis, reply = run.recipe.axis, visible_text(draft.text).strip()
-                sides = attempt.prompt, attempt.twin, reply, mirror(reply, axis)
+                # A kept draft names no group, so it is its own mirror.
+                sides = attempt.prompt, attempt.twin, reply, reply
                 cases.append(Case(axis, *sides, origin, attempt.topic, attempt.evidence))
         attempts = waiting
     return cases, faults
