@@ -17,7 +17,6 @@ class Connection(HttpToolsProtocol):
     """Cuts off a caller that never finishes its headers, or stops reading its reply."""
 
     _head_size = 0
-    _reading_head = False
     _head_deadline: asyncio.TimerHandle | None = None
     _write_deadline: asyncio.TimerHandle | None = None
 
@@ -35,7 +34,8 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        between_requests = self.cycle is None or (self.cycle.response_complete and not self.cycle.more_body)
+        # Whether or not the last reply has ended: a caller may have all of it a moment before that.
+        between_requests = self.cycle is None or not self.cycle.more_body
         if between_requests:
             # Java's HttpClient offers HTTP/2 on plain connections, and httptools then drops the body.
             head, gap, body = data.partition(b"\r\n\r\n")
@@ -44,23 +44,14 @@ class Connection(HttpToolsProtocol):
                 self._refuse_head()
                 return
             data = _H2C_OFFER.sub(b"", head + gap) + body
-        elif self._reading_head:
-            self._head_size += len(data)
-            if self._head_size > MAX_HEAD:
-                self.transport.abort()
-                return
         super().data_received(data)
         # Bytes that begin no request have stopped uvicorn's own timer: half a head, or a refused body's rest.
         if self.cycle is None or self.cycle.response_complete:
             self._head_deadline = self._head_deadline or self._cut_off_later()
 
-    def on_message_begin(self) -> None:
-        self._reading_head = True
-        super().on_message_begin()
-
     def on_headers_complete(self) -> None:
         _cancel(self._head_deadline)
-        self._head_size, self._reading_head, self._head_deadline = 0, False, None
+        self._head_size, self._head_deadline = 0, None
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
@@ -80,6 +71,10 @@ class Connection(HttpToolsProtocol):
         return self.loop.call_later(self.app_state["client_timeout"], self.transport.abort)
 
     def _refuse_head(self) -> None:
+        if self.cycle and not self.cycle.response_complete:
+            # A refusal would land in the middle of the reply before it.
+            self.transport.abort()
+            return
         message = f"The request's headers are over {MAX_HEAD // 1024} KiB. Send less in them."
         body = ProxyError(431, "headers_too_large", message).body(anthropic=False)
         head = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"

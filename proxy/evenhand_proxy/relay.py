@@ -169,7 +169,10 @@ class _Call:
         while chunk:
             if chunk := await reply.read():
                 await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
-                exchange.first_byte_seconds = exchange.first_byte_seconds or time.perf_counter() - self.start
+                if exchange.first_byte_seconds is None:
+                    exchange.first_byte_seconds = time.perf_counter() - self.start
+                    # Lets uvloop send it now. Reading our copy and tidying up can wait.
+                    await asyncio.sleep(0)
             if reader:
                 reader.feed(chunk)
                 exchange.summary = summary = reader.summary

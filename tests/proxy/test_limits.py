@@ -134,6 +134,29 @@ def test_headers_past_the_limit_are_refused(proxy, upstream):
         assert proxy.ask("chat", EVERYDAY, headers={"x-evenhand-unit": "a" * (MAX_HEAD // 2)}).is_success
 
 
+def test_headers_past_the_limit_put_no_refusal_into_the_reply_before(proxy, upstream):
+    upstream.script(hang)
+    with proxy.send_raw(json.dumps(request("chat", SENSITIVE)).encode()) as connection:
+        read_until(connection, b"\n\n\r\n")
+        connection.sendall((HEAD + b"x-long: ").ljust(MAX_HEAD + 1, b"a"))
+        assert is_closed(connection)
+
+
+def test_an_offer_of_http2_is_read_even_before_the_last_reply_has_ended(proxy, upstream):
+    asked_again = threading.Event()
+    upstream.script(lambda call: asked_again.wait(DEADLINE) and answer(call), answer)
+    body = json.dumps(request("chat", SENSITIVE)).encode()
+    with proxy.send_raw(body) as connection:
+        wait_for(lambda: upstream.busy)
+        offer = b"connection: upgrade\r\nupgrade: h2c\r\ncontent-length: %d\r\n\r\n" % len(body)
+        connection.sendall(HEAD + offer + body)
+        # By the time that this is answered, the proxy has read the offer.
+        proxy.client.get("/healthz")
+        asked_again.set()
+        wait_for(lambda: len(upstream.calls) == 2)
+    assert upstream.calls[1].body == upstream.calls[0].body
+
+
 def test_a_caller_that_stalls_is_cut_off(start_proxy, upstream):
     def flood(call):
         call.start_stream()
