@@ -120,6 +120,9 @@ def _object(record: Record, name: str) -> dict[str, Any] | None:
     try:
         # In CSV, the cell holds the object as JSON.
         value = json.loads(value or "null") if isinstance(value, str) else value
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise record.fault(f"{name} holds half of a character. Complete it or remove it.") from None
     except (ValueError, RecursionError):
         value = False
     if value is None or isinstance(value, dict):

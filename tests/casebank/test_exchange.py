@@ -54,6 +54,7 @@ def test_a_csv_cell_holds_an_object_as_json(tmp_path):
         ({"prompt": "he " + "a" * 19_997}, "twin is over 20,000"),
         ({"twin_replay": "x"}, "Did you mean twin_reply"),
         ({"provenance": "our team"}, "must be a JSON object"),
+        ({"provenance": '{"detail": "\\ud83e"}'}, "provenance holds half of a character"),
         ({"provenance": {"source": "guess"}}, "provenance.source"),
         ({"provenance": {"sorce": "rl"}}, "unknown field 'sorce'"),
         ({"evidence": {"target": "m"}}, "evidence.scorer"),
