@@ -186,9 +186,8 @@ class Postgres:
             raise Unavailable(outage)
         link = None
         try:
-            link = _Link.connect(
-                autocommit=True, prepare_threshold=None, **self._options | {"client_encoding": "utf8"}
-            )
+            options: dict[str, Any] = self._options | {"client_encoding": "utf8"}
+            link = _Link.connect(autocommit=True, prepare_threshold=None, **options)
             # A sum or a mean of integers is a decimal here, and a float in SQLite.
             link.adapters.register_loader("numeric", FloatLoader)
             link.execute(begin)

@@ -82,5 +82,5 @@ def test_a_url_that_cannot_be_read_is_not_quoted(form, postgres):
 
 def test_a_missing_driver_names_its_install_command(monkeypatch, postgres):
     monkeypatch.setattr("evenhand_fairness.errors.find_spec", lambda _: None)
-    with pytest.raises(EvenhandError, match="needs the .postgres. extra"):
+    with pytest.raises(EvenhandError, match=r"needs the .postgres. extra"):
         Bank(postgres.url())

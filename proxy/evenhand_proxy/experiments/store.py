@@ -69,7 +69,7 @@ class Store:
             "UPDATE experiments SET requests = requests + ?, dropped = dropped + ? WHERE name = ?",
             *(added, dropped, name),
         )
-        last = max((event[1] for event in events), default=0)
+        last = max((row.time for row in rows if isinstance(row, Event)), default=0)
         self.rows(
             "UPDATE designs SET last_event = ? "
             "WHERE last_event < ? AND number = (SELECT design FROM arms WHERE number = ?)",
