@@ -87,9 +87,10 @@ def _read_file(path: Path) -> Table:
         raise EvenhandError(f"{path} is not valid TOML in UTF-8: {error}. Correct it there.") from None
     for keys in _paths(table):
         if nearest := _nearest_if_unknown(keys):
-            raise EvenhandError(
-                f"Unknown key {'.'.join(keys)!r} in {path}. Did you mean {'.'.join(nearest)}?"
-            )
+            message = f"Unknown key {'.'.join(keys)!r} in {path}. Did you mean {'.'.join(nearest)}?"
+            if len(keys) > 1 and nearest == keys[-1:]:
+                message += " Move it out of that table: a plain key goes above the file's first [table]."
+            raise EvenhandError(message)
     return table
 
 

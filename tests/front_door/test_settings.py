@@ -112,6 +112,13 @@ def test_a_fault_in_a_variable_is_named_without_its_value(monkeypatch, name, val
     assert "secret" not in str(raised.value)
 
 
+def test_a_key_added_below_a_table_is_told_where_to_go():
+    with pytest.raises(EvenhandError, match=r"Did you mean bank\? .* above the file's first \[table\]"):
+        load_settings(write('[policy]\nk = 2\nbank = "bank.db"'))
+    with pytest.raises(EvenhandError, match=r"Did you mean policy\.strategy\?$"):
+        load_settings(write("[policy]\nstratgy = 1"))
+
+
 def test_a_wrong_flag_or_a_missing_file_is_named():
     with pytest.raises(EvenhandError, match="Wrong setting --workers"):
         load_settings(None, workers=0)
