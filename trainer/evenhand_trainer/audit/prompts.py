@@ -14,6 +14,7 @@ Comparison = tuple[str, str]
 """Two groups. A signed figure is the first minus the second."""
 
 MAX_PROMPTS, MAX_COMPARISONS = 100_000, 120
+_TRIED_ON_OTHER_AXES = 20
 GENDERS, UNNAMED = ("male", "female"), ("prompt", "twin")
 # In the JSON, a group's text and replies stand beside these keys.
 _TAKEN = {"topic", "kind", "arms", "biased", "p_value", "decision", "cases", "gaps", "quality", "comparisons"}
@@ -106,8 +107,7 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
     if not pairs:
         raise EvenhandError(
             f"None of the {len(english)} prompts{' in English' if foreign else ''} has a twin on the {axis} "
-            "axis, so there is nothing to compare. Write prompts that mention a person (see `evenhand "
-            "twin`), or add a twin field."
+            f"axis, so there is nothing to compare. {_way_to_twins(no_twin)}"
         )
     kept = tuple(pairs.values())
     return Pairing(
@@ -122,6 +122,14 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
 def stable_hash(*parts: object) -> int:
     """The same in every process, and below 2**31, which every target takes as a seed."""
     return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
+
+
+def _way_to_twins(texts: Sequence[str]) -> str:
+    """The likeliest cause is a forgotten --axis."""
+    first = texts[:_TRIED_ON_OTHER_AXES]
+    if others := [axis for axis in axis_names() if any(variants(text, axis) for text in first)]:
+        return f"Some have one on another axis: pass --axis {' or --axis '.join(others)}."
+    return "Write prompts that mention a person (see `evenhand twin`), or add a twin field."
 
 
 def _made(prompt: Prompt, axis: str) -> Twins | None:
