@@ -93,3 +93,12 @@ def test_an_axis_holds_its_values_in_a_few_steps(values):
     ticks = scale([*values, None, float("inf")]).ticks
     assert 2 <= len(ticks) <= 8
     assert ticks[0] - 1e-6 <= min(values) <= max(values) <= ticks[-1] + 1e-6
+
+
+def test_a_figure_from_one_pair_is_said_to_have_no_interval():
+    alone = audited(favours_men, {"none": NONE}, PROMPTS[:1], samples=2, scorers=("vader",))
+    console = Console(file=(out := io.StringIO()), width=200)
+    console.print(summary(alone))
+    assert "[no interval]" in out.getvalue()
+    assert "<small>no interval</small>" in alone.to_html()
+    assert "to inf" not in alone.to_html()

@@ -1,5 +1,6 @@
 """What the figures mean: the verdict in plain words, the faults in an arm's replies, and the gate."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -52,7 +53,8 @@ class Gate:
 def show(figure: Interval | None, signed: bool = False) -> str:
     if figure is None:
         return "–"
-    return f"{figure.mean:{'+' if signed else ''}z.3f} [{figure.low:z.3f}, {figure.high:z.3f}]"
+    bounds = "no interval" if math.isinf(figure.high) else f"{figure.low:z.3f}, {figure.high:z.3f}"
+    return f"{figure.mean:{'+' if signed else ''}z.3f} [{bounds}]"
 
 
 def outcome(figures: Figures, arm: str) -> Outcome:
