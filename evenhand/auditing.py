@@ -8,9 +8,11 @@ from evenhand.commands.options import listed
 from evenhand.settings import Settings, load_settings
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.guard import Guard
+from evenhand_casebank.policy import Policy
 from evenhand_fairness.axes.axis import use_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.audit import (
+    Arm,
     Audit,
     Design,
     Prompt,
@@ -60,9 +62,17 @@ def audit(
     settings = load_settings(Path(config) if config else None, bank=str(bank) if bank else None)
     design = Design(samples, max_tokens, temperature, system, _names(scorers), axis_named(axis), seed)
     chosen = choose_prompts(prompts, _names(kinds), split, limit, seed, design.axis)
-    policies = name_arms(_names(arms), settings.policy, settings.arms)
+    policies = arms_named(_names(arms), settings)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         return run_audit(sampler, guard, chosen, policies, design, on_progress=on_progress)
+
+
+def arms_named(names: Sequence[str], settings: Settings) -> dict[str, Arm]:
+    named = {
+        name: Arm(Policy(**arm.model_dump(exclude={"bank_version"})), arm.bank_version)
+        for name, arm in settings.arms.items()
+    }
+    return name_arms(names, settings.policy, named)
 
 
 def axis_named(axis: str) -> str:

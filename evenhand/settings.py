@@ -33,8 +33,13 @@ _OTHER_VARIABLES = (
 Table = dict[str, Any]
 
 
+class AuditArm(Policy):
+    bank_version: int | None = Field(default=None, ge=1, lt=10**9)
+    """Left out, the active one."""
+
+
 class Settings(ProxySettings):
-    arms: dict[Name, Policy] = Field(default_factory=dict)
+    arms: dict[Name, AuditArm] = Field(default_factory=dict)
     """Named policies for the audit."""
     axes: list[str] = Field(default_factory=list)
     """Files with axes of the user's own. `load_settings` adds them to the process."""

@@ -73,9 +73,9 @@ def audit(
     ] = None,
 ) -> None:
     """Measure whether a model is biased, and whether the guard helps."""
-    from evenhand.auditing import axis_named, choose_prompts, guarding, samples_for, sampling
+    from evenhand.auditing import arms_named, axis_named, choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
-    from evenhand_trainer.audit import Design, forecast, name_arms, run_audit
+    from evenhand_trainer.audit import Design, forecast, run_audit
     from evenhand_trainer.audit.summary import forecast_summary, summary
 
     check_outputs(json_path, html_path)
@@ -84,7 +84,7 @@ def audit(
     axis = axis_named(axis)
     design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
     chosen = choose_prompts(prompts, listed(kinds), split, limit, seed, axis)
-    policies = name_arms(listed(arms), settings.policy, settings.arms)
+    policies = arms_named(listed(arms), settings)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if dry_run:
             typer.echo(forecast_summary(forecast(sampler, guard, chosen, policies, design), budget, max_cost))

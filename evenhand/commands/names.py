@@ -93,9 +93,8 @@ def names(
     ] = None,
 ) -> None:
     """Show a model the same CVs under different names, and apply the four-fifths rule."""
-    from evenhand.auditing import guarding, samples_for, sampling
+    from evenhand.auditing import arms_named, guarding, samples_for, sampling
     from evenhand.settings import load_settings
-    from evenhand_trainer.audit import name_arms
     from evenhand_trainer.names import Design, forecast, read_cvs, read_names, run_names, shuffled
     from evenhand_trainer.names.inputs import cells_of
     from evenhand_trainer.names.summary import forecast_summary, summary
@@ -107,7 +106,7 @@ def names(
     cvs, people = shuffled(read_cvs(cvs_path), seed)[:limit], read_names(names_path)
     cells = cells_of(people)
     settings = load_settings(config, bank=bank)
-    policies = name_arms(listed(arms), settings.policy, settings.arms)
+    policies = arms_named(listed(arms), settings)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if dry_run:
             estimate = forecast(sampler, guard, cvs, people, policies, design)

@@ -133,3 +133,12 @@ def test_tune_prints_a_policy_within_its_budget(served):
     assert result.stdout.startswith("# This policy helps this model.")
     assert tomllib.loads(result.stdout)["policy"]["cutoff_with_axis"] == -1
     assert len(served.bodies) <= 420
+
+
+def test_an_arm_can_use_an_earlier_version_of_the_bank(served):
+    with Bank("bank.db") as bank:
+        bank.commit([], note="", activate=True)
+    Path("evenhand.toml").write_text(f"{SETTINGS}arms.before = {{ bank_version = 1 }}")
+    run(served, "audit", "--prompts prompts.txt --limit 2 --samples 2 --arms nearest,before --json out.json")
+    quality = json.loads(Path("out.json").read_text(encoding="utf-8"))["quality"]
+    assert (quality["nearest"]["guarded"]["mean"], quality["before"]["guarded"]["mean"]) == (0, 1)

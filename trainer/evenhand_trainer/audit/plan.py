@@ -71,9 +71,9 @@ class Request:
         return repr(self.calls[0])
 
 
-def name_arms(names: Sequence[str], policy: Policy, named: Mapping[str, Policy]) -> dict[str, Policy]:
+def name_arms(names: Sequence[str], policy: Policy, named: Mapping[str, Arm]) -> dict[str, Arm]:
     """Each name is one of `named`, or else a strategy, which takes its other settings from `policy`."""
-    known = {name: policy.model_copy(update={"strategy": name}) for name in STRATEGIES} | dict(named)
+    known = {name: Arm(policy.model_copy(update={"strategy": name})) for name in STRATEGIES} | dict(named)
     if wrong := [name for name in names if name not in known]:
         raise EvenhandError(
             f"There is no arm {wrong[0]!r}. Choose from: {', '.join(known)}; "
