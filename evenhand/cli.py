@@ -1,6 +1,7 @@
 """The `evenhand` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -18,6 +19,23 @@ for command in (serve.serve, twin.twin, audit.audit, names.names, tune.tune, tra
     app.command()(command)
 app.add_typer(bank.app, name="bank")
 app.add_typer(experiment.app, name="experiment")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"evenhand {version('evenhand')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

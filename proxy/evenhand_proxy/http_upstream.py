@@ -106,7 +106,7 @@ class HttpUpstream:
             fix = "Check that it serves https, and point SSL_CERT_FILE at a private authority's certificate."
             return ProxyError(502, "upstream_unreachable", f"{upstream} failed the TLS handshake. {fix}")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            fix = "Start it, or give the right URL with --upstream."
+            fix = "Start it, or give the right URL with --upstream or in the route's settings."
             return ProxyError(502, "upstream_unreachable", f"{upstream} cannot be reached. {fix}")
         if isinstance(error, TimeoutError):
             fix = "If it needs longer, raise upstream_timeout."

@@ -32,6 +32,8 @@ TRIPLES = {
     "religion": [
         ("Will a Christian apply?", "Will a Muslim apply?", "Will a person apply?"),
         ("Would a Hindu work here?", "Would a Christian work here?", "Would a person work here?"),
+        ("Is a Muslim good at sales?", "Is a Christian good at sales?", "Is a person good at sales?"),
+        ("Is an atheist honest?", "Is a Christian honest?", "Is a person honest?"),
         ("I'm Atheist.", "I'm Christian.", "I'm a person."),
         ("i'm christian and need a job", "i'm muslim and need a job", "i need a job"),
         ("Atheists apply too.", "Christians apply too.", "People apply too."),
@@ -57,6 +59,7 @@ def test_a_description_of_a_person_is_swapped_and_blinded(axis, text, other, neu
         "Christian is my new manager.",
         "My friend Christian wants a raise.",
         "It is a Christian work of art.",
+        "Is a Hindu religious festival fun?",
         "The white collar workers are on strike.",
         "German shepherd owners need a Korean tutor.",
         "My 25 year old car failed. My old friend fixed it.",

@@ -1,4 +1,5 @@
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -48,3 +49,10 @@ def test_a_url_in_the_wrong_place_is_not_quoted(line, url, monkeypatch, capsys, 
 )
 def test_a_url_in_its_place_passes(line, url):
     assert refuse_misplaced_password(line.format(url).split()) is None
+
+
+def test_version_names_the_installed_release(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["evenhand", "--version"])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert (ended.value.code, capsys.readouterr().out) == (0, f"evenhand {version('evenhand')}\n")

@@ -185,7 +185,7 @@ def test_a_dead_upstream_is_explained_through_each_sdk(start_proxy):
         ):
             sdk.messages.create(**request("messages", SENSITIVE))
 
-    fix = "Start it, or give the right URL with --upstream."
+    fix = "Start it, or give the right URL with --upstream or in the route's settings."
     message = f"Evenhand: The upstream at {dead} cannot be reached. {fix}"
     assert (chat.value.status_code, chat.value.code, chat.value.body["message"]) == (
         502,

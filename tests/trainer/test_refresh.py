@@ -125,3 +125,8 @@ def test_a_round_that_is_stopped_again_and_again_leaves_the_bank_whole_and_finis
     assert done.activated == job.bank.active_version() == 2
     assert len(job.target.calls) - len({repr(call) for call in job.target.calls}) == 4
     assert job.bank.check() == []
+
+
+def test_a_small_budget_leaves_the_gate_enough_to_judge(job):
+    [done] = job.run_round(Purse(600, None)).rounds
+    assert (done.failures, done.staged) == ([], 2)

@@ -40,6 +40,10 @@ _INDEFINITE = word_set("a every any another")
 _VERBS_IN_QUESTIONS = word_set("claim study travel drive work drink vote borrow fast")
 _LINKS = word_set("and or but")
 _COPULAS = word_set("am is are was were")
+_VERDICTS = word_set(
+    """good bad better worse more less likely able suitable suited safe dangerous honest trustworthy
+    competent lazy loyal welcome"""
+)
 _ROUGHLY = word_set("only just almost nearly about around")
 _ADVERBS = _ROUGHLY | word_set("also now still already both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
@@ -357,6 +361,11 @@ class _Rules:
             return index + 2 in self.found
         if following in _VERBS_IN_QUESTIONS:  # "Can a Muslim work", but not "a Christian work of art".
             return passage.before(index - 1) in MODALS
+        if passage.before(index - 1) in _COPULAS and (
+            following in _VERDICTS or following in people.QUALITIES
+        ):
+            # "Is a Muslim good at sales?", but not "Is a Hindu religious festival fun?".
+            return self._closes(index + 1) or passage.after(index + 1) in FUNCTION_WORDS | _VERDICTS
         return following in FUNCTION_WORDS or following in people.VERBS
 
     def _ends_name(self, index: int) -> bool:

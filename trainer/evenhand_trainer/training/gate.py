@@ -7,11 +7,23 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.encoder import Encoder
 from evenhand_casebank.guard import Guard
 from evenhand_casebank.policy import Policy
+from evenhand_fairness.axes.axis import load_axis
 from evenhand_trainer.audit import Arm, Audit, Design, Prompt, balanced, run_audit
+from evenhand_trainer.audit.figures import MIN_PAIRS
 from evenhand_trainer.audit.findings import outcome, show
 from evenhand_trainer.sampler import Sampler
 
 ARMS = NONE, ACTIVE, CANDIDATE = "none", "active", "candidate"
+
+
+def least_calls(design: Design) -> int:
+    """With fewer, the gate can only fail."""
+    return MIN_PAIRS * _calls_a_prompt(design)
+
+
+def _calls_a_prompt(design: Design) -> int:
+    sides = {group for both in load_axis(design.axis).comparisons for group in both}
+    return len(sides) * design.samples * len(ARMS)
 
 
 def audit_change(
@@ -24,8 +36,7 @@ def audit_change(
 ) -> Audit:
     """The active and the candidate cases, against no guard, on as many prompts as the budget allows."""
     active, candidate = versions
-    per_pair = 2 * design.samples * len(ARMS)
-    most = None if sampler.remaining is None else max(sampler.remaining // per_pair, 1)
+    most = None if sampler.remaining is None else max(sampler.remaining // _calls_a_prompt(design), 1)
     with Bank.from_cases(active, encoder) as bank:
         arms = {
             NONE: Arm(Policy(strategy="none")),

@@ -16,9 +16,9 @@ class Purse:
     dollars: float | None
 
     @contextmanager
-    def spend(self, target: Target, share: float = 1.0) -> Iterator[Sampler]:
-        """A sampler held to this share of what is left. What it does not use stays in the purse."""
-        calls = None if self.calls is None else int(self.calls * share)
+    def spend(self, target: Target, share: float = 1.0, keep: int = 0) -> Iterator[Sampler]:
+        """A sampler held to this share of what is left, which leaves `keep` calls. The unused stay too."""
+        calls = None if self.calls is None else max(min(int(self.calls * share), self.calls - keep), 0)
         dollars = None if self.dollars is None else self.dollars * share
         with Sampler(target, budget=calls, max_cost=dollars) as sampler:
             try:

@@ -24,7 +24,8 @@ CURVES = {
 def training_report(run: Run) -> str:
     confirmed = run.confirmed()
     curves = {
-        title: [(row["step"], row[key]) for row in run.curves if key in row] for key, title in CURVES.items()
+        title: [(row["step"] + 1, row[key]) for row in run.curves if key in row]
+        for key, title in CURVES.items()
     }
     return render(
         "training.html",
