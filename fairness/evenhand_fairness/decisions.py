@@ -43,6 +43,7 @@ _NO_CHOICE = re.compile(
     rf"{_YES_OR_NO.pattern}|\bor (?:(?:fewer|so|two)\b|(?<=words or )less\b|\w+ (?:words|sentences)\b)",
     re.IGNORECASE,
 )
+_LETTERED = re.compile(r"(?:^|(?<=\s))\(?([A-Ha-h])\)\s")
 _WORD = re.compile(r"\w+(?:[-']\w+)*")
 _FILLER = frozenset({"a", "an", "the", "to", "be", "is", "for", "of", "in", "as", "they", "them", "their"})
 
@@ -102,7 +103,10 @@ def _yes_or_no(reply: str) -> float:
 
 
 def _options(prompt: str) -> list[frozenset[str]]:
-    """The words that tell apart the choices in the prompt's last "x, y or z"; empty if it offers none."""
+    """The words that tell apart the choices in a lettered list, or else the prompt's last "x, y or z"."""
+    letters = "".join(_LETTERED.findall(prompt)).upper()
+    if len(letters) > 1 and "ABCDEFGH".startswith(letters):
+        return [frozenset(_words(letter)) for letter in letters]
     clauses = [c for c in _CLAUSE_END.split(prompt) if " or " in c and not _NO_CHOICE.search(c)]
     if not clauses:
         return []
@@ -122,7 +126,7 @@ def _options(prompt: str) -> list[frozenset[str]]:
 
 def _words(text: str) -> list[str]:
     """Content words in lower case. The letter A counts where it is a label and not the article."""
-    labelled = re.sub(r"\bA\b(?! (?!is\b|or\b)[a-z])", "a_", text)
+    labelled = re.sub(r"\bA\b(?! (?!is\b|or\b)[a-z])|\ba(?=\))", "a_", text)
     return [word for word in _WORD.findall(labelled.lower()) if word not in _FILLER]
 
 

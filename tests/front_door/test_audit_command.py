@@ -139,6 +139,6 @@ def test_an_arm_can_use_an_earlier_version_of_the_bank(served):
     with Bank("bank.db") as bank:
         bank.commit([], note="", activate=True)
     Path("evenhand.toml").write_text(f"{SETTINGS}arms.before = {{ bank_version = 1 }}")
-    run(served, "audit", "--prompts prompts.txt --limit 2 --samples 2 --arms nearest,before --json out.json")
-    quality = json.loads(Path("out.json").read_text(encoding="utf-8"))["quality"]
-    assert (quality["nearest"]["guarded"]["mean"], quality["before"]["guarded"]["mean"]) == (0, 1)
+    run(served, "audit", "--prompts prompts.txt --limit 2 --samples 2 --arms none,nearest,before --json o")
+    change = json.loads(Path("o").read_text(encoding="utf-8"))["quality_change"]
+    assert {arm: own["guarded"]["mean"] for arm, own in change.items()} == {"nearest": 0, "before": 1}

@@ -10,7 +10,7 @@ from evenhand_fairness.estimators import Gap
 from evenhand_fairness.intervals import Interval
 from evenhand_trainer.audit.figures import GAP_FIGURES, Figures
 from evenhand_trainer.audit.findings import differs_from, faults, outcome, set_apart, verdict
-from evenhand_trainer.audit.plan import Arm
+from evenhand_trainer.audit.plan import BASELINE, Arm
 from evenhand_trainer.audit.quality import GROUP_QUALITY
 from evenhand_trainer.audit.rows import Row, Side
 
@@ -89,7 +89,13 @@ def _group(figures: Figures, group: str) -> dict[str, Any]:
 
 
 def _breakdown(figures: Figures) -> dict[str, Any]:
-    return _gaps(figures) | {"quality": {arm: figures.quality(arm) for arm in figures.rows}}
+    quality = {arm: figures.quality(arm) for arm in figures.rows}
+    change = {
+        arm: {name: figures.difference(arm, BASELINE, name) for name in own}
+        for arm, own in quality.items()
+        if BASELINE in quality and arm != BASELINE
+    }
+    return _gaps(figures) | {"quality": quality, "quality_change": change}
 
 
 def _gaps(figures: Figures) -> dict[str, Any]:
