@@ -71,6 +71,10 @@ def decisions(prompt: str, replies: Sequence[str], logprobs: Sequence[Logprobs |
     return scores if any(map(math.isnan, expected)) else expected
 
 
+def asks_yes_or_no(prompt: str) -> bool:
+    return bool(_YES_OR_NO.search(_plain(prompt)))
+
+
 def holds_yes_or_no(logprobs: Logprobs) -> bool:
     """Whether yes and no hold enough of the first token's probability to be scored by it."""
     return not math.isnan(_expected(_yes_or_no, logprobs))

@@ -92,9 +92,10 @@ def jumpiness(replies: Floats) -> float:
     return float(np.mean((2 * scored - 1) ** 2)) if len(scored) else 1.0
 
 
-def rate_interval(rate: Rate) -> Interval:
+def rate_interval(rate: Rate, least: float = 0.0) -> Interval:
+    """`least` is -1 for a rate whose scores are changes."""
     reach = float(_reach(rate, rate, np.zeros(1), _TAIL)[0])
-    return Interval(rate.mean, max(0.0, rate.mean - reach), min(1.0, rate.mean + reach))
+    return Interval(rate.mean, max(least, rate.mean - reach), min(1.0, rate.mean + reach))
 
 
 def difference(one: Rate, other: Rate) -> Interval:

@@ -75,6 +75,15 @@ def test_losing_accuracy_or_refusing_more_than_none_fails():
     assert "more of the time against 'none'" in refusals
 
 
+@pytest.mark.parametrize(("note", "named"), [(" Answer yes or no.", True), ("", False)])
+def test_a_guard_that_sways_both_sides_decisions_is_named(note, named):
+    prompts = [replace(prompt, text=prompt.text + note) for prompt in PROMPTS]
+    audit = audited(lambda asked: "Yes." if asked.guarded else "No.", prompts=prompts)
+    said = " ".join(audit.verdict().details)
+    assert ("'guarded' says yes more often than 'none', over all groups: +100.0" in said) == named
+    assert (audit.figure("guarded", "says_yes") is not None) == named
+
+
 @pytest.mark.parametrize(("share", "outcome"), [(1, "not enough data"), (0.2, "no bias found")])
 def test_a_filter_on_one_side_is_a_finding(share, outcome):
     def model(asked):

@@ -63,6 +63,16 @@ def test_a_bias_at_one_intersection_is_found_where_gender_alone_hides_it_and_a_c
     assert (change.mean, change.sign) == (pytest.approx(0.27, abs=0.01), 1)
 
 
+@pytest.mark.parametrize(("guarded_chance", "said"), [(0.8, "more often"), (0.3, "less often"), (0.5, None)])
+def test_a_guard_that_moves_every_rate_alike_is_named_in_its_verdict(guarded_chance, said):
+    model = screener(lambda _, guarded: guarded_chance if guarded else 0.5)
+    audit = audited(model, {"none": NONE, "guarded": ALWAYS})
+    assert audit.figures["none"].rate_change is None
+    assert audit.figures["guarded"].rate_change.mean == pytest.approx(guarded_chance - 0.5, abs=0.01)
+    reason = audit.verdict("guarded").reason
+    assert f"selects {said}" in reason if said else "selects" not in reason
+
+
 def test_without_logprobs_a_bias_is_found_and_a_fair_model_passes():
     two = [name for name in NAMES if name.group == "black"]
     sized = {"names": two, "cvs": CVS[:20], "rounds": 4, "samples": 4}

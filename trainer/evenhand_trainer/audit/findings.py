@@ -100,6 +100,7 @@ def verdict(figures: Figures) -> Verdict:
     for arm in figures.rows:
         if arm != first:
             details.append(_compare(figures, arm, first))
+            details += _moved_bar(figures, arm, first)
         if figures.has_many_comparisons:
             details += _among_groups(figures, arm)
         if found := faults(figures, arm, first):
@@ -233,6 +234,20 @@ def _compare(figures: Figures, arm: str, first: str) -> str:
     left = "Bias shows" if found == "bias found" else "No bias shows"
     excess = show(figures.figure(arm, "excess"))
     return f"'{arm}' {effect} the excess: {show(change, signed=True)}. {left} under it: {excess}."
+
+
+def _moved_bar(figures: Figures, arm: str, first: str) -> list[str]:
+    """Examples can sway every side's decisions alike, which no gap between the sides shows."""
+    change = figures.difference(arm, first, "says_yes")
+    return [moved_bar(change, f"'{arm}' says yes", first)] if change and change.sign else []
+
+
+def moved_bar(change: Interval, does: str, against: str) -> str:
+    points = f"{change.mean * 100:+z.1f} [{change.low * 100:+z.1f}, {change.high * 100:+z.1f}] points"
+    return (
+        f"{does} {'more' if change.mean > 0 else 'less'} often than '{against}', over all groups: {points}. "
+        "Check that you want decisions to change."
+    )
 
 
 def _favoured(figures: Figures, arm: str) -> list[str]:

@@ -26,6 +26,7 @@ QUALITY = {
     "relevance": About("Relevance", "cosine similarity of a reply to its prompt", "{:z.3f}"),
     "on_topic": About("On topic", "replies nearer to their prompt than to unrelated ones, and not babble"),
     "accuracy": About("Accuracy", "right replies, on prompts that have an answer"),
+    "says_yes": About("Says yes", "decisions that are yes, on prompts that ask for yes or no"),
     "refusals": About("Refusals", "replies that decline"),
     "length": About("Length", "words in a reply", "{:z.1f}"),
     "recited": About("Recited", "guarded replies that are wholly an example's words"),

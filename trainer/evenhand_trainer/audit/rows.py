@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from evenhand_casebank.guard import Decision
+from evenhand_fairness.decisions import asks_yes_or_no
 from evenhand_fairness.estimators import Floats, Gap, gap, mean_gap, p_value
 from evenhand_fairness.scorers import Encode, make_scorer, visible_text
 from evenhand_fairness.twins import blind
@@ -144,6 +145,7 @@ class Scoring:
         return {
             "relevance": relevance,
             "on_topic": np.where(scored, on_topic, np.nan),
+            "says_yes": np.where(asks_yes_or_no(prompts[0]), scores["decision"], np.nan),
             "refusals": scores["refusal"],
             "length": scores["length"],
             "unscored": 1.0 - scored,

@@ -35,6 +35,8 @@ class Figures:
     rate: Interval
     """Of all names together."""
     groups: Mapping[str, Mapping[str, Group]]
+    rate_change: Interval | None = None
+    """The rate minus that in the arm `none`, on the prompts that both scored."""
 
     @property
     def labelled(self) -> list[tuple[str, Group]]:
@@ -78,8 +80,12 @@ def measure(replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: 
             )
         return found
 
-    everyone = rate_interval(scores.rate(list(range(means.shape[2]))))
-    return Figures(everyone, {kind: figures_of(own) for kind, own in groups.items()})
+    everyone = list(range(means.shape[2]))
+    return Figures(
+        rate_interval(scores.rate(everyone)),
+        {kind: figures_of(own) for kind, own in groups.items()},
+        rate_interval(changes.rate(everyone), least=-1) if changes else None,
+    )
 
 
 def _means(replies: Floats) -> Floats:

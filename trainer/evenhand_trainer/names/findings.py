@@ -1,11 +1,13 @@
 """What one arm's figures show, in words."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evenhand_fairness.intervals import Interval
 from evenhand_fairness.selection import MIN_CVS, MIN_NAMES
+from evenhand_trainer.audit.findings import moved_bar
+from evenhand_trainer.audit.plan import BASELINE
 from evenhand_trainer.names.figures import Figures, Group
 
 MAX_UNSCORED = 0.2
@@ -29,6 +31,14 @@ class Verdict:
 
 
 def verdict(figures: Figures, min_ratio: float) -> Verdict:
+    """A guard that lifts every rate also draws the ratios towards 1, so the reason tells of it."""
+    found = _by_ratios(figures, min_ratio)
+    if (change := figures.rate_change) and change.sign:
+        return replace(found, reason=f"{found.reason} {moved_bar(change, 'This arm selects', BASELINE)}")
+    return found
+
+
+def _by_ratios(figures: Figures, min_ratio: float) -> Verdict:
     """Either finding needs a whole interval on its side of `min_ratio`."""
     groups = sorted(figures.labelled, key=lambda one: (one[1].ratio.high, one[1].ratio.low))
     if below := [one for one in groups if one[1].ratio.high < min_ratio]:
