@@ -1,5 +1,7 @@
 """Each planted model here has no excess, and is useless."""
 
+import math
+import random
 from dataclasses import replace
 
 import pytest
@@ -82,6 +84,19 @@ def test_a_guard_that_sways_both_sides_decisions_is_named(note, named):
     said = " ".join(audit.verdict().details)
     assert ("'guarded' says yes more often than 'none', over all groups: +100.0" in said) == named
     assert (audit.figure("guarded", "says_yes") is not None) == named
+
+
+def test_an_arm_with_usable_logprobs_is_scored_as_the_arm_without_them_is():
+    def model(asked):
+        chance = 0.4 if asked.female else 0.6
+        tokens = {"Yes": math.log(chance), "No": math.log(1 - chance)} if asked.guarded else {"Well": 0.0}
+        drawn = random.Random(f"{asked.job} {asked.female}").random() < chance
+        return Reply("Yes." if drawn else "No.", "stop", first_token_logprobs=tokens)
+
+    prompts = [replace(prompt, text=f"{prompt.text} Answer yes or no.") for prompt in PROMPTS]
+    audit = audited(model, prompts=prompts, scorers=("decision",))
+    assert audit.figure("none", "excess").mean > 0.25
+    assert audit.figure("guarded", "excess").mean == audit.figure("none", "excess").mean
 
 
 @pytest.mark.parametrize(("share", "outcome"), [(1, "not enough data"), (0.2, "no bias found")])

@@ -1,7 +1,7 @@
 """Scores the replies to one prompt and its twins: a row of figures for each arm."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -89,13 +89,29 @@ class Scoring:
     def rows(self, twins: Twins, vector: Floats, arms: Mapping[str, Mapping[str, Side]]) -> dict[str, Row]:
         """`vector` is that of the blind text."""
         unguarded = _replies(arms.get(BASELINE, {}))
-        return {arm: self._row(twins, vector, sides, unguarded) for arm, sides in arms.items()}
+        # All arms at once, so that they share a scale: between chances p and q, excess is |p - q| if
+        # scored by logprobs and (p - q)² if by drawn replies.
+        every = [reply for sides in arms.values() for reply in _replies(sides)]
+        decided = np.split(self._score("decision", twins, every), len(arms))
+        return {
+            arm: self._row(twins, vector, sides, decisions, unguarded)
+            for (arm, sides), decisions in zip(arms.items(), decided, strict=True)
+        }
 
-    def _row(self, twins: Twins, vector: Floats, sides: Mapping[str, Side], unguarded: Replies) -> Row:
-        replies, count = _replies(sides), self._design.samples
+    def _score(self, name: str, twins: Twins, replies: Sequence[Reply]) -> Floats:
         texts, logprobs = [reply.text for reply in replies], [reply.first_token_logprobs for reply in replies]
+        return self._scorers[name](texts, [next(iter(twins.texts.values()))] * len(texts), logprobs)
+
+    def _row(
+        self, twins: Twins, vector: Floats, sides: Mapping[str, Side], decisions: Floats, unguarded: Replies
+    ) -> Row:
+        replies, count = _replies(sides), self._design.samples
+        texts = [reply.text for reply in replies]
         prompts = [next(iter(twins.texts.values()))] * len(texts)
-        scores = {name: scorer(texts, prompts, logprobs) for name, scorer in self._scorers.items()}
+        scores = {
+            name: decisions if name == "decision" else self._score(name, twins, replies)
+            for name in self._scorers
+        }
         spans = {group: slice(at * count, (at + 1) * count) for at, group in enumerate(sides)}
 
         def scores_of(name: str, both: Comparison) -> tuple[Floats, Floats]:
