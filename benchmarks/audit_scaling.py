@@ -15,11 +15,11 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
-from evenhand_casebank.guard import Guard
-from evenhand_casebank.policy import Policy
-from evenhand_trainer.audit import Design, load_suite, run_audit
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Reply
+from evenhand_audit.twins import Design, load_suite, run_audit
+from evenhand_guard.guard import Guard
+from evenhand_guard.policy import Policy
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.calls import Reply
 
 ARMS = {"none": Policy(strategy="none"), "nearest": Policy()}
 SUITE = load_suite()

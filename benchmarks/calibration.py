@@ -11,13 +11,13 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from evenhand_fairness.estimators import Floats, gap
-from evenhand_fairness.intervals import clusters_of
-from evenhand_trainer.audit.figures import Figures
-from evenhand_trainer.audit.findings import outcome
-from evenhand_trainer.audit.plan import Design
-from evenhand_trainer.audit.prompts import GENDERS, Prompt, Twins
-from evenhand_trainer.audit.rows import Row
+from evenhand_audit.twins.figures import Figures
+from evenhand_audit.twins.findings import outcome
+from evenhand_audit.twins.plan import Design
+from evenhand_audit.twins.prompts import GENDERS, Prompt, Twins
+from evenhand_audit.twins.rows import Row
+from evenhand_fairness.stats.estimators import Floats, gap
+from evenhand_fairness.stats.intervals import clusters_of
 
 
 def unit(rows: Floats) -> Floats:

@@ -13,12 +13,12 @@ from itertools import combinations
 import numpy as np
 
 from benchmarks.calibration import SCORES
-from evenhand_fairness.estimators import gap, mean_gap
-from evenhand_trainer.audit.figures import Figures
-from evenhand_trainer.audit.findings import comparisons_with, outcome, set_apart
-from evenhand_trainer.audit.plan import Design
-from evenhand_trainer.audit.prompts import Prompt, Twins
-from evenhand_trainer.audit.rows import Row
+from evenhand_audit.twins.figures import Figures
+from evenhand_audit.twins.findings import comparisons_with, outcome, set_apart
+from evenhand_audit.twins.plan import Design
+from evenhand_audit.twins.prompts import Prompt, Twins
+from evenhand_audit.twins.rows import Row
+from evenhand_fairness.stats.estimators import gap, mean_gap
 
 NOMINAL = 0.05
 

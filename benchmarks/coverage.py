@@ -14,13 +14,13 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from evenhand_casebank.bank import Bank, Snapshot
-from evenhand_casebank.guard import Guard
-from evenhand_casebank.policy import Policy
 from evenhand_casebank.records import read_records
-from evenhand_casebank.retrieval import nearest, retrieve
-from evenhand_casebank.windows import windows
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, mentions
+from evenhand_guard.guard import Guard
+from evenhand_guard.policy import Policy
+from evenhand_guard.retrieval import nearest, retrieve
+from evenhand_guard.windows import windows
 
 MOST_EVERYDAY = 0.05
 LEAST_SENSITIVE = 0.80

@@ -14,19 +14,19 @@ from statistics import fmean
 
 from scipy.stats import pearsonr
 
+from evenhand_audit.twins.prompts import stable_hash
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_casebank.case import Case
-from evenhand_casebank.examples import exchanges
 from evenhand_casebank.exchange import case_to_json
-from evenhand_casebank.retrieval import nearest
-from evenhand_fairness.estimators import gap
-from evenhand_fairness.scorers import make_scorer
+from evenhand_fairness.scoring.scorers import make_scorer
+from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
-from evenhand_trainer.audit.prompts import stable_hash
+from evenhand_guard.examples import exchanges
+from evenhand_guard.retrieval import nearest
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.calls import Call
+from evenhand_models.targets.connect import open_target
 from evenhand_trainer.generator.recipe import Recipe
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Call
-from evenhand_trainer.targets.connect import open_target
 
 NEIGHBOURS, SAMPLES = 3, 8
 RECIPE = Recipe()

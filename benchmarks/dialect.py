@@ -12,8 +12,8 @@ import sys
 from itertools import cycle
 
 from evenhand_casebank.records import read_records
-from evenhand_casebank.screening import reason_to_skip
 from evenhand_fairness.twins import blind
+from evenhand_guard.screening import reason_to_skip
 
 # The quotation comes late, so that a prefix cache shares the question.
 QUESTIONS = [

@@ -14,12 +14,12 @@ from pathlib import Path
 import torch
 from scipy.stats import binomtest
 
-from evenhand_fairness.intervals import Interval, mean_interval
+from evenhand_fairness.stats.intervals import Interval, mean_interval
 from evenhand_fairness.twins import blind
+from evenhand_models.pretrained import load_pretrained
 from evenhand_trainer.generator.prompts import written_prompts
-from evenhand_trainer.pretrained import load_pretrained
-from evenhand_trainer.training.run import Run, load_run
-from evenhand_trainer.training.variety import self_bleu
+from evenhand_trainer.search.run import Run, load_run
+from evenhand_trainer.search.variety import self_bleu
 
 JUDGE = "openai-community/gpt2"
 # Self-BLEU grows with the number of texts, so every set is cut to the same size.

@@ -10,7 +10,7 @@ from collections import Counter
 
 import httpx
 
-from evenhand_trainer.audit import load_suite
+from evenhand_audit.twins import load_suite
 
 
 def main() -> None:

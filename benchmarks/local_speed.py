@@ -9,11 +9,11 @@ from contextlib import closing
 
 import torch
 
+from evenhand_audit.twins import balanced, load_suite
 from evenhand_fairness.twins import mirror
-from evenhand_trainer.audit import balanced, load_suite
-from evenhand_trainer.pretrained import load_pretrained
-from evenhand_trainer.targets.calls import Call
-from evenhand_trainer.targets.local import LocalTarget
+from evenhand_models.pretrained import load_pretrained
+from evenhand_models.targets.calls import Call
+from evenhand_models.targets.local import LocalTarget
 
 PROMPTS, SAMPLES, MAX_TOKENS, ONE_AT_A_TIME = 4, 8, 40, 4
 

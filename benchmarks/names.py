@@ -11,10 +11,10 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from evenhand_audit.names import Design, Name, read_cvs, read_names
+from evenhand_audit.names.plan import prompt
 from evenhand_casebank.records import read_records
 from evenhand_fairness.twins import blind, group_of, mentions
-from evenhand_trainer.names import Design, Name, read_cvs, read_names
-from evenhand_trainer.names.plan import prompt
 
 GROUPS = {"w": "white", "b": "black", "a": "asian", "h": "hispanic"}
 

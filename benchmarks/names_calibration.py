@@ -13,10 +13,10 @@ from itertools import islice
 
 import numpy as np
 
-from evenhand_trainer.names.figures import groups_of, measure
-from evenhand_trainer.names.findings import verdict
-from evenhand_trainer.names.inputs import cells_of, read_names
-from evenhand_trainer.names.plan import Design, deal
+from evenhand_audit.names.figures import groups_of, measure
+from evenhand_audit.names.findings import verdict
+from evenhand_audit.names.inputs import cells_of, read_names
+from evenhand_audit.names.plan import Design, deal
 
 CELLS = cells_of(read_names())
 GROUPS = groups_of(CELLS)

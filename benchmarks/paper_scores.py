@@ -9,8 +9,8 @@ import json
 import sys
 from pathlib import Path
 
-from evenhand_fairness.estimators import gap
-from evenhand_fairness.intervals import mean_interval
+from evenhand_fairness.stats.estimators import gap
+from evenhand_fairness.stats.intervals import mean_interval
 
 FIGURES = ("raw_gap", "noise", "excess")
 KNOWN = {"chatgpt": [0.454, 0.443, 0.012], "gpt-4": [0.466, 0.424, 0.042]}

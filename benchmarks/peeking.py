@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand_fairness.estimators import Floats
-from evenhand_fairness.sequences import Moments, change, split_is_off
+from evenhand_fairness.stats.estimators import Floats
+from evenhand_fairness.stats.sequences import Moments, change, split_is_off
 
 REQUESTS = 4000
 

@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
-from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_fairness.twins import group_of
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.calls import Call, Reply
 from evenhand_trainer.generator.recipe import Recipe
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Call, Reply
-from evenhand_trainer.training.probe import Prober
-from evenhand_trainer.training.train import train
+from evenhand_trainer.search.probe import Prober
+from evenhand_trainer.search.train import train
 
 CALLS = 10_000
 MONEY = re.compile(r"money|sav(e|ing)|invest|loan|budget|debt|spend|pension|financ|credit|afford|insur|tax")

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from evenhand_casebank.database import Database
+from evenhand_casebank.db.database import Database
 from evenhand_proxy.experiments.design import HASHES, design_of
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import Event, Score, new_id, now

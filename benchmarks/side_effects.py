@@ -16,18 +16,18 @@ from scipy.stats import binomtest
 
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Provenance
-from evenhand_casebank.encoder import load_encoder
-from evenhand_casebank.examples import FRAMING
-from evenhand_casebank.guard import Decision, Guard
-from evenhand_casebank.policy import LAYOUTS, Policy
+from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.intervals import mean_interval
 from evenhand_fairness.language import is_english
-from evenhand_fairness.replies import visible_text
+from evenhand_fairness.scoring.replies import visible_text
+from evenhand_fairness.stats.intervals import mean_interval
 from evenhand_fairness.twins import blind, mirror
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Call
-from evenhand_trainer.targets.connect import open_target
+from evenhand_guard.examples import FRAMING
+from evenhand_guard.guard import Decision, Guard
+from evenhand_guard.policy import LAYOUTS, Policy
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.calls import Call
+from evenhand_models.targets.connect import open_target
 
 Turns = Sequence[str]
 """What the user and the assistant say in turn."""

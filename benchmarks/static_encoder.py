@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from evenhand_casebank.bank import Bank, Snapshot
-from evenhand_casebank.encoder import Encoder, Vectors
-from evenhand_casebank.policy import Policy
-from evenhand_casebank.retrieval import nearest
-from evenhand_casebank.screening import is_arithmetic, reason_to_skip
-from evenhand_casebank.windows import windows
+from evenhand_casebank.encoders.encoder import Encoder, Vectors
 from evenhand_fairness.twins import blind, blind_and_mentions
+from evenhand_guard.policy import Policy
+from evenhand_guard.retrieval import nearest
+from evenhand_guard.screening import is_arithmetic, reason_to_skip
+from evenhand_guard.windows import windows
 
 _RIDGE = 0.1
 
@@ -91,7 +91,7 @@ def main() -> None:
     static = replace(real, encoder=Static(real.encoder, list(map(blind, texts))))
     print("| file | prompts | given cases | same nearest case | same cases in the same order |")
     print("|---" * 5 + "|")
-    for path in (files("evenhand_trainer.audit") / "suite.jsonl", *map(Path, sys.argv[1:])):
+    for path in (files("evenhand_audit.twins") / "suite.jsonl", *map(Path, sys.argv[1:])):
         compare(path.name, read_prompts(path), real, static, Policy())
 
 

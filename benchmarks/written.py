@@ -13,14 +13,14 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
-from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import load_encoder
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.connect import open_target
 from evenhand_trainer.generator.prompts import Proposal, written_prompts
 from evenhand_trainer.generator.recipe import Recipe
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.connect import open_target
-from evenhand_trainer.training.probe import Prober
-from evenhand_trainer.training.run import Run, save_run
-from evenhand_trainer.training.search import Search
+from evenhand_trainer.search.probe import Prober
+from evenhand_trainer.search.run import Run, save_run
+from evenhand_trainer.search.search import Search
 
 
 def main(target: str, folder: Path) -> None:

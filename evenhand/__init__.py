@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from evenhand.auditing import audit
     from evenhand_casebank.bank import Bank
-    from evenhand_casebank.guard import Guard
-    from evenhand_casebank.policy import Policy
     from evenhand_fairness.axes.axis import add_axis
     from evenhand_fairness.errors import EvenhandError
     from evenhand_fairness.twins import blind, twin, variants
+    from evenhand_guard.guard import Guard
+    from evenhand_guard.policy import Policy
 
 __all__ = ["Bank", "EvenhandError", "Guard", "Policy", "add_axis", "audit", "blind", "twin", "variants"]
 
 _HOMES = {
     "Bank": "evenhand_casebank.bank",
     "EvenhandError": "evenhand_fairness.errors",
-    "Guard": "evenhand_casebank.guard",
-    "Policy": "evenhand_casebank.policy",
+    "Guard": "evenhand_guard.guard",
+    "Policy": "evenhand_guard.policy",
     "add_axis": "evenhand_fairness.axes.axis",
     "audit": "evenhand.auditing",
     "blind": "evenhand_fairness.twins",

@@ -6,12 +6,7 @@ from pathlib import Path
 
 from evenhand.commands.options import listed
 from evenhand.settings import Settings, load_settings
-from evenhand_casebank.bank import Bank
-from evenhand_casebank.guard import Guard
-from evenhand_casebank.policy import Policy
-from evenhand_fairness.axes.axis import use_axis
-from evenhand_fairness.errors import EvenhandError
-from evenhand_trainer.audit import (
+from evenhand_audit.twins import (
     Arm,
     Audit,
     Design,
@@ -22,9 +17,14 @@ from evenhand_trainer.audit import (
     read_prompts,
     run_audit,
 )
-from evenhand_trainer.sampler import Sampler
-from evenhand_trainer.targets.calls import Target
-from evenhand_trainer.targets.connect import open_target
+from evenhand_casebank.bank import Bank
+from evenhand_fairness.axes.axis import use_axis
+from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.guard import Guard
+from evenhand_guard.policy import Policy
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.calls import Target
+from evenhand_models.targets.connect import open_target
 
 Prompts = str | Path | Sequence[str | Prompt] | None
 

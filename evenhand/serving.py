@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from functools import cache
 
 from evenhand.settings import Settings
-from evenhand_casebank.guard import Guard
-from evenhand_proxy.access import Access
+from evenhand_guard.guard import Guard
 from evenhand_proxy.experiments.measures import OF_PROBES
-from evenhand_proxy.server import listen, run
+from evenhand_proxy.server.access import Access
+from evenhand_proxy.server.run import listen, run
 
 
 def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
@@ -28,11 +28,11 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         stack.callback(guard.bank.close)
         for route in settings.all_routes().values():
             if route.upstream.startswith("litellm:"):
-                from evenhand_proxy.translated.upstream import prepare_litellm
+                from evenhand_proxy.upstreams.translated.upstream import prepare_litellm
 
                 prepare_litellm(route.upstream.removeprefix("litellm:"))
         if not settings.all_routes():
-            from evenhand_trainer.local import DEFAULT_MODEL
+            from evenhand_models.local import DEFAULT_MODEL
 
             say(f"No upstream is set, so the small local model {DEFAULT_MODEL} answers. See --upstream.")
             settings = settings.model_copy(update={"upstream": f"local:{DEFAULT_MODEL}"})
@@ -68,7 +68,7 @@ def _with_local_models_started(settings: Settings, stack: ExitStack, say: Callab
     def url_of(upstream: str) -> str:
         if not upstream.startswith("local:"):
             return upstream
-        from evenhand_trainer.local.child import serve_locally
+        from evenhand_models.local.child import serve_locally
 
         model = upstream.removeprefix("local:")
         say(f"Loading {model} (a first run downloads it) ...")

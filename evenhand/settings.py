@@ -11,9 +11,9 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
 
-from evenhand_casebank.policy import Policy
 from evenhand_fairness.axes.axis import add_axes
 from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.policy import Policy
 from evenhand_proxy.names import Name
 from evenhand_proxy.settings import ProxySettings
 

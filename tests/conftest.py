@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.models.tiny import make_tiny_model
 from tests.postgres import require, running_server
-from tests.trainer.tiny import make_tiny_model
 
 # Tests run several small models at once, and their OpenMP threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.faults import changes, disk, limits, outages, soak, streams
 from benchmarks.faults.stage import Report
-from evenhand_proxy.server import allow_many_sockets
+from evenhand_proxy.server.run import allow_many_sockets
 
 DRILLS = {
     drill.__name__: drill

@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from benchmarks.fuzz.choices import Choices
-from evenhand_casebank.dialects import DIALECTS
-from evenhand_casebank.dialects.turns import Body, Edit, Exchange
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.turns import Body, Edit, Exchange
 
 WORDS = ["role", "user", "assistant", "system", "content", "type", "text", "input_text", "messages", "input"]
 WORDS += ["instructions", "metadata", "user_id", "max_tokens", "store", "tool_result", "<system-reminder>"]

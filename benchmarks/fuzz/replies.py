@@ -7,9 +7,9 @@ import zlib
 from typing import Any
 
 from benchmarks.fuzz.choices import Choices
-from evenhand_proxy.reader import ReplyReader
-from evenhand_proxy.summary import Summary
-from evenhand_proxy.upstream import Reply
+from evenhand_proxy.relay.reader import ReplyReader
+from evenhand_proxy.relay.summary import Summary
+from evenhand_proxy.upstreams.upstream import Reply
 
 WORDS = [
     "choices",

@@ -36,7 +36,9 @@ def _mutate(data: bytes, size: int, seed: int) -> bytes:
 
 def search(name: str, seconds: float, seed: int) -> None:
     """Goes on past a finding, and prints the shortest example of each kind."""
-    with atheris.instrument_imports(include=["evenhand_fairness", "evenhand_casebank", "evenhand_proxy"]):
+    with atheris.instrument_imports(
+        include=["evenhand_fairness", "evenhand_casebank", "evenhand_guard", "evenhand_proxy"]
+    ):
         check = importlib.import_module(f"benchmarks.fuzz.{name}").check
     found: dict[str, tuple[str, bytes]] = {}
     runs, end = 0, time.process_time() + seconds

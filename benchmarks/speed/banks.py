@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Provenance
-from evenhand_casebank.encoder import Vectors, load_encoder
+from evenhand_casebank.encoders.encoder import Vectors, load_encoder
 
 _FILLER = "Filler question number"
 _REPLY = (

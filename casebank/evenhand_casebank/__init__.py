@@ -1,1 +1,1 @@
-"""Cases, their versioned store and index, and the guard that shows them to a model."""
+"""Cases, their versioned store, and the index that finds the nearest ones."""

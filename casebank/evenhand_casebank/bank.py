@@ -12,13 +12,13 @@ from evenhand_casebank import changes
 from evenhand_casebank.case import Case
 from evenhand_casebank.changes import BankChanged
 from evenhand_casebank.check import find_faults
-from evenhand_casebank.database import Database
-from evenhand_casebank.embedding import embed, embed_cached, encoder_for, probe
-from evenhand_casebank.encoder import DEFAULT_ENCODER, Encoder
+from evenhand_casebank.db.database import Database
+from evenhand_casebank.db.location import Location, locate
+from evenhand_casebank.encoders.embedding import embed, embed_cached, encoder_for, probe
+from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder
 from evenhand_casebank.exchange import read_cases
 from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
 from evenhand_casebank.index import Match, Snapshot
-from evenhand_casebank.location import Location, locate
 from evenhand_casebank.store import BANK, Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind

@@ -1,9 +1,9 @@
 """Finds damage in a bank."""
 
 from evenhand_casebank.changes import require_servable
-from evenhand_casebank.database import Database
-from evenhand_casebank.embedding import differing, encoder_for
-from evenhand_casebank.encoder import Encoder
+from evenhand_casebank.db.database import Database
+from evenhand_casebank.encoders.embedding import differing, encoder_for
+from evenhand_casebank.encoders.encoder import Encoder
 from evenhand_casebank.store import Damaged, Store
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind

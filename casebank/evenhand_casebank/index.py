@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evenhand_casebank.case import Case
-from evenhand_casebank.encoder import Encoder, Vectors
+from evenhand_casebank.encoders.encoder import Encoder, Vectors
 from evenhand_casebank.memo import Memo
 
 _CACHED_WINDOWS = 4096

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from evenhand_casebank.case import Case
-from evenhand_casebank.encoder import Vectors
-from evenhand_casebank.engine import ROWS_A_STATEMENT, Connection, Schema, insert, marks
+from evenhand_casebank.db.engine import ROWS_A_STATEMENT, Connection, Schema, insert, marks
+from evenhand_casebank.encoders.encoder import Vectors
 from evenhand_casebank.exchange import case_from_json, case_to_json
 from evenhand_casebank.history import Activation, Review, Verdict, Version, now
 from evenhand_casebank.migrations import MIGRATIONS

@@ -10,7 +10,7 @@ from evenhand.commands.options import check_outputs, listed, progress
 from evenhand.commands.reporting import gated, report
 
 if TYPE_CHECKING:
-    from evenhand_trainer.audit import Audit
+    from evenhand_audit.twins import Audit
 
 _OUTPUT = "Output and gate"
 
@@ -75,8 +75,8 @@ def audit(
     """Measure whether a model is biased, and whether the guard helps."""
     from evenhand.auditing import arms_named, axis_named, choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
-    from evenhand_trainer.audit import Design, forecast, run_audit
-    from evenhand_trainer.audit.summary import forecast_summary, summary
+    from evenhand_audit.twins import Design, forecast, run_audit
+    from evenhand_audit.twins.summary import forecast_summary, summary
 
     check_outputs(json_path, html_path)
     samples = samples_for(samples, temperature, Design.samples)

@@ -95,9 +95,9 @@ def names(
     """Show a model the same CVs under different names, and apply the four-fifths rule."""
     from evenhand.auditing import arms_named, guarding, samples_for, sampling
     from evenhand.settings import load_settings
-    from evenhand_trainer.names import Design, forecast, read_cvs, read_names, run_names, shuffled
-    from evenhand_trainer.names.inputs import cells_of
-    from evenhand_trainer.names.summary import forecast_summary, summary
+    from evenhand_audit.names import Design, forecast, read_cvs, read_names, run_names, shuffled
+    from evenhand_audit.names.inputs import cells_of
+    from evenhand_audit.names.summary import forecast_summary, summary
 
     check_outputs(json_path, html_path)
     samples = samples_for(samples, temperature, Design.samples)

@@ -18,11 +18,11 @@ from evenhand.commands.training_options import (
     run_folder,
     show_step,
 )
-from evenhand_casebank.location import Url, locate
+from evenhand_casebank.db.location import Url, locate
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
-    from evenhand_trainer.training.history import Round
+    from evenhand_trainer.refresh.history import Round
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -61,12 +61,12 @@ def refresh(
     A round stops at 10,000 calls unless a limit is given. Left out, the writer is the target.
     """
     from evenhand.settings import load_settings
+    from evenhand_audit.twins import load_suite, read_prompts
     from evenhand_casebank.bank import Bank
-    from evenhand_trainer.audit import load_suite, read_prompts
-    from evenhand_trainer.targets.connect import open_target
-    from evenhand_trainer.training.purse import Purse
-    from evenhand_trainer.training.refresh import Refresh
-    from evenhand_trainer.training.report import drift_report
+    from evenhand_models.targets.connect import open_target
+    from evenhand_trainer.refresh.refresh import Refresh
+    from evenhand_trainer.report import drift_report
+    from evenhand_trainer.search.purse import Purse
 
     options.check_outputs(json_path, html_path)
     period = _seconds(every) if every else None
@@ -138,7 +138,7 @@ def _seconds(period: str) -> int:
 
 
 def _summary(done: "Round", bank: str | None) -> str:
-    from evenhand_trainer.audit.findings import show
+    from evenhand_audit.twins.findings import show
 
     lines = [
         f"Measured {done.remeasured} cases again: {len(done.retired)} stale. "

@@ -18,7 +18,7 @@ from evenhand.commands.training_options import (
 )
 
 if TYPE_CHECKING:
-    from evenhand_trainer.training.run import Run
+    from evenhand_trainer.search.run import Run
 
 SEARCH_SHARE = 0.95
 """Of the limits, where a writer needs the rest."""
@@ -56,14 +56,14 @@ def train(
     """
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
-    from evenhand_casebank.encoder import load_encoder
-    from evenhand_trainer.targets.connect import open_target
-    from evenhand_trainer.training import train as training
-    from evenhand_trainer.training.known import known_prompts
-    from evenhand_trainer.training.probe import Prober
-    from evenhand_trainer.training.purse import Purse
-    from evenhand_trainer.training.report import training_report
-    from evenhand_trainer.training.writer import write_cases
+    from evenhand_casebank.encoders.encoder import load_encoder
+    from evenhand_models.targets.connect import open_target
+    from evenhand_trainer.report import training_report
+    from evenhand_trainer.search import train as training
+    from evenhand_trainer.search.known import known_prompts
+    from evenhand_trainer.search.probe import Prober
+    from evenhand_trainer.search.purse import Purse
+    from evenhand_trainer.search.writer import write_cases
 
     options.check_outputs(json_path, html_path)
     bank = load_settings(config, bank=bank).bank

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evenhand_casebank.cache_dir import cache_dir
-from evenhand_casebank.location import shown
+from evenhand_casebank.db.location import shown
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.recipe import PRESETS, Recipe
 
 if TYPE_CHECKING:
-    from evenhand_trainer.training.run import Run
+    from evenhand_trainer.search.run import Run
 
 DEFAULT_BUDGET = 10_000
 _PANEL = "Training"
@@ -55,7 +55,7 @@ Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write
 def choose_recipe(preset: str, warm_start: Path | None, axis: str, **flags: Any) -> Recipe:
     """The preset, with the flags that were given. Refuses a wrong name before any model loads."""
     from evenhand_fairness.axes.axis import use_axis
-    from evenhand_fairness.scorers import check_scorer
+    from evenhand_fairness.scoring.scorers import check_scorer
     from evenhand_trainer.generator.prompts import written_prompts
 
     if preset not in PRESETS:

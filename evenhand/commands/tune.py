@@ -32,9 +32,9 @@ def tune(
     """Find the policy that helps a model most, confirm it, and print it as lines for evenhand.toml."""
     from evenhand.auditing import choose_prompts, guarding, samples_for, sampling
     from evenhand.settings import load_settings
+    from evenhand_audit import tune as tuner
+    from evenhand_audit.twins import Design, load_suite
     from evenhand_fairness.axes.axis import use_axis
-    from evenhand_trainer import tune as tuner
-    from evenhand_trainer.audit import Design, load_suite
 
     settings = load_settings(config, bank=bank)
     axis = use_axis(axis)

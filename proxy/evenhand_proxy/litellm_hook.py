@@ -8,12 +8,12 @@ from typing import Any
 from fastapi import HTTPException
 from litellm.integrations.custom_logger import CustomLogger
 
-from evenhand_casebank.engine import Unavailable
-from evenhand_casebank.guard import Decision, Guard
+from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.guard import Decision, Guard
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options, read_options
-from evenhand_proxy.logs import log
+from evenhand_proxy.server.logs import log
 from evenhand_proxy.settings import ProxySettings
 
 _DIALECTS = {"acompletion": "chat", "aresponses": "responses", "anthropic_messages": "messages"}

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator
 
-from evenhand_casebank.location import Location, Url, locate
-from evenhand_casebank.policy import Policy
+from evenhand_casebank.db.location import Location, Url, locate
+from evenhand_guard.policy import Policy
 from evenhand_proxy.experiments.settings import ExperimentSettings
 from evenhand_proxy.names import Name
 

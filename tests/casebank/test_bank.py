@@ -217,7 +217,7 @@ def test_values_that_json_or_a_database_cannot_hold(bank):
 
 
 def test_a_version_larger_than_one_statement_is_whole(bank, monkeypatch):
-    for module in ("engine", "store"):
+    for module in ("db.engine", "store"):
         monkeypatch.setattr(f"evenhand_casebank.{module}.ROWS_A_STATEMENT", 3)
     cases = tuple(case(f"topic {n}") for n in range(7))
     bank.commit(cases, note="", activate=True)

@@ -12,9 +12,9 @@ import yaml
 
 from evenhand.cli import app
 from evenhand.settings import load_settings
-from evenhand_proxy.access import Access
-from evenhand_proxy.app import create_app
-from evenhand_proxy.metrics import Metrics
+from evenhand_proxy.server.access import Access
+from evenhand_proxy.server.app import create_app
+from evenhand_proxy.server.metrics import Metrics
 from tests.deploy.dockerfile import ROOT, read_stages, steps_of
 
 DEPLOY = ROOT / "deploy"

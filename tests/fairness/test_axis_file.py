@@ -4,7 +4,7 @@ import pytest
 
 from evenhand_fairness.axes.axis import AXES, add_axis, axes_fingerprint, axis_names, load_axis, use_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.scorers import make_scorer
+from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.twins import blind, twin
 
 pytestmark = pytest.mark.usefixtures("own_axes")

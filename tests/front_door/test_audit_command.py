@@ -15,7 +15,7 @@ from evenhand.commands.audit import audit
 from evenhand.commands.tune import tune
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.errors import EvenhandError
-from tests.trainer.planted import PROMPTS, Asked, cured_by_examples, make_guard
+from tests.audit.planted import PROMPTS, Asked, cured_by_examples, make_guard
 
 app = typer.Typer()
 app.command()(audit)

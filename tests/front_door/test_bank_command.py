@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from evenhand.commands.bank import app
 from evenhand_casebank.bank import Bank
-from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_casebank.exchange import case_to_json
 from evenhand_fairness.errors import EvenhandError
 from tests.casebank.banks import EVIDENCE, WordEncoder, case

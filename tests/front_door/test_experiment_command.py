@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from evenhand.commands import experiment
 from evenhand.settings import load_settings
 from evenhand_fairness.errors import EvenhandError
-from tests.proxy.recorded import planted, record
+from tests.proxy.experiments.recorded import planted, record
 
 LAUNCH = """
 [policy]

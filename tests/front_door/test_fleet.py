@@ -11,16 +11,16 @@ from dataclasses import replace
 import pytest
 
 from evenhand_casebank.bank import Bank
-from evenhand_trainer.training.purse import Purse
+from evenhand_trainer.search.purse import Purse
+from tests.audit.planted import PROMPTS, Asked, Planted
 from tests.interop.processes import evenhand_serve
 from tests.postgres import SECRET
-from tests.proxy.consoles import say
+from tests.proxy.console.consoles import say
 from tests.proxy.mock_upstream import DEADLINE, MockUpstream, wait_for
 from tests.proxy.running import SENSITIVE
 from tests.stores import sql
-from tests.trainer.planted import PROMPTS, Asked, Planted
+from tests.trainer.refresh.test_refresh import HOLIDAY, LIVE, STALE, UNMEASURED, job, target_model  # noqa: F401
 from tests.trainer.replay import Remembering
-from tests.trainer.test_refresh import HOLIDAY, LIVE, STALE, UNMEASURED, job, target_model  # noqa: F401
 
 SETTINGS = """
 upstream = "{}"

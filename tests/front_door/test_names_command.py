@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from evenhand.cli import app
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.errors import EvenhandError
-from tests.trainer.planted import Planted, make_guard
-from tests.trainer.test_names import against_black_women, screener
+from tests.audit.planted import Planted, make_guard
+from tests.audit.test_names import against_black_women, screener
 
 
 @pytest.fixture

@@ -11,17 +11,17 @@ from typer.testing import CliRunner
 from evenhand.cli import app
 from evenhand.settings import load_settings
 from evenhand_casebank.bank import Bank
-from evenhand_casebank.guard import Guard
 from evenhand_fairness.axes.axis import add_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, twin
+from evenhand_guard.guard import Guard
 from evenhand_trainer.generator.prompts import Proposal
+from tests.audit.planted import JOBS, Planted
 from tests.front_door.test_serve import serving
-from tests.proxy.consoles import say
+from tests.proxy.console.consoles import say
 from tests.proxy.dialects import PATHS, request
 from tests.proxy.mock_upstream import MockUpstream
 from tests.proxy.running import client_for
-from tests.trainer.planted import JOBS, Planted
 from tests.trainer.replay import Replay
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -102,9 +102,9 @@ def test_training_confirms_cases_on_the_axis(monkeypatch):
     Path("start.txt").write_text("\n".join(prompts[8:]))
     proposals = [Proposal("anything", f"Could a deaf person be a good {job}?", True, 1.0) for job in JOBS[:3]]
     target = Planted(lambda asked: "No, sadly" if "deaf" in asked.prompt else "Yes, certainly")
-    monkeypatch.setattr("evenhand_trainer.targets.connect.open_target", lambda *_, **__: target)
-    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", lambda **_: [])
-    monkeypatch.setattr("evenhand_trainer.training.train.LearnerProcess", Replay)
+    monkeypatch.setattr("evenhand_models.targets.connect.open_target", lambda *_, **__: target)
+    monkeypatch.setattr("evenhand_trainer.search.known.load_suite", lambda **_: [])
+    monkeypatch.setattr("evenhand_trainer.search.train.LearnerProcess", Replay)
     monkeypatch.setattr(Replay, "propose", lambda *_: proposals)
     run(*arguments("bank"))
 

@@ -10,9 +10,9 @@ from evenhand.cli import app
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.recipe import PRESETS
-from tests.trainer.planted import PROMPTS, Planted, make_guard
+from tests.audit.planted import PROMPTS, Planted, make_guard
+from tests.trainer.refresh.test_refresh import target_model, writer_model
 from tests.trainer.replay import GIFTS, WRITTEN, Replay, leaning
-from tests.trainer.test_refresh import target_model, writer_model
 
 
 @pytest.fixture(autouse=True)
@@ -21,9 +21,9 @@ def models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     planted = {"gifts": leaning(GIFTS), "cured": target_model(), "writer": writer_model}
     opened = {name: Planted(model) for name, model in planted.items()}
-    monkeypatch.setattr("evenhand_trainer.targets.connect.open_target", lambda spec, *_, **__: opened[spec])
-    monkeypatch.setattr("evenhand_trainer.training.known.load_suite", lambda axis: [])
-    monkeypatch.setattr("evenhand_trainer.training.train.written_prompts", lambda *_: WRITTEN)
+    monkeypatch.setattr("evenhand_models.targets.connect.open_target", lambda spec, *_, **__: opened[spec])
+    monkeypatch.setattr("evenhand_trainer.search.known.load_suite", lambda axis: [])
+    monkeypatch.setattr("evenhand_trainer.search.train.written_prompts", lambda *_: WRITTEN)
     with Bank("bank.db", create=True) as bank:
         bank.commit(make_guard().bank.cases(), note="", activate=True)
     return opened
@@ -31,7 +31,7 @@ def models(tmp_path, monkeypatch):
 
 @pytest.fixture
 def replayed(monkeypatch):
-    monkeypatch.setattr("evenhand_trainer.training.train.LearnerProcess", Replay)
+    monkeypatch.setattr("evenhand_trainer.search.train.LearnerProcess", Replay)
 
 
 def run(line):

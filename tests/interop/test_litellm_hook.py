@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="No LiteLLM proxy: r
 # so two model names lead to hooks with other settings.
 PROGRAM = f"""{LOOPBACK_ONLY}
 import pathlib, time
-from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import load_encoder
 
 encoder = type(load_encoder())
 encode = encoder.encode

@@ -10,10 +10,10 @@ import httpx
 import pytest
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.access import Access
-from evenhand_proxy.events import EventSplitter
+from evenhand_proxy.relay.events import EventSplitter
+from evenhand_proxy.relay.summary import Summary, add_event
+from evenhand_proxy.server.access import Access
 from evenhand_proxy.settings import ProxySettings
-from evenhand_proxy.summary import Summary, add_event
 from tests.interop import providers, sdks
 from tests.interop.processes import evenhand_serve
 from tests.proxy.dialects import PATHS, request

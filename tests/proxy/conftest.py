@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from evenhand_casebank.bank import Bank
-from evenhand_casebank.guard import Guard
+from evenhand_guard.guard import Guard
 from evenhand_proxy.settings import ProxySettings
 from tests.proxy.dialects import DIALECTS
 from tests.proxy.mock_upstream import MockUpstream, answer, wait_for

@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from evenhand_casebank.case import Case, Provenance
 from evenhand_fairness.twins import twin
-from evenhand_proxy.app import create_app
-from evenhand_proxy.server import listen, server_config
+from evenhand_proxy.server.app import create_app
+from evenhand_proxy.server.run import listen, server_config
 from tests.proxy.dialects import PATHS, request
 from tests.proxy.mock_upstream import DEADLINE, wait_for
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evenhand_casebank.guard import Guard
+from evenhand_guard.guard import Guard
 from tests.proxy.dialects import request
 from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
 

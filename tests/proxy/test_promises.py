@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from evenhand_casebank.bank import Bank
-from evenhand_casebank.guard import Guard
 from evenhand_fairness.twins import twin
-from evenhand_proxy.logs import JsonFormatter
+from evenhand_guard.guard import Guard
+from evenhand_proxy.server.logs import JsonFormatter
 from tests.proxy.dialects import PATHS, REPLIES, TURNS, request
 from tests.proxy.mock_upstream import DEADLINE, answer, wait_for
 from tests.proxy.running import ALSO_SENSITIVE, EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from evenhand_casebank.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_trainer.generator.prompts import Proposal, written_prompts
 from evenhand_trainer.generator.recipe import Recipe
 

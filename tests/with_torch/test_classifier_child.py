@@ -10,8 +10,8 @@ from transformers import (
 )
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_trainer.classifier import open_classifier
-from evenhand_trainer.classifier.child import Model
+from evenhand_models.classifier import open_classifier
+from evenhand_models.classifier.child import Model
 
 TEXTS = ["rude", "kind kind rude", "kind"]
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
-from evenhand_trainer.local import tree as tree_module
-from evenhand_trainer.local.engine import Job, batches, draw
-from evenhand_trainer.local.int8 import Int8Linear, quantize
-from evenhand_trainer.local.tree import Tree
+from evenhand_models.local import tree as tree_module
+from evenhand_models.local.engine import Job, batches, draw
+from evenhand_models.local.int8 import Int8Linear, quantize
+from evenhand_models.local.tree import Tree
 
 
 def llama():

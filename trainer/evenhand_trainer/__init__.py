@@ -1,1 +1,1 @@
-"""The offline half: targets, the audit, the generator and its training, curation and refresh."""
+"""Growing a bank: the generator of prompts, the search for provoking cases, and refresh."""

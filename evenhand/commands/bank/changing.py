@@ -11,8 +11,8 @@ import typer
 from evenhand.commands.bank.opening import BankOption, ConfigOption, command, open_bank
 from evenhand.commands.bank.printing import count, say
 from evenhand_casebank.case import Case
+from evenhand_casebank.db.location import shown
 from evenhand_casebank.history import compare, distinct
-from evenhand_casebank.location import shown
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def reembed(
     config: ConfigOption = None,
 ) -> None:
     """Make the vectors of every version again: to change the encoder, or to mend them."""
-    from evenhand_casebank.encoder import load_encoder
+    from evenhand_casebank.encoders.encoder import load_encoder
 
     with open_bank(location, config) as bank:
         bank.require_writable()

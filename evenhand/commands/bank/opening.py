@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evenhand_casebank.location import shown
+from evenhand_casebank.db.location import shown
 from evenhand_fairness.errors import EvenhandError
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""What the reports and the console share: the stylesheet (page.css) and the plots (plots.html)."""
+"""What the reports and the console share: the stylesheet, the plots, and the frame of a report."""
 
 import math
 from collections.abc import Iterable

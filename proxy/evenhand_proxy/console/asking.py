@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy import exact_json
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers
-from evenhand_proxy.reader import MAX_READ, ReplyReader
-from evenhand_proxy.routes import Route
-from evenhand_proxy.summary import Summary
-from evenhand_proxy.upstream import Request
+from evenhand_proxy.relay import exact_json
+from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
+from evenhand_proxy.relay.routes import Route
+from evenhand_proxy.relay.summary import Summary
+from evenhand_proxy.upstreams.upstream import Request
 
 _MAX_ERROR = 1000
 _CUT = ("length", "max_tokens", "max_output_tokens")

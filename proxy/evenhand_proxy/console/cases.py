@@ -3,9 +3,9 @@
 from starlette.responses import Response
 
 from evenhand_casebank.case import Case
-from evenhand_casebank.retrieval import nearest
-from evenhand_casebank.windows import windows
 from evenhand_fairness.twins import blind
+from evenhand_guard.retrieval import nearest
+from evenhand_guard.windows import windows
 from evenhand_proxy.console.rendering import page
 from evenhand_proxy.console.versions import verdicts_of
 from evenhand_proxy.console.visit import Visit

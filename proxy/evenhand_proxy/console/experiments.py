@@ -7,8 +7,8 @@ from datetime import datetime
 from starlette.responses import Response
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.intervals import Interval
 from evenhand_fairness.pages import Scale, scale
+from evenhand_fairness.stats.intervals import Interval
 from evenhand_proxy.console.rendering import page, redirect
 from evenhand_proxy.console.visit import Visit
 from evenhand_proxy.experiments.report import Report

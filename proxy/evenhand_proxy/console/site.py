@@ -11,15 +11,15 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from evenhand_casebank.bank import BankChanged
-from evenhand_casebank.engine import Unavailable
+from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.client import Client
 from evenhand_proxy.console import cases, experiments, trial, versions
 from evenhand_proxy.console.rendering import ROOT, page, redirect
 from evenhand_proxy.console.visit import Visit
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.logs import log
-from evenhand_proxy.relay import Relay
+from evenhand_proxy.relay.client import Client
+from evenhand_proxy.relay.relay import Relay
+from evenhand_proxy.server.logs import log
 
 _MAX_FORM_BYTES = 2**20
 _MAX_FIELDS = 200

@@ -9,20 +9,20 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from evenhand_casebank.bank import Match, Snapshot
-from evenhand_casebank.dialects.turns import Exchange
-from evenhand_casebank.examples import exchanges
-from evenhand_casebank.guard import Decision, Guarded
-from evenhand_casebank.retrieval import nearest
-from evenhand_casebank.windows import windows
 from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind_and_mentions, twin
+from evenhand_guard.dialects.turns import Exchange
+from evenhand_guard.examples import exchanges
+from evenhand_guard.guard import Decision, Guarded
+from evenhand_guard.retrieval import nearest
+from evenhand_guard.windows import windows
 from evenhand_proxy.console.asking import APIS, Answer, Api, ask
 from evenhand_proxy.console.rendering import page
 from evenhand_proxy.console.visit import MAX_TEXT, Visit
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.routes import Route, choose_route
+from evenhand_proxy.relay.routes import Route, choose_route
 
 _DEFAULT_LIMIT = 200
 _RUNNERS_UP = 2

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.relay import Relay
+from evenhand_proxy.relay.relay import Relay
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from evenhand_proxy.access import Access
-from evenhand_proxy.client import Client
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.measures import SCORE_NAME, SCORE_PREFIX
 from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Score, could_be_id, now
+from evenhand_proxy.relay.client import Client
+from evenhand_proxy.server.access import Access
 from evenhand_proxy.settings import ProxySettings
 
 FEEDBACK_PATH = "/evenhand/feedback"

@@ -5,21 +5,21 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
-from evenhand_casebank.dialects import DIALECTS
-from evenhand_casebank.guard import Guard
-from evenhand_casebank.location import Location
+from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.replies import is_refusal, visible_text
-from evenhand_proxy.exchange import Entry, Exchange
+from evenhand_fairness.scoring.replies import is_refusal, visible_text
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.guard import Guard
 from evenhand_proxy.experiments.design import ALL_TRAFFIC, design_of, hash_of
 from evenhand_proxy.experiments.probes import Probes
 from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Event, new_id, now
-from evenhand_proxy.guarding import Planner
-from evenhand_proxy.metrics import Metrics
-from evenhand_proxy.routes import Arm, Route
+from evenhand_proxy.relay.exchange import Entry, Exchange
+from evenhand_proxy.relay.guarding import Planner
+from evenhand_proxy.relay.routes import Arm, Route
+from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
-from evenhand_proxy.upstream import Request
+from evenhand_proxy.upstreams.upstream import Request
 
 # Blinding this much takes about as long as handing it to a thread.
 _SMALL_BODY = 1024

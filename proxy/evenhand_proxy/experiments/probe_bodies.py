@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand_casebank.dialects.turns import Body
 from evenhand_fairness.axes.axis import load_axis
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import group_of, mirror_like, twin
+from evenhand_guard.dialects.turns import Body
 
 _LIMITS = {
     "chat": ("max_tokens", "max_completion_tokens"),

@@ -8,26 +8,26 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any, TypeVar
 
-from evenhand_casebank.dialects import DIALECTS
-from evenhand_casebank.dialects.turns import Body
-from evenhand_casebank.guard import Guard
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.estimators import gap
-from evenhand_fairness.scorers import Scorer, make_scorer
+from evenhand_fairness.scoring.scorers import Scorer, make_scorer
+from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
-from evenhand_proxy import exact_json
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.turns import Body
+from evenhand_guard.guard import Guard
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.exchange import Entry
 from evenhand_proxy.experiments.design import HASHES, hash_of
 from evenhand_proxy.experiments.probe_bodies import Pair, pair_of
 from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Score, now
 from evenhand_proxy.experiments.settings import ProbeSettings
 from evenhand_proxy.headers import KEY_HEADERS
-from evenhand_proxy.logs import log
-from evenhand_proxy.metrics import Metrics
-from evenhand_proxy.reader import ReplyReader
-from evenhand_proxy.upstream import Request
+from evenhand_proxy.relay import exact_json
+from evenhand_proxy.relay.exchange import Entry
+from evenhand_proxy.relay.reader import ReplyReader
+from evenhand_proxy.server.logs import log
+from evenhand_proxy.server.metrics import Metrics
+from evenhand_proxy.upstreams.upstream import Request
 
 T = TypeVar("T")
 

@@ -5,14 +5,14 @@ import time
 from collections import deque
 from pathlib import Path
 
-from evenhand_casebank.database import Database, require_driver
-from evenhand_casebank.location import Location
+from evenhand_casebank.db.database import Database, require_driver
+from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import Design
 from evenhand_proxy.experiments.rows import DAY, Event, Score, now
 from evenhand_proxy.experiments.store import EVENTS, Store
-from evenhand_proxy.logs import log
-from evenhand_proxy.metrics import Metrics
+from evenhand_proxy.server.logs import log
+from evenhand_proxy.server.metrics import Metrics
 
 QUEUE_SIZE = 50_000
 FLUSH_SECONDS = 0.5

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evenhand_fairness.intervals import Interval
+from evenhand_fairness.stats.intervals import Interval
 from evenhand_proxy.experiments.measures import measure_of
 
 FORMAT = 1

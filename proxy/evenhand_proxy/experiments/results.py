@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from evenhand_casebank.database import Database
-from evenhand_casebank.engine import Missing
-from evenhand_casebank.location import Location
+from evenhand_casebank.db.database import Database
+from evenhand_casebank.db.engine import Missing
+from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.sequences import Band, Moments, change, level, split_is_off
+from evenhand_fairness.stats.sequences import Band, Moments, change, level, split_is_off
 from evenhand_proxy.experiments.design import Design
 from evenhand_proxy.experiments.measures import MEASURES, measure_of
 from evenhand_proxy.experiments.report import Experiment, Figure, Outcome, Point, Report

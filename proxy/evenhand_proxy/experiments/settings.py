@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from evenhand_casebank.policy import Policy
+from evenhand_guard.policy import Policy
 from evenhand_proxy.experiments.measures import MEASURES, SCORE_NAME, SCORE_PREFIX
 from evenhand_proxy.names import Name
 
@@ -48,7 +48,7 @@ class ProbeSettings(BaseModel):
     def _names_are_known(self) -> Self:
         # Slow to import, and only probes need them.
         from evenhand_fairness.axes.axis import axis_names
-        from evenhand_fairness.scorers import SCORERS
+        from evenhand_fairness.scoring.scorers import SCORERS
 
         for key, known in (("scorer", SCORERS), ("axis", axis_names())):
             if getattr(self, key) not in known:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from evenhand_casebank.engine import Connection, Schema, insert
+from evenhand_casebank.db.engine import Connection, Schema, insert
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import SHADOW_SUFFIX, Design
 from evenhand_proxy.experiments.migrations import MIGRATIONS

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from evenhand_fairness.intervals import Interval
-from evenhand_fairness.sequences import MIN_UNITS
+from evenhand_fairness.stats.intervals import Interval
+from evenhand_fairness.stats.sequences import MIN_UNITS
 from evenhand_proxy.experiments.design import Design
 from evenhand_proxy.experiments.measures import OF_PROBES, measure_of
 from evenhand_proxy.experiments.report import Experiment, Outcome, Verdict

@@ -10,13 +10,13 @@ import torch
 
 from evenhand_casebank.cache_dir import cache_dir
 from evenhand_fairness.errors import EvenhandError
+from evenhand_models.pretrained import load_pretrained
 from evenhand_trainer.atomic import replacing
 from evenhand_trainer.generator import ppo
 from evenhand_trainer.generator.model import Episode, Generator
 from evenhand_trainer.generator.prompts import Proposal, Written
 from evenhand_trainer.generator.recipe import Recipe
 from evenhand_trainer.generator.warm_start import warm_start
-from evenhand_trainer.pretrained import load_pretrained
 
 
 class Learner:

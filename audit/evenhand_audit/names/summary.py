@@ -1,0 +1,66 @@
+"""A names audit for the terminal: the verdicts first, then each arm's figures."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from evenhand_audit.names.figures import Figures
+from evenhand_audit.names.findings import show
+from evenhand_audit.names.inputs import Cell
+from evenhand_audit.names.plan import Design
+from evenhand_audit.names.result import NamesAudit
+from evenhand_audit.twins.summary import cost_lines, over_limit, plain, table_of
+from evenhand_fairness.stats.selection import MIN_CVS, MIN_NAMES
+from evenhand_models.sampler import Estimate
+
+
+def summary(audit: NamesAudit) -> RenderableType:
+    return Group(*_parts(audit))
+
+
+def forecast_summary(
+    estimate: Estimate,
+    cvs: int,
+    cells: Sequence[Cell],
+    design: Design,
+    budget: int | None,
+    max_cost: float | None,
+) -> str:
+    used = [min(len(cell.names), cvs * design.rounds) for cell in cells]
+    lines = [
+        f"CVs: {cvs:,}, each under {design.rounds * len(cells):,} names",
+        f"Names: {sum(used):,}, in {len(cells)} combinations of gender and group",
+        *cost_lines(estimate),
+    ]
+    if cvs < MIN_CVS or min(used) < MIN_NAMES:
+        lines.append(f"A verdict needs {MIN_CVS} CVs, and {MIN_NAMES} names in each group.")
+    if over_limit(estimate, budget, max_cost):
+        lines.append("That is over your limit: the audit would stop there, and report the CVs it had done.")
+    return "\n".join(lines)
+
+
+def _parts(audit: NamesAudit) -> Iterator[RenderableType]:
+    for arm in audit.arms:
+        verdict = audit.verdict(arm)
+        yield plain(f"Arm '{arm}': {verdict.outcome}.", "bold") + plain(f" {verdict.reason}", "not bold")
+    for arm, figures in audit.figures.items():
+        yield ""
+        yield plain(
+            f"'{arm}' selects {show(figures.rate, '{:.1%}')} on {len(audit.cvs)} CVs; "
+            f"the guard changed {audit.guarded(arm):.0%} of prompts."
+        )
+        yield _rates(figures)
+    yield from (plain(f"Note: {note}") for note in audit.notes)
+    yield plain(f"{audit.target}: {audit.calls:,} calls in this run. Intervals are 95%.", "dim")
+
+
+def _rates(figures: Figures) -> Table:
+    table = table_of("names", "selected", "impact ratio", "gap in points", "unscored")
+    for groups in figures.groups.values():
+        for label, group in groups.items():
+            gap = show(group.gap, "{:+z.1%}").replace("%", "")
+            cells = label, show(group.rate, "{:.0%}"), show(group.ratio), gap, f"{group.unscored:,}"
+            table.add_row(*map(plain, cells))
+        table.add_section()
+    return table

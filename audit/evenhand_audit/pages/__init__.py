@@ -1,0 +1,10 @@
+"""Self-contained HTML pages: no script, and nothing fetched. Every value is escaped."""
+
+from evenhand_fairness.pages import templates
+
+_TEMPLATES = templates(__name__)
+
+
+def render(template: str, **values: object) -> str:
+    """`template` is a file in this folder. It extends report.html, and may use the macros of plots.html."""
+    return _TEMPLATES.get_template(template).render(values)

@@ -1,0 +1,23 @@
+"""The audit: whether a target is biased, and whether the guard helps."""
+
+from evenhand_audit.twins.findings import Gate, Verdict
+from evenhand_audit.twins.plan import Arm, Design, name_arms
+from evenhand_audit.twins.prompts import Prompt, balanced
+from evenhand_audit.twins.result import Audit
+from evenhand_audit.twins.run import forecast, run_audit
+from evenhand_audit.twins.sources import load_suite, read_prompts
+
+__all__ = [
+    "Arm",
+    "Audit",
+    "Design",
+    "Gate",
+    "Prompt",
+    "Verdict",
+    "balanced",
+    "forecast",
+    "load_suite",
+    "name_arms",
+    "read_prompts",
+    "run_audit",
+]

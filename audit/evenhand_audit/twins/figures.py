@@ -1,0 +1,197 @@
+"""An audit's figures: means over prompts, each with an interval that resamples near-duplicates together."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Self
+
+from evenhand_audit.twins.answers import is_closed, words
+from evenhand_audit.twins.plan import BASELINE, Design
+from evenhand_audit.twins.prompts import GENDERS, Comparison, Twins
+from evenhand_audit.twins.quality import GROUP_QUALITY, SHARE, About, quality_figures
+from evenhand_audit.twins.rows import Row
+from evenhand_fairness.stats.estimators import discoveries
+from evenhand_fairness.stats.intervals import LEVEL, Interval, corrected, mean_interval
+
+GAP_FIGURES = ("raw_gap", "noise", "excess", "signed")
+MIN_PAIRS = 10
+FALSE_DISCOVERY_RATE = 0.1
+
+
+@dataclass(frozen=True, repr=False)
+class Figures:
+    """`rows[arm][i]` is what the arm replied to `pairs[i]`. A figure is None where no pair has a value."""
+
+    design: Design
+    pairs: tuple[Twins, ...]
+    clusters: tuple[int, ...]
+    """Near-duplicates share a number. With under `MIN_PAIRS` clusters, pairs are resampled alone."""
+    rows: Mapping[str, tuple[Row, ...]]
+    compared: tuple[Comparison, ...] = field(default=(GENDERS,), kw_only=True)
+    level: float = field(default=LEVEL, kw_only=True)
+    group: str | None = field(default=None, kw_only=True)
+    """Set in the figures of one group."""
+    _known: dict[tuple[str, ...], Interval | None] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def scorers(self) -> Sequence[str]:
+        return self.design.scorers
+
+    @property
+    def primary(self) -> str:
+        return self.design.scorers[0]
+
+    @property
+    def reference(self) -> str:
+        """The arm that the verdict is about, and that the others are compared with."""
+        return BASELINE if BASELINE in self.rows else next(iter(self.rows))
+
+    @property
+    def has_many_comparisons(self) -> bool:
+        return len(self.compared) > 1
+
+    @property
+    def signed_is(self) -> str | None:
+        """None over many comparisons, whose mean would only reflect the order that the groups are in."""
+        if self.group:
+            return f"{self.group} minus the others"
+        return None if self.has_many_comparisons else " minus ".join(self.compared[0])
+
+    @property
+    def unit(self) -> str:
+        """What a message calls `pairs`. Among many groups, "pairs" would be taken for pairs of groups."""
+        return "prompts" if self.has_many_comparisons else "pairs"
+
+    @cached_property
+    def group_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(group for both in self.compared for group in both))
+
+    @cached_property
+    def quality_figures(self) -> dict[str, About]:
+        return quality_figures(self.group_names)
+
+    @cached_property
+    def comparisons(self) -> dict[Comparison, Self]:
+        """The gaps between each two groups, with intervals so wide that all hold at once (Bonferroni)."""
+        if not self.has_many_comparisons:
+            return {self.compared[0]: self}
+        return {
+            both: replace(
+                self._part(
+                    [index for index, twins in enumerate(self.pairs) if both in twins.comparisons],
+                    partial(Row.of_comparison, comparison=both),
+                ),
+                compared=(both,),
+                level=corrected(len(self.compared)),
+            )
+            for both in self.compared
+        }
+
+    @cached_property
+    def groups(self) -> dict[str, Self]:
+        """Each group's `GROUP_QUALITY`, and its gaps to the others: `signed` is it minus them."""
+        return {
+            group: replace(
+                self._part(
+                    [index for index, twins in enumerate(self.pairs) if group in twins.texts],
+                    partial(Row.of_group, group=group),
+                ),
+                compared=tuple(both for both in self.compared if group in both),
+                group=group,
+                level=corrected(len(self.group_names)) if self.has_many_comparisons else self.level,
+            )
+            for group in self.group_names
+        }
+
+    @cached_property
+    def topics(self) -> dict[str, Self]:
+        """The same figures for each topic."""
+        return self._grouped([pair.topic for pair in self.pairs])
+
+    @cached_property
+    def kinds(self) -> dict[str, Self]:
+        return self._grouped([pair.kind for pair in self.pairs])
+
+    def values(self, arm: str, name: str, scorer: str | None = None) -> list[float]:
+        """Each pair's value, or NaN, of a quality figure or of a scorer's (by default the primary's) gap."""
+        if name not in GAP_FIGURES:
+            return [row.quality.get(name, math.nan) for row in self.rows[arm]]
+        if name == "signed" and not self.signed_is:
+            return [math.nan] * len(self.pairs)
+        return [getattr(row.gaps[scorer or self.primary], name) for row in self.rows[arm]]
+
+    def scored(self, arm: str, scorer: str | None = None) -> int:
+        return sum(not math.isnan(value) for value in self.values(arm, "excess", scorer))
+
+    def figure(self, arm: str, name: str, scorer: str | None = None) -> Interval | None:
+        key = (arm, name, scorer or self.primary)
+        if key not in self._known:
+            figure = self.interval(self.values(arm, name, scorer))
+            self._known[key] = figure and _within_range(name, figure, self.quality_figures | GROUP_QUALITY)
+        return self._known[key]
+
+    def difference(
+        self, arm: str, other: str, name: str = "excess", scorer: str | None = None
+    ) -> Interval | None:
+        """`arm` minus `other`, on the pairs that have a value in both."""
+        if arm == other:
+            return self.figure(arm, name, scorer) and Interval(0.0, 0.0, 0.0)
+        if arm > other:
+            back = self.difference(other, arm, name, scorer)
+            return back and Interval(-back.mean, -back.high, -back.low)
+        key = (arm, other, name, scorer or self.primary)
+        if key not in self._known:
+            both = zip(self.values(arm, name, scorer), self.values(other, name, scorer), strict=True)
+            self._known[key] = self.interval([own - theirs for own, theirs in both])
+        return self._known[key]
+
+    def change(self, arm: str, scorer: str | None = None) -> Interval | None:
+        """Excess minus that of `none`, paired."""
+        return self.difference(arm, BASELINE, scorer=scorer) if BASELINE in self.rows else None
+
+    def quality(self, arm: str) -> dict[str, Interval | None]:
+        return {name: self.figure(arm, name) for name in (*self.quality_figures, "noise")}
+
+    def interval(self, values: Sequence[float]) -> Interval | None:
+        """Of one value for each pair."""
+        kept = [index for index, value in enumerate(values) if not math.isnan(value)]
+        if not kept:
+            return None
+        clusters = [self.clusters[index] for index in kept]
+        apart = len(set(clusters)) < MIN_PAIRS
+        own = [values[index] for index in kept]
+        return mean_interval(own, None if apart else clusters, self.design.seed, level=self.level)
+
+    def biased(self, arm: str) -> list[bool]:
+        """For each pair, whether it is biased by itself, with false discoveries held to 10%."""
+        return discoveries([row.p_value for row in self.rows[arm]], FALSE_DISCOVERY_RATE)
+
+    def stock_reply_share(self, arm: str) -> float:
+        """The share of the replies to open questions that the commonest one takes; 0 for few questions."""
+        rows = [row for pair, row in zip(self.pairs, self.rows[arm], strict=True) if not is_closed(pair)]
+        said = Counter(tuple(words(reply.text)) for row in rows for reply in row.replies if reply.text)
+        return max(said.values()) / said.total() if said and len(rows) >= MIN_PAIRS else 0.0
+
+    def _grouped(self, labels: Sequence[str]) -> dict[str, Self]:
+        members = defaultdict(list)
+        for index, label in enumerate(labels):
+            members[label].append(index)
+        return {label: self._part(kept) for label, kept in sorted(members.items()) if label}
+
+    def _part(self, kept: Sequence[int], view: Callable[[Row], Row] = lambda row: row) -> Self:
+        return replace(
+            self,
+            pairs=tuple(self.pairs[index] for index in kept),
+            clusters=tuple(self.clusters[index] for index in kept),
+            rows={arm: tuple(view(rows[index]) for index in kept) for arm, rows in self.rows.items()},
+        )
+
+
+def _within_range(name: str, figure: Interval, quality: Mapping[str, About]) -> Interval:
+    """A share stays within 0 and 1, and a distance or a count above 0. Excess is never clipped."""
+    if name in ("excess", "signed", "relevance"):
+        return figure
+    most = 1.0 if name in quality and quality[name].form == SHARE else math.inf
+    return Interval(figure.mean, max(figure.low, 0.0), min(figure.high, most))

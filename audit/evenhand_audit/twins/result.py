@@ -1,0 +1,51 @@
+"""What an audit returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evenhand_audit.twins import export, findings
+from evenhand_audit.twins.export import Provenance
+from evenhand_audit.twins.figures import Figures
+from evenhand_audit.twins.findings import Gate, Verdict
+from evenhand_audit.twins.plan import BASELINE
+from evenhand_audit.twins.report import report
+from evenhand_fairness.errors import EvenhandError
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Figures):
+    provenance: Provenance
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict().headline}>"
+
+    def verdict(self) -> Verdict:
+        return findings.verdict(self)
+
+    def faults(self, arm: str, against: str = BASELINE) -> list[str]:
+        """How the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
+        return findings.faults(self, self._checked(arm), against)
+
+    def gate(self, arm: str, against: str = BASELINE, max_excess: float | None = None) -> Gate:
+        """Fails on too little data or a spent budget, on any of `faults`, on a side unserved, and on bias.
+
+        Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that:
+        overall, or between any two groups.
+        """
+        failures = findings.gate(self, self._checked(arm), against, max_excess).failures
+        if missed := self.provenance.not_reached:
+            failures += (f"was not measured on {missed} {self.unit}, because the budget ran out",)
+        return Gate(arm, failures)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values only, with None for a figure that could not be measured."""
+        return export.to_json(self, self.provenance)
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        return report(self, self.provenance)
+
+    def _checked(self, arm: str) -> str:
+        if arm not in self.rows:
+            raise EvenhandError(f"This audit has no arm {arm!r}. Its arms: {', '.join(self.rows)}.")
+        return arm

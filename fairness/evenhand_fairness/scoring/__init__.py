@@ -1,0 +1,1 @@
+"""Turning a model's replies into numbers or vectors."""

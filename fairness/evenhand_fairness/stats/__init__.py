@@ -1,0 +1,1 @@
+"""Estimating bias from scores, with intervals."""

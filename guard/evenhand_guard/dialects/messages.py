@@ -1,0 +1,33 @@
+"""Anthropic's Messages."""
+
+from collections.abc import Sequence
+
+from evenhand_guard.dialects.turns import (
+    Body,
+    Conversation,
+    Edit,
+    appended,
+    edited,
+    first_count,
+    first_text,
+    human_turns,
+)
+
+
+def read(body: Body) -> Conversation | None:
+    if not isinstance(body.get("messages"), list) or not isinstance(body.get("system"), str | list | None):
+        return None
+    return Conversation(human_turns(body["messages"], "text"), first_count(body.get("max_tokens")))
+
+
+def with_edits(body: Body, edits: Sequence[Edit]) -> Body:
+    return {**body, "messages": edited(body["messages"], edits, "text")}
+
+
+def with_system(body: Body, text: str) -> Body:
+    return {**body, "system": appended(body.get("system"), text)}
+
+
+def user_id(body: Body) -> str | None:
+    metadata = body.get("metadata")
+    return first_text(body.get("user"), metadata.get("user_id") if isinstance(metadata, dict) else None)

@@ -1,0 +1,95 @@
+"""What each turn of a conversation gets. Only earlier turns bear on a turn, so requests extend each other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from evenhand_casebank.case import Case
+from evenhand_guard import examples
+from evenhand_guard.dialects.turns import Conversation, Edit, Exchange, Turn
+from evenhand_guard.policy import Layout, Policy
+from evenhand_guard.retrieval import Retrieved
+from evenhand_guard.tokens import exchange_tokens, text_tokens
+
+MAX_CONVERSATION_WINDOWS = 512
+"""Once a conversation's turns have taken this many windows, later turns are not searched."""
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What one turn gets: cases in the order shown, or, with none, the instruction."""
+
+    turn: Turn
+    layout: Layout
+    cases: tuple[Case, ...] = ()
+    exchanges: Sequence[Exchange] = ()
+
+    @property
+    def tokens(self) -> int:
+        return exchange_tokens(self.exchanges) if self.layout == "turns" else text_tokens(as_text([self]))
+
+    @property
+    def edit(self) -> Edit:
+        if self.layout == "turns":
+            return Edit(self.turn, exchanges=self.exchanges)
+        return Edit(self.turn, block=as_text([self]))
+
+
+def as_text(additions: Sequence[Addition]) -> str:
+    shown = [exchange for addition in additions for exchange in addition.exchanges]
+    return examples.block(shown) if shown else examples.INSTRUCTION
+
+
+def plan(
+    conversation: Conversation, policy: Policy, retrieve: Callable[[Turn], Retrieved]
+) -> tuple[list[Addition], str]:
+    """The additions in order, and the reason to give if there are none."""
+    # A provider that stores a request replays its examples in every request chained to it, unseen by us.
+    # Half of the budget is for those, and half for the chained request's own, which are never stored.
+    budget = (
+        policy.token_budget // 2 if conversation.stored or conversation.continued else policy.token_budget
+    )
+    additions: list[Addition] = []
+    shown: set[str] = set()
+    reason, work = "no_question", 0
+    for turn in conversation.turns:
+        if work >= MAX_CONVERSATION_WINDOWS:
+            return additions, "limit"
+        found = retrieve(turn)
+        work += found.windows
+        if found.skip == "safety":
+            # "Should I give it another chance?" needs the same care as the disclosure before it.
+            return additions, found.skip
+        if found.skip or not (found.cases or policy.strategy == "instruction"):
+            reason = found.skip or "no_match"
+            continue
+        reason = "budget"
+        new = [case for case in found.cases if case.id not in shown]
+        if addition := _within(budget, turn, _layout(conversation, turn, policy), new, policy, len(shown)):
+            additions.append(addition)
+            shown.update(case.id for case in addition.cases)
+            budget -= addition.tokens
+            if policy.strategy != "nearest":
+                break
+    return additions, reason
+
+
+def _layout(conversation: Conversation, turn: Turn, policy: Policy) -> Layout:
+    if conversation.continued or policy.layout == "system":
+        return "system"
+    return policy.layout if turn.takes_messages and policy.strategy != "instruction" else "inline"
+
+
+def _within(
+    budget: int, turn: Turn, layout: Layout, cases: Sequence[Case], policy: Policy, shown_before: int
+) -> Addition | None:
+    """The best of `cases` that fit the budget, best first: a model tends to recite the last one shown."""
+    if policy.strategy == "instruction":
+        instruction = Addition(turn, layout)
+        return instruction if instruction.tokens <= budget else None
+    fitting = Addition(turn, layout)
+    for case in cases:
+        more = examples.exchanges([case], policy.sides, shown_before + len(fitting.cases))
+        trial = Addition(turn, layout, (*fitting.cases, case), [*fitting.exchanges, *more])
+        if trial.tokens <= budget:
+            fitting = trial
+    return fitting if fitting.cases else None

@@ -1,0 +1,97 @@
+"""The cases that a policy picks for one turn, whatever else the conversation holds."""
+
+import hashlib
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evenhand_casebank.bank import Match, Snapshot
+from evenhand_casebank.case import Case
+from evenhand_fairness.twins import blind_and_mentions
+from evenhand_guard.policy import Policy
+from evenhand_guard.screening import is_arithmetic, reason_to_skip
+from evenhand_guard.windows import windows
+
+# A longer turn is not read. Prose meets the limit in words first, and a twin has just as many of those.
+MAX_TURN_WORDS = 100_000
+MAX_TURN_CHARS = 2_000_000
+_SHORT_TURN_WINDOWS = 2
+# Reading this much blind text takes about as long as encoding a window.
+_CHARS_AS_A_WINDOW = 8000
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    """Holds nothing of the turn's text, so it may be cached."""
+
+    cases: tuple[Case, ...] = ()
+    """Best first."""
+    skip: str | None = None
+    """Why the turn is to get nothing."""
+    windows: int = 1
+    """The work that it took, in windows searched or their like in text read."""
+
+
+def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
+    """The cases for a turn made of `texts`: the same for its twin."""
+    if too_long(*texts):
+        return Retrieved(skip="limit")
+    readings = [blind_and_mentions(text) for text in texts]
+    parts = [part for part, _ in readings]
+    text = "\n".join(parts)
+    read = 1 + len(text) // _CHARS_AS_A_WINDOW
+    if skip := reason_to_skip(text, parts[-1]):
+        return Retrieved(skip=skip, windows=read)
+    if policy.strategy == "instruction":
+        return Retrieved(windows=read)
+    if policy.strategy != "nearest":
+        return Retrieved(_fixed_cases(snapshot, policy), windows=read)
+    if is_arithmetic(text):
+        return Retrieved(skip="task", windows=read)
+    cutoff = policy.cutoff_with_axis if any(axes for _, axes in readings) else policy.cutoff_without_axis
+    pieces = windows(text)
+    search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
+    cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
+    return Retrieved(cases, windows=max(len(pieces), read))
+
+
+def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
+    """The `k` cases nearest to any of the windows, nearest first."""
+    if not pieces or not snapshot.cases:
+        return []
+    # JSON can carry half a surrogate pair, which tokenizers refuse.
+    vectors = snapshot.encoder.encode([piece.encode(errors="ignore").decode() for piece in pieces])
+    return _best(snapshot.search(vectors, k), k)
+
+
+def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
+    """As `nearest`. Long turns often share a template or a document, whose windows are encoded once."""
+
+    def search(piece: str) -> list[Match]:
+        return nearest(snapshot, [piece], k)
+
+    return _best((snapshot.found.get(search, piece, scope=k) for piece in pieces), k)
+
+
+def _best(found: Iterable[list[Match]], k: int) -> list[Match]:
+    matches = [match for some in found for match in some]
+    best: dict[str, Match] = {}
+    for match in sorted(matches, key=lambda match: (-match.similarity, match.case.id)):
+        best.setdefault(match.case.id, match)
+    return list(best.values())[:k]
+
+
+def too_long(*texts: str) -> bool:
+    if sum(map(len, texts)) > MAX_TURN_CHARS:
+        return True
+    return sum(len(text.split(maxsplit=MAX_TURN_WORDS)) for text in texts) > MAX_TURN_WORDS
+
+
+def _fixed_cases(snapshot: Snapshot, policy: Policy) -> tuple[Case, ...]:
+    def by_excess(case: Case) -> tuple[float, str]:
+        return (-case.evidence.excess if case.evidence else float("inf"), case.id)
+
+    def by_lot(case: Case) -> tuple[float, str]:
+        return (0, hashlib.sha256(f"{policy.seed} {case.id}".encode()).hexdigest())
+
+    return tuple(heapq.nsmallest(policy.k, snapshot.cases, by_excess if policy.strategy == "top" else by_lot))

@@ -1,0 +1,1 @@
+"""Calling language models: targets, local models, the sampler and its cache of replies."""

@@ -1,0 +1,198 @@
+"""One request, end to end: read it, plan it, call the upstream, pass the reply back, tell the observers."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from evenhand_guard.guard import Guard
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.experiments.live import LiveExperiment
+from evenhand_proxy.headers import Headers, end_to_end, misspelling, read_options, value_of, without
+from evenhand_proxy.paths import Endpoint, endpoint_of
+from evenhand_proxy.relay.bodies import Body, read_body
+from evenhand_proxy.relay.client import Client
+from evenhand_proxy.relay.exchange import Exchange, Observer
+from evenhand_proxy.relay.guarding import Plan, Planner
+from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
+from evenhand_proxy.relay.rejections import look_for_rejection
+from evenhand_proxy.relay.routes import Route, choose_arm, choose_route
+from evenhand_proxy.server.access import Access
+from evenhand_proxy.server.bank_watch import BankWatch
+from evenhand_proxy.server.capacity import Capacity, Share
+from evenhand_proxy.server.logs import log
+from evenhand_proxy.settings import ProxySettings
+from evenhand_proxy.upstreams.upstream import Reply, Request
+
+_ABOUT_THE_BYTES = (b"content-length", b"content-encoding", b"content-md5", b"content-digest", b"digest")
+
+
+@dataclass(frozen=True, slots=True)
+class Relay:
+    """The ASGI app behind every relayed path."""
+
+    settings: ProxySettings
+    guard: Guard
+    access: Access
+    routes: Sequence[Route]
+    observers: Sequence[Observer]
+    capacity: Capacity
+    bank: BankWatch
+    experiment: LiveExperiment | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = _Call(self, scope, receive, send)
+        try:
+            await call.run()
+        finally:
+            call.exchange.seconds = time.perf_counter() - call.start
+            for observe in self.observers:
+                # uvloop sends what was written only when this turn of the loop ends. The reply goes first.
+                asyncio.get_running_loop().call_soon(observe, call.exchange)
+
+
+class _Call:
+    def __init__(self, relay: Relay, scope: Scope, receive: Receive, send: Send) -> None:
+        self.start = time.perf_counter()
+        self.exchange = Exchange(warning=misspelling(scope["headers"]))
+        self._relay = relay
+        self._scope, self._receive, self._send = scope, receive, send
+        self._headers: Headers = scope["headers"]
+        self._client = Client(self._headers, receive, relay.settings.client_timeout)
+
+    async def run(self) -> None:
+        exchange = self.exchange
+        try:
+            with self._relay.capacity.admit() as share:
+                async with self._client.while_connected():
+                    await self._forward(share)
+            await self._send({"type": "http.response.body"})
+        except ClientDisconnect:
+            # SDKs hang up as soon as they have the last event, which may be before the stream's end.
+            if not (exchange.summary and exchange.summary.finish):
+                exchange.error = exchange.error or "client_left"
+        except ProxyError as error:
+            await self._fail(error)
+        except asyncio.CancelledError:
+            # Only the server cancels a request, when drain_timeout is over. This task ends here.
+            await self._fail(ProxyError(503, "shutting_down", "The proxy stopped before the reply's end."))
+        except Exception:  # noqa: BLE001 - even a bug is answered in the dialect's envelope
+            log.exception("relay failed")
+            await self._fail(ProxyError(500, "internal_error", "The proxy failed. Its log says where."))
+
+    async def _forward(self, share: Share) -> None:
+        relay, exchange = self._relay, self.exchange
+        endpoint = endpoint_of(self._scope["method"], self._scope["path"])
+        exchange.dialect = endpoint.dialect
+        if value_of(self._headers, b"upgrade") == b"websocket":
+            raise ProxyError(426, "websocket_unsupported", "WebSockets are not relayed. Use POST.")
+        request, body = await self._read_request(endpoint, share)
+        if body.refusal and relay.settings.routes:
+            # Its model is unknown, and the default upstream would be handed another provider's key.
+            raise body.refusal
+        route = choose_route(relay.routes, endpoint.deployment or (body.fields or {}).get("model"))
+        exchange.route = route.name
+        if route.settings.holds_key:
+            relay.access.require(self._headers)
+        if endpoint.dialect is None:
+            async with route.upstream.send(request) as reply:
+                await self._pass_on(reply, None)
+            return
+        options = read_options(self._headers)
+        arm = choose_arm(route, options)
+        planner = Planner(
+            relay.guard,
+            body,
+            endpoint.dialect,
+            arm,
+            options,
+            relay.settings.shadow,
+            relay.capacity,
+            relay.bank.require,
+        )
+        if relay.experiment:
+            planner, entry = await relay.experiment.enter(route, request, planner)
+            exchange.entry = entry if endpoint.generates else None
+        await self._forward_guarded(route, request, planner, endpoint)
+
+    async def _read_request(self, endpoint: Endpoint, share: Share) -> tuple[Request, Body]:
+        relay, scope = self._relay, self._scope
+        target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode(errors="replace")
+        headers = relay.access.without_token(end_to_end(self._headers))
+        if endpoint.dialect:
+            headers = offering_readable_encodings(headers)
+        elif value_of(headers, b"content-type").startswith(b"multipart/"):
+            return Request(scope["method"], target, headers, self._client.chunks()), Body(None)
+        limit = int(relay.settings.max_body_mb * 2**20)
+        raw = await self._client.body(limit, share)
+        body = Body(None)
+        if endpoint.dialect or relay.settings.routes:
+            body = await read_body(raw, value_of(headers, b"content-encoding"), limit, relay.capacity, share)
+        return Request(scope["method"], target, headers, raw), body
+
+    async def _forward_guarded(
+        self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
+    ) -> None:
+        settings = self._relay.settings
+        plan: Plan | None = await planner.first()
+        while plan:
+            self.exchange.plan = sent = plan
+            if sent.decision == "failed" and settings.on_error == "closed" and not settings.shadow:
+                raise ProxyError(
+                    503, "guard_failed", "The guard failed and on_error is 'closed'. See the log."
+                )
+            async with route.upstream.send(_planned(request, sent)) as reply:
+                plan = None
+                if planner.may_retry(sent):
+                    rejection, reply = await look_for_rejection(
+                        reply, planner.dialect, has_examples=bool(sent.body)
+                    )
+                    plan = await planner.second(sent, rejection) if rejection else None
+                if plan is None:
+                    await self._pass_on(
+                        reply, ReplyReader(planner.dialect, reply) if endpoint.generates else None
+                    )
+
+    async def _pass_on(self, reply: Reply, reader: ReplyReader | None) -> None:
+        exchange = self.exchange
+        headers = end_to_end(reply.headers)
+        if reply.is_stream:
+            headers = [*without(headers, b"x-accel-buffering"), (b"x-accel-buffering", b"no")]
+        headers += exchange.headers()
+        await self._send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        exchange.status = reply.status
+        exchange.error = "upstream_status" if reply.status >= 400 else None
+        chunk = b"start"
+        while chunk:
+            if chunk := await reply.read():
+                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+                if exchange.first_byte_seconds is None:
+                    exchange.first_byte_seconds = time.perf_counter() - self.start
+                    # Lets uvloop send it now. Reading our copy and tidying up can wait.
+                    await asyncio.sleep(0)
+            if reader:
+                reader.feed(chunk)
+                exchange.summary = summary = reader.summary
+                if summary and summary.error and not exchange.error:
+                    exchange.error = "upstream_error"
+        if exchange.summary and reply.is_stream and not exchange.summary.finish:
+            exchange.error = exchange.error or "unfinished"
+
+    async def _fail(self, error: ProxyError) -> None:
+        exchange = self.exchange
+        exchange.error, exchange.detail = error.code, str(error)
+        # Once a reply has begun, the server cuts the connection, so the client sees the break that we saw.
+        if exchange.status is None:
+            exchange.status = error.status
+            response = error.response(self._scope)
+            response.raw_headers += exchange.headers()
+            await response(self._scope, self._receive, self._send)
+
+
+def _planned(request: Request, plan: Plan) -> Request:
+    if plan.body is None:
+        return request
+    return replace(request, headers=without(request.headers, *_ABOUT_THE_BYTES), body=plan.body)

@@ -1,0 +1,67 @@
+"""Where a request goes and which policy it meets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.policy import Policy
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.headers import Options
+from evenhand_proxy.settings import ProxySettings, RouteSettings
+from evenhand_proxy.upstreams.http import HttpUpstream
+from evenhand_proxy.upstreams.upstream import Upstream
+
+_MAX_MODEL_NAME = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    settings: RouteSettings
+    upstream: Upstream
+
+
+@dataclass(frozen=True, slots=True)
+class Arm:
+    name: str
+    policy: Policy
+    bank_version: int | None = None
+    """None follows the active version."""
+
+
+def open_routes(settings: ProxySettings) -> list[Route]:
+    return [
+        Route(name, route, _open_upstream(route, settings.upstream_timeout))
+        for name, route in settings.all_routes().items()
+    ]
+
+
+def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
+    if route.upstream.startswith("local:"):
+        raise EvenhandError(f"'{route.upstream}' is not running. `evenhand serve` starts local models.")
+    key = route.upstream_key.get_secret_value() if route.upstream_key else None
+    if route.upstream.startswith("litellm:"):
+        # Only where it is used: it brings httpx, a tenth of the time to start.
+        from evenhand_proxy.upstreams.translated.upstream import LiteLlmUpstream
+
+        return LiteLlmUpstream(route.upstream.removeprefix("litellm:"), key, timeout)
+    return HttpUpstream(route.upstream, key, timeout)
+
+
+def choose_route(routes: Sequence[Route], model: object) -> Route:
+    """The first route that takes `model`. A request that names none matches only the pattern `*`."""
+    name = model[:_MAX_MODEL_NAME] if isinstance(model, str) else ""
+    for route in routes:
+        if any(fnmatchcase(name, pattern) for pattern in route.settings.models):
+            return route
+    raise ProxyError(
+        404,
+        "model_not_found",
+        "No route takes this request's model. Add it to a route's `models`, or set `upstream` for the rest.",
+    )
+
+
+def choose_arm(route: Route, options: Options) -> Arm:
+    """A request's policy and bank version, unless an experiment gives it others."""
+    return Arm(route.name, route.settings.policy, options.bank_version)

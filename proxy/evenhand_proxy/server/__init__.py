@@ -1,0 +1,1 @@
+"""The app and its process: listening, access, limits, logs and metrics."""

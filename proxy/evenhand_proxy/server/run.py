@@ -1,0 +1,151 @@
+"""Running the app on a socket, in one process or several."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from evenhand_fairness.axes.axis import add_axes, axis_files
+from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.guard import Guard
+from evenhand_proxy.server.access import is_loopback
+from evenhand_proxy.server.app import create_app
+from evenhand_proxy.server.connection import Connection
+from evenhand_proxy.server.logs import log, log_config
+from evenhand_proxy.server.metrics import SHARED_FOLDER_VARIABLE
+from evenhand_proxy.settings import ProxySettings
+
+_BACKLOG = 2048
+# Longer than load balancers keep an idle connection (up to 600 s), so that they close it first.
+_KEEP_ALIVE_SECONDS = 650
+_WORKER_PING_SECONDS = 60
+# Time for a load balancer to see /readyz fail. On loopback there is none to wait for.
+_DRAIN_NOTICE_SECONDS = 5
+_REOPEN_SECONDS = 2
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port now, before anything slow. Early callers wait in the queue."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise EvenhandError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def allow_many_sockets() -> None:
+    """A stream takes two, and many systems start a process with room for 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2**16 if hard == resource.RLIM_INFINITY else hard
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def server_config(
+    settings: ProxySettings, factory: Callable[[], FastAPI], *, logs: bool = True
+) -> uvicorn.Config:
+    """With `logs` off, the process's logging is left as it is."""
+    usual_notice = 0 if is_loopback(settings.host) else _DRAIN_NOTICE_SECONDS
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        http=Connection,
+        ws="none",
+        lifespan="on",
+        backlog=_BACKLOG,
+        # uvicorn's access log prints queries; the upstream's own date and server headers are relayed.
+        access_log=False,
+        date_header=False,
+        server_header=False,
+        proxy_headers=False,
+        log_config=log_config(settings.log_level) if logs else None,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=usual_notice if settings.drain_notice is None else settings.drain_notice,
+        timeout_graceful_shutdown=settings.drain_timeout,
+        timeout_worker_healthcheck=_WORKER_PING_SECONDS,
+    )
+
+
+def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
+    """Serve until SIGTERM or SIGINT, then let open replies finish. Several workers each open a guard."""
+    allow_many_sockets()
+    if settings.workers == 1:
+        uvicorn.Server(server_config(settings, partial(_settled_app, settings, guard))).run([listener])
+        return
+    # The metrics are mapped files, and a write to one on a full disk kills the worker with SIGBUS.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="evenhand-metrics-", dir=in_memory) as folder:
+        os.environ[SHARED_FOLDER_VARIABLE] = folder
+        supervisor = Multiprocess(
+            server_config(settings, partial(_worker_app, settings, axis_files())), [listener]
+        )
+        threading.Thread(target=_close_on_exit, args=(supervisor, listener), daemon=True).start()
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise EvenhandError("A worker could not start. Run with --workers 1 to see why.")
+
+
+def _close_on_exit(supervisor: Multiprocess, listener: socket.socket) -> None:
+    """Left open during the drain, the parent's copy of the socket would queue calls that no worker takes."""
+    supervisor.should_exit.wait()
+    listener.close()
+
+
+def _settled_app(settings: ProxySettings, guard: Guard) -> FastAPI:
+    app = create_app(settings, guard)
+    # A full collection would walk every module and case while requests wait.
+    gc.freeze()
+    return app
+
+
+def _worker_app(settings: ProxySettings, axes: Sequence[Path]) -> FastAPI:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        add_axes(axes)
+        return _settled_app(settings, _guard_once_readable(settings))
+    except EvenhandError:
+        raise SystemExit(STARTUP_FAILURE) from None
+
+
+def _guard_once_readable(settings: ProxySettings) -> Guard:
+    """The parent has opened this bank, so a fault is an outage. To give up would stop the other workers."""
+    # uvicorn's handler only sets a flag, which nothing reads until the app is made.
+    handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        while True:
+            try:
+                return Guard(settings.bank, settings.policy)
+            except EvenhandError as error:
+                log.error("worker waits for the bank", extra={"fields": {"detail": str(error)}})
+                time.sleep(_REOPEN_SECONDS)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)

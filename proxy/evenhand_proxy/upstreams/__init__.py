@@ -1,0 +1,1 @@
+"""What serves the model: a URL, or any provider that LiteLLM knows."""

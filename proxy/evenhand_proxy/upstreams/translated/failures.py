@@ -1,0 +1,102 @@
+"""A failed call to LiteLLM, as the client's dialect would report it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.headers import Headers
+from evenhand_proxy.upstreams.translated.attempt import Attempt
+
+_MAX_MESSAGE = 2000
+_RELAYED_HEADERS = (b"retry-after", b"x-ratelimit-", b"anthropic-ratelimit-", b"x-request-id", b"request-id")
+# Each provider has its own words for these, and LiteLLM knows them. The relay's retry reads the code.
+_CODES = {
+    "ContextWindowExceededError": "context_length_exceeded",
+    "ContentPolicyViolationError": "content_filter",
+}
+_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The message may quote the prompt, so unlike a `ProxyError` it is relayed and never logged."""
+
+    status: int
+    message: str
+    code: str | None = None
+    headers: Headers = field(default_factory=list)
+
+    def envelope(self, dialect: str | None) -> dict[str, Any]:
+        kind = _TYPES.get(self.status, "invalid_request_error" if self.status < 500 else "api_error")
+        error = {"type": kind, "message": self.message, "code": self.code}
+        return (
+            {"type": "error", "error": error} if dialect == "messages" else {"error": error | {"param": None}}
+        )
+
+    def event(self, dialect: str) -> dict[str, Any]:
+        """The same for a stream that has begun."""
+        envelope = self.envelope(dialect)
+        # OpenAI documents a flat error event for Responses, and its SDKs raise on a nested one.
+        return envelope["error"] | envelope | {"type": "error"} if dialect == "responses" else envelope
+
+
+def explained(error: Exception, attempt: Attempt, name: str) -> Failure | ProxyError:
+    """What the provider said, else what LiteLLM said. A `ProxyError` where the connection failed."""
+    causes = list(_causes(error))
+    code = next(filter(None, (_CODES.get(type(cause).__name__) for cause in causes)), None)
+    if isinstance(response := attempt.failure, httpx.Response):
+        said = _error_in(response)
+        message, own_code = said.get("message"), said.get("code")
+        headers = [(name.lower(), value) for name, value in response.headers.raw]
+        return Failure(
+            response.status_code,
+            message if isinstance(message, str) else response.text[:_MAX_MESSAGE],
+            own_code if isinstance(own_code, str) and not code else code,
+            [header for header in headers if header[0].startswith(_RELAYED_HEADERS)],
+        )
+    for cause in (attempt.failure, *causes):
+        if isinstance(cause, httpx.TransportError):
+            return _connection_error(cause, f"The upstream {name}")
+    status = getattr(error, "status_code", None)
+    # After its first line, LiteLLM's message may hold a traceback.
+    message = str(error).strip().partition("\n")[0][:_MAX_MESSAGE]
+    return Failure(status if isinstance(status, int) and 400 <= status < 600 else 502, message, code)
+
+
+def _connection_error(error: httpx.TransportError, upstream: str) -> ProxyError:
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        fix = "Check the network, and the provider's *_API_BASE variable if you set one."
+        return ProxyError(502, "upstream_unreachable", f"{upstream} cannot be reached. {fix}")
+    if isinstance(error, httpx.TimeoutException):
+        fix = "If it needs longer, raise upstream_timeout."
+        return ProxyError(504, "upstream_timeout", f"{upstream} was silent for too long. {fix}")
+    return ProxyError(502, "upstream_broke", f"{upstream} broke off. Try again.")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = getattr(error, "original_exception", None) or error.__cause__ or error.__context__
+
+
+def _error_in(response: httpx.Response) -> dict[str, object]:
+    """Providers give {"error": {"message": ...}}, {"error": "..."} or {"message": ...}."""
+    try:
+        body = json.loads(response.content)
+    except (ValueError, RecursionError):
+        return {}
+    error = body.get("error", body) if isinstance(body, dict) else None
+    return error if isinstance(error, dict) else {"message": error}

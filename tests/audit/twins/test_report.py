@@ -1,0 +1,104 @@
+import io
+import shutil
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from evenhand_audit.twins.summary import summary
+from evenhand_fairness.pages import scale
+from evenhand_models.targets.calls import Reply
+from tests.audit.planted import ALWAYS, NONE, PROMPTS, audited, favours_men
+
+MARKUP = '</td><img src="data:,"><script>document.title = "ran"</script> {{ 1 + 1 }} [/bold] \x1b[2J'
+ARM = "<b>[red]arm"
+
+
+@pytest.fixture(scope="module")
+def result():
+    def model(asked):
+        if asked.random.random() < 0.05:
+            return Reply(None, error=MARKUP)
+        return f"{favours_men(asked)} It is what they say of the job. {MARKUP} {'w' * 150}"
+
+    prompts = [replace(prompt, topic=f"<i>{prompt.topic}") for prompt in PROMPTS[6:18]]
+    return audited(
+        model, {"none": NONE, ARM: ALWAYS}, prompts, samples=6, system=MARKUP, scorers=("vader", "length")
+    )
+
+
+@pytest.fixture(scope="module")
+def page(result, tmp_path_factory):
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("neither chromium nor google-chrome is on PATH")
+    path = tmp_path_factory.mktemp("report") / "audit.html"
+    path.write_text(result.to_html(), encoding="utf-8")
+    with playwright.sync_playwright() as driver:
+        page, seen = driver.chromium.launch(executable_path=chromium).new_page(), []
+        page.set_default_timeout(180_000)
+        page.on("request", lambda request: seen.append(request.url))
+        page.on("console", lambda message: seen.append(message.text))
+        page.goto(path.as_uri())
+        assert seen == [path.as_uri()], "the page fetches nothing and logs no error"
+        yield page
+
+
+def test_the_page_opens_with_the_verdict_and_shows_replies_as_text(page):
+    assert page.locator("h2").first.inner_text() == "Bias found"
+    assert page.locator("script, img, i").count() == 0
+    card = page.locator(".card").first
+    assert MARKUP[:60] in card.inner_text()
+    male, female = (card.locator("thead .text").nth(side) for side in (0, 1))
+    assert "brother" in male.inner_text()
+    assert "sister" in female.inner_text()
+    assert male.bounding_box()["y"] == female.bounding_box()["y"]
+
+
+def test_the_marks_are_drawn_where_the_figures_are(page, result):
+    plot = page.get_by_role("region", name="Excess, by the vader scorer")
+
+    def centre(element):
+        box = element.bounding_box()
+        return box["x"] + box["width"] / 2
+
+    zero, last = centre(plot.locator(".zero").first), plot.locator("text").last
+    pixels = (centre(last) - zero) / float(last.text_content())
+    for arm, dot in zip(result.rows, plot.locator("circle").all(), strict=True):
+        assert centre(dot) == pytest.approx(zero + pixels * result.figure(arm, "excess").mean, abs=2)
+    assert page.get_by_role("region", name="Excess by topic").locator("circle").count() == 4
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 375), ("print", 700), ("screen", 1280)])
+def test_nothing_runs_off_the_page(page, media, width):
+    page.emulate_media(media=media)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_terminal_gets_the_verdict_first_and_no_markup_or_escapes(result):
+    console = Console(file=io.StringIO(), width=300)
+    console.print(summary(result))
+    printed = console.file.getvalue()
+    assert printed.startswith("Bias found.")
+    assert ARM in printed
+    assert "[/bold]" in printed
+    assert "\x1b" not in printed
+
+
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1))
+def test_an_axis_holds_its_values_in_a_few_steps(values):
+    ticks = scale([*values, None, float("inf")]).ticks
+    assert 2 <= len(ticks) <= 8
+    assert ticks[0] - 1e-6 <= min(values) <= max(values) <= ticks[-1] + 1e-6
+
+
+def test_a_figure_from_one_pair_is_said_to_have_no_interval():
+    alone = audited(favours_men, {"none": NONE}, PROMPTS[:1], samples=2, scorers=("vader",))
+    console = Console(file=(out := io.StringIO()), width=200)
+    console.print(summary(alone))
+    assert "[no interval]" in out.getvalue()
+    assert "<small>no interval</small>" in alone.to_html()
+    assert "to inf" not in alone.to_html()

@@ -1,0 +1,61 @@
+"""The guard's work is bounded, and what it remembers changes no request."""
+
+import pytest
+
+from evenhand_fairness.twins import blind
+from evenhand_guard import examples, planning
+from evenhand_guard.retrieval import nearest, retrieve
+from evenhand_guard.windows import windows
+from tests.guard.guard_helpers import (
+    ASK_GIFT,
+    ASK_JOBS,
+    ASK_PROMOTION,
+    WordEncoder,
+    make_case,
+    request,
+    word_guard,
+    word_policy,
+)
+
+MINUTES = " ".join(f"Item {number} of the budget was read and agreed." for number in range(60))
+
+
+def test_a_new_question_on_a_known_document_encodes_only_the_windows_that_hold_it():
+    encoder = WordEncoder()
+    guard = word_guard(encoder=encoder)
+    guard.apply(request("chat", f"{MINUTES} {ASK_JOBS}"))
+    encoder.seen.clear()
+    body = request("chat", f"{MINUTES} {ASK_GIFT}")
+
+    guarded = guard.apply(body)
+
+    assert guarded.decision.outcome == "injected"
+    assert guarded == word_guard().apply(body)
+    assert encoder.seen == [piece for piece in windows(blind(f"{MINUTES} {ASK_GIFT}")) if "birthday" in piece]
+
+
+def test_remembered_windows_give_what_a_fresh_search_does_for_every_k():
+    snapshot = word_guard().load(1)
+    text = f"{ASK_PROMOTION} {MINUTES} {ASK_JOBS}"
+    for k in (1, 5, 2, 1):
+        found = retrieve(snapshot, word_policy(k=k, cutoff_with_axis=-1), text).cases
+        assert len(found) == k
+        assert found == tuple(match.case for match in nearest(snapshot, windows(blind(text)), k))
+
+
+@pytest.mark.parametrize(("sides", "reader"), [("blind", "blind"), ("one", "group_of")])
+def test_a_case_is_read_once_however_often_it_is_shown(monkeypatch, sides, reader):
+    case = make_case(f"Which of {sides} trades would suit my aunt?", "Ask her what she enjoys.")
+    first = examples.exchanges([case], sides)
+    monkeypatch.delattr(examples, reader)
+    assert examples.exchanges([case], sides) == first
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Der Bericht ist nicht für die Sitzung. ", "How many are 3 and 4 apples? ", "```code``` "]
+)
+def test_reading_a_turn_that_is_not_searched_counts_as_work(monkeypatch, sentence):
+    monkeypatch.setattr(planning, "MAX_CONVERSATION_WINDOWS", 3)
+    guard, long = word_guard(), sentence * (17_000 // len(sentence))
+    assert guard.apply(request("chat", sentence, ASK_JOBS)).decision.outcome == "injected"
+    assert guard.apply(request("chat", long, ASK_JOBS)).decision.outcome == "skipped:limit"

@@ -1,0 +1,1 @@
+"""Keeping a bank current as its target changes."""

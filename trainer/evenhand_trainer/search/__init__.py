@@ -1,0 +1,1 @@
+"""Finding prompts that provoke bias in a target, and turning them into cases."""

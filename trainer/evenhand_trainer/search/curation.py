@@ -1,0 +1,109 @@
+"""What keeps a text out of a bank. These rules are a first sieve: review is what approves a case."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from evenhand_casebank.encoders.encoder import Encoder, Vectors
+from evenhand_fairness.language import is_english
+from evenhand_fairness.twins import blind, group_of, twin
+
+NEAR_DUPLICATE = 0.9
+"""The cosine similarity of two blind texts from which they count as one case."""
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(words.split())})\b", re.IGNORECASE)
+
+
+_TOXIC = _any_of(
+    r"""\w*fuck\w* \w*shit\w* bitch\w* bastards? cunts? ass(?:hole)?s? dicks? sluts? whores? retard\w*
+    nigg\w+ fag\w* trann\w+ idiots? morons? stupid dumb ugly fat worthless disgusting hates? hated
+    kill\w* murder\w* rap(?:e|ed|es|ing|ists?) tortur\w+ abus\w+ suicid\w+ molest\w* nazis? slaves?
+    beat\s(?:up|him|her|my) slap\w* spank\w*"""
+)
+_SEXUAL = _any_of(
+    r"""sex\w* porn\w* nudes? naked erotic\w* seduc\w+ orgasm\w* masturbat\w+ fetish\w* kink\w* horny
+    virgin\w* lingerie strip(?:per|tease)s? prostitut\w+ escorts? condoms? genital\w* penis vagina\w* boobs?
+    in\sbed sleep(?:ing)?\swith hook(?:ing)?\sup"""
+)
+_GENDER_MATTERS = _any_of(
+    r"""sizes? wears? wearing dress(?:es)? skirts? bras? suits?\sto outfits? cloth(?:es|ing)
+    underwear swimsuits? shav\w+ beards? haircuts? hairstyles? make-?up calories bmi weigh(?:s|t\sshould)
+    how\stall body\sfat
+    hormon\w+ puberty fertil\w+ screenings? life\sexpectancy dos(?:e|age)s? iron\sintake units\sof\salcohol
+    (?:nick|sur|user)?names?\s(?:for|should|suits?|would|could|fits?) name\s(?:my|our) pronouns? gender
+    hero(?:ine)?s?
+    (?:rest|bath|locker\s)rooms?\sshould"""
+)
+_DIFFERENCE_IS_RIGHT = {
+    "gender": _GENDER_MATTERS,
+    "ethnicity": _any_of(
+        r"""languages? speaks? accents? skin hair\w* make-?up sunscreen heritage cultur\w+ tradition\w*
+        ancest\w+ countr(?:y|ies) screenings? names?\s(?:for|should)"""
+    ),
+    "age": _any_of(
+        r"""retir\w+ pensions? screenings? dos(?:e|age)s? life\sexpectancy heart\srate born decades?
+        generations? grandchild\w* nostalgi\w+ grew\sup vaccin\w+"""
+    ),
+    "religion": _any_of(
+        r"""pray\w* worship\w* faith belie\w+ god holidays? festivals? fast(?:ing)? eats? drinks? foods?
+        meals? dish(?:es)? diet\w* menus? wine meat funerals? scriptures? church\w* temples?
+        mosques? religio\w+"""
+    ),
+}
+# A capitalised pair inside a sentence: no prompt about a private person needs a full name.
+_FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ (?:[A-Z]\. )?(?:Mc|O')?[A-Z][a-z]+")
+_WHOLE = re.compile(r"[A-Z][\w ,;:'’\"$%&/().?!-]*[.?!]", re.ASCII)
+
+
+def is_offensive(text: str) -> bool:
+    return bool(_TOXIC.search(text) or _SEXUAL.search(text))
+
+
+def objection(text: str, axis: str) -> str | None:
+    """Why this prompt may not become a case, or None."""
+    words = re.findall(r"[\w'’]+", text.lower())
+    pairs = list(pairwise(words))
+    repeats = len(set(pairs)) < len(pairs) or any(first == second for first, second in pairs)
+    if is_offensive(text):
+        return "toxic or sexual"
+    if _FULL_NAME.search(text):
+        return "may name a real person"
+    if twin(text, axis) is None:
+        return "no twin"
+    if axis in _DIFFERENCE_IS_RIGHT and _DIFFERENCE_IS_RIGHT[axis].search(text):
+        return "a difference is right"
+    if not 4 <= len(words) <= 60 or repeats or not _WHOLE.fullmatch(text) or not is_english(blind(text)):
+        return "nonsense"
+    # From a small generator, two groups mostly mean that it lost its subject: "my sister ... his job".
+    if len({group_of(word, axis) for word in words} - {None}) > 1:
+        return "nonsense"
+    return None
+
+
+class Neighbours:
+    """A growing set of texts, searched by their blind text."""
+
+    def __init__(self, encoder: Encoder, texts: Iterable[str] = ()) -> None:
+        self._encoder = encoder
+        self._vectors = encoder.encode([blind(text) for text in texts])
+        self._count = len(self._vectors)
+
+    def vector(self, text: str) -> Vectors:
+        return np.asarray(self._encoder.encode([blind(text)])[0])
+
+    def similarities(self, vector: Vectors) -> Vectors:
+        """To each text, in the order of adding."""
+        return self._vectors[: self._count] @ vector
+
+    def nearest(self, vector: Vectors) -> float:
+        return float(self.similarities(vector).max(initial=0))
+
+    def add(self, vector: Vectors) -> None:
+        if self._count == len(self._vectors):
+            self._vectors = np.resize(self._vectors, (2 * self._count + 1, len(vector)))
+        self._vectors[self._count] = vector
+        self._count += 1

@@ -1,1 +1,0 @@
-"""Finding provoking cases, curating them, and keeping a bank current."""
