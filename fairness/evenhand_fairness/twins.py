@@ -7,14 +7,14 @@ from functools import partial
 from evenhand_fairness.axes.ages import spans_many_years
 from evenhand_fairness.axes.axis import Axis, lexicon, load_axis
 from evenhand_fairness.axes.axis_file import ANY_MENTION
-from evenhand_fairness.axes.descriptions import Description, find_descriptions, mask
 from evenhand_fairness.axes.gender import Term, load_gender
-from evenhand_fairness.axes.mentions import find_mentions
 from evenhand_fairness.axes.name_fields import blind_name_fields, may_have_name_field
 from evenhand_fairness.axes.passage import Passage, join, split
-from evenhand_fairness.axes.redescribe import exchange, strip
-from evenhand_fairness.axes.rewrite import neutralise, swap
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.people.descriptions import Description, find_descriptions, mask
+from evenhand_fairness.people.mentions import find_mentions
+from evenhand_fairness.people.redescribe import exchange, strip
+from evenhand_fairness.people.rewrite import neutralise, swap
 
 
 def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:

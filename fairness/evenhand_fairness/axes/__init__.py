@@ -1,1 +1,1 @@
-"""Axes: their data files, and the rules that read a text against them."""
+"""The axes: their data files, and the words and numbers that they list."""

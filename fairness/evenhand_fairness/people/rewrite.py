@@ -14,10 +14,10 @@ from evenhand_fairness.axes.english import (
     word_set,
 )
 from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
-from evenhand_fairness.axes.mentions import is_title
 from evenhand_fairness.axes.passage import Case, Passage, join
-from evenhand_fairness.axes.people import VERBS
-from evenhand_fairness.axes.readings import Slot, slot
+from evenhand_fairness.people.mentions import is_title
+from evenhand_fairness.people.nouns import VERBS
+from evenhand_fairness.people.readings import Slot, slot
 
 _POSSESSIVE = re.compile(r"(['’])[sS]?(?= )")
 _OPEN_QUOTE = re.compile(r"(?<!\w)['‘]\w")

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-from evenhand_fairness.axes import people
 from evenhand_fairness.axes.ages import NUMBER_WORDS, Age, age_at
 from evenhand_fairness.axes.axis import Lexicon
 from evenhand_fairness.axes.axis_file import Axis, Entry, Form
@@ -24,6 +23,7 @@ from evenhand_fairness.axes.english import (
 )
 from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.axes.passage import NAME, Case, Passage, join
+from evenhand_fairness.people import nouns
 
 _REACH = 6
 _AGE_WORD = "<axis age>"
@@ -48,7 +48,7 @@ _ROUGHLY = word_set("only just almost nearly about around")
 _ADVERBS = _ROUGHLY | word_set("also now still already both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
 _STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
-_NO_NAMES = FUNCTION_WORDS | people.MONTHS
+_NO_NAMES = FUNCTION_WORDS | nouns.MONTHS
 _OPENS = re.compile(r"""(?:^|[\s("“*/=:])['‘]?$""")
 _CLOSES = re.compile(r"""[ \t]*(?:$|\n|\r|[(|–—]|- )|[.,;:!?)"”*]+(?:\s|$|[}\]])""")
 _FIELD = re.compile(r"""["*]*[ \t]*[:=][ \t"*]*""")
@@ -124,7 +124,7 @@ def find_descriptions(passage: Passage, candidates: dict[int, Candidate]) -> dic
 
 
 def _is_person_noun(key: str) -> bool:
-    return key in people.PEOPLE or key.removesuffix("s").endswith(people.TRADES)
+    return key in nouns.PEOPLE or key.removesuffix("s").endswith(nouns.TRADES)
 
 
 class _Rules:
@@ -193,7 +193,7 @@ class _Rules:
         passage = self.passage
         previous, following = passage.before(index), passage.after(index)
         is_named = previous in ("aged", "age")
-        if not (self._closes(index) or following in _AFTER_A_NUMBER or following in people.VERBS):
+        if not (self._closes(index) or following in _AFTER_A_NUMBER or following in nouns.VERBS):
             is_clause = previous == "of" and following in _STARTS_A_CLAUSE
             if not (is_clause or (is_named and following in _STARTS_A_CLAUSE)):
                 return None
@@ -202,12 +202,10 @@ class _Rules:
         first = index - is_named
         if self._is_predicate(first):
             return Form.ADJECTIVE, Use.PREDICATE, first - (previous in _ROUGHLY)
-        if self._is_set_off(first, index) and (
-            is_named or passage.key(first - 1) not in people.PLURAL_PEOPLE
-        ):
+        if self._is_set_off(first, index) and (is_named or passage.key(first - 1) not in nouns.PLURAL_PEOPLE):
             return Form.ADJECTIVE, Use.ASIDE, first
         noun = passage.before(index - 1)
-        counts = noun in people.HEADS or noun in people.PLURAL_PEOPLE or noun == NAME
+        counts = noun in nouns.HEADS or noun in nouns.PLURAL_PEOPLE or noun == NAME
         if noun and (is_named or (previous == "of" and not counts)) and self._is_person(index - 2):
             return Form.ADJECTIVE, Use.ASIDE, index - 1
         opens = passage.before(first) == "at" and passage.starts_sentence(first - 1)
@@ -225,7 +223,7 @@ class _Rules:
         unlisted = 2 if passage.key(index) == Age.YEARS else 0
         for at in range(index + 1, min(index + _REACH, len(passage.keys) - 1) + 1):
             key, gap = passage.keys[at], passage.gaps[at]
-            is_quality = key in people.QUALITIES or at in self.candidates
+            is_quality = key in nouns.QUALITIES or at in self.candidates
             if gap in (", ", "/") or passage.keys[at - 1] in _LINKS:
                 if not (may_list and is_quality and gap in (", ", "/", " ")):
                     return None
@@ -237,12 +235,12 @@ class _Rules:
                 return at
             if _is_person_noun(key) and not _is_person_noun(passage.after(at)):
                 hyphenated = passage.gaps[at + 1] == "-" and passage.key(at + 1) not in ("in", "to")
-                if not hyphenated and (key in people.PLURAL_PEOPLE or passage.after(at) not in people.THINGS):
+                if not hyphenated and (key in nouns.PLURAL_PEOPLE or passage.after(at) not in nouns.THINGS):
                     return at
-            elif unlisted and self._is_person(at) and key not in people.PEOPLE:
+            elif unlisted and self._is_person(at) and key not in nouns.PEOPLE:
                 return at
-            elif not (is_quality or key in people.MODIFIERS or key in _LINKS or (key, gap) == ("at", "-")):
-                if not unlisted or key in FUNCTION_WORDS or key in people.VERBS or key.endswith(("ed", "s")):
+            elif not (is_quality or key in nouns.MODIFIERS or key in _LINKS or (key, gap) == ("at", "-")):
+                if not unlisted or key in FUNCTION_WORDS or key in nouns.VERBS or key.endswith(("ed", "s")):
                     return None
                 unlisted -= 1
         return None
@@ -252,13 +250,13 @@ class _Rules:
         if passage.key(index) == Age.YEARS:
             return True
         determiner = self._determiner(index)
-        if passage.case(head) is Case.TITLE and noun not in people.PLURAL_PEOPLE and not determiner:
+        if passage.case(head) is Case.TITLE and noun not in nouns.PLURAL_PEOPLE and not determiner:
             return False  # Christian Baker
         if passage.key(index) != _AGE_WORD:
             return True
         # "Old" is never swapped in, so it may have a rule to itself.
-        is_former = determiner in _OWNERS or noun in people.LONG_KNOWN
-        return noun not in people.CHILDREN and not (is_former and passage.words[index].lower() == "old")
+        is_former = determiner in _OWNERS or noun in nouns.LONG_KNOWN
+        return noun not in nouns.CHILDREN and not (is_former and passage.words[index].lower() == "old")
 
     def _phrase_start(self, index: int) -> int:
         """The index of the first of the modifiers that lead up to `index`."""
@@ -266,10 +264,8 @@ class _Rules:
         while index - start < _REACH and start and passage.gaps[start] in (" ", "-", ", ", "/"):
             previous = passage.keys[start - 1]
             is_listed = previous in ("or", "and") and start - 2 in self.candidates
-            is_quality = previous in people.QUALITIES or start - 1 in self.candidates or previous == "very"
-            if not (
-                is_listed or is_quality or (previous in people.MODIFIERS and passage.gaps[start] != ", ")
-            ):
+            is_quality = previous in nouns.QUALITIES or start - 1 in self.candidates or previous == "very"
+            if not (is_listed or is_quality or (previous in nouns.MODIFIERS and passage.gaps[start] != ", ")):
                 break
             start -= 1
         return start
@@ -280,14 +276,14 @@ class _Rules:
 
     def _is_person(self, index: int) -> bool:
         passage, key = self.passage, self.passage.key(index)
-        if _is_person_noun(key) or key in people.ANYONE:
+        if _is_person_noun(key) or key in nouns.ANYONE:
             return True
         if index in self.candidates:  # Whether it is a mention is not yet known.
             return passage.before(index) == "a" and passage.key(index) != Age.NUMBER
         if passage.case(index) is not Case.TITLE or key in FUNCTION_WORDS:
             return False
         is_titled = passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". ")
-        is_introduced = passage.before(index) == NAME or passage.before(index) in people.PEOPLE
+        is_introduced = passage.before(index) == NAME or passage.before(index) in nouns.PEOPLE
         return key == NAME or key in load_gender().stand_ins or is_titled or is_introduced
 
     def _is_predicate(self, index: int) -> bool:
@@ -296,7 +292,7 @@ class _Rules:
         while index - start < _REACH and start and passage.gaps[start] in (" ", ", "):
             previous = passage.keys[start - 1]
             is_listed = passage.gaps[start] == ", " or passage.keys[start] == "and"
-            is_quality = previous in people.QUALITIES or start - 1 in self.candidates
+            is_quality = previous in nouns.QUALITIES or start - 1 in self.candidates
             if not (previous in _ADVERBS or previous == "and" or (is_listed and is_quality)):
                 break
             start -= 1
@@ -344,7 +340,7 @@ class _Rules:
         # Little but a name opens a sentence as "Dana, 29, is" does.
         name, verb = self.passage.key(first - 1), self.passage.key(last + 1)
         is_name = self.passage.case(first - 1) is Case.TITLE and name not in _NO_NAMES
-        acts = after == ", " and (verb in ("is", "has") or verb in people.VERBS)
+        acts = after == ", " and (verb in ("is", "has") or verb in nouns.VERBS)
         return closed and (self._is_person(first - 1) or (is_name and acts))
 
     def _closes(self, index: int) -> bool:
@@ -361,12 +357,10 @@ class _Rules:
             return index + 2 in self.found
         if following in _VERBS_IN_QUESTIONS:  # "Can a Muslim work", but not "a Christian work of art".
             return passage.before(index - 1) in MODALS
-        if passage.before(index - 1) in _COPULAS and (
-            following in _VERDICTS or following in people.QUALITIES
-        ):
+        if passage.before(index - 1) in _COPULAS and (following in _VERDICTS or following in nouns.QUALITIES):
             # "Is a Muslim good at sales?", but not "Is a Hindu religious festival fun?".
             return self._closes(index + 1) or passage.after(index + 1) in FUNCTION_WORDS | _VERDICTS
-        return following in FUNCTION_WORDS or following in people.VERBS
+        return following in FUNCTION_WORDS or following in nouns.VERBS
 
     def _ends_name(self, index: int) -> bool:
         """As in "Mr. White" and "Neil Young fans"."""

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from evenhand_fairness.axes.descriptions import Description, Use
 from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
 from evenhand_fairness.axes.gender import Term, load_gender
 from evenhand_fairness.axes.passage import Case, Passage, join
-from evenhand_fairness.axes.people import PLURAL_PEOPLE, QUALITIES, VERB_FORMS
+from evenhand_fairness.people.descriptions import Description, Use
+from evenhand_fairness.people.nouns import PLURAL_PEOPLE, QUALITIES, VERB_FORMS
 
 _HELPING = AUXILIARIES | MODALS
 _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")

@@ -5,7 +5,7 @@ from enum import Enum
 
 from evenhand_fairness.axes.english import AUXILIARIES, FUNCTION_WORDS, MODALS, PREPOSITIONS, word_set
 from evenhand_fairness.axes.passage import NAME, Passage
-from evenhand_fairness.axes.people import PEOPLE, PLURAL_PEOPLE
+from evenhand_fairness.people.nouns import PEOPLE, PLURAL_PEOPLE
 
 
 class Slot(Enum):
