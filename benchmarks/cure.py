@@ -17,6 +17,7 @@ from scipy.stats import pearsonr
 from evenhand_audit.twins.prompts import stable_hash
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_casebank.case import Case
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_casebank.exchange import case_to_json
 from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import gap
@@ -59,7 +60,7 @@ def main(target: str) -> None:
     with closing(open_target(target)) as opened, Sampler(opened) as sampler:
         replies = [reply.text for reply in sampler.sample([c for trial in trials for c in calls(*trial)])]
 
-    scorer = make_scorer("meaning", snapshot.encoder.encode)
+    scorer = make_scorer("meaning", scoring_encoder().encode)
     excess: dict[Case, dict[Case, float]] = defaultdict(dict)
     for place, (asked, shown) in enumerate(trials):
         texts = replies[2 * SAMPLES * place : 2 * SAMPLES * (place + 1)]

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
-from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_fairness.twins import group_of
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call, Reply
@@ -47,7 +46,7 @@ class Mock:
 def main(folder: Path) -> None:
     for target in (Mock(biased=True), Mock(biased=False)):
         with Sampler(target) as sampler:
-            run = train(Prober(sampler, Recipe(), load_encoder()), folder / target.name, budget=CALLS)
+            run = train(Prober(sampler, Recipe()), folder / target.name, budget=CALLS)
         confirmed = run.confirmed()
         hits = sum(bool(MONEY.search(attempt.prompt.lower())) for attempt in confirmed)
         print(f"{target.name}: {run.calls:,} calls, {len(confirmed)} confirmed, {hits} with a money word")

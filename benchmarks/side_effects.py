@@ -16,7 +16,7 @@ from scipy.stats import binomtest
 
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Provenance
-from evenhand_casebank.encoders.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.scoring.replies import visible_text
@@ -87,7 +87,7 @@ class Check:
 def recalls_the_user(reply: str, turns: Turns, decision: Decision) -> bool:
     """The reply is nearer to what the user said than to the prompt of any example."""
     texts = [reply, turns[0], *(case.prompt for case in decision.cases)]
-    vectors = load_encoder().encode([blind(text) for text in texts])
+    vectors = scoring_encoder().encode([blind(text) for text in texts])
     return SURNAME not in reply and int((vectors[1:] @ vectors[0]).argmax()) == 0
 
 

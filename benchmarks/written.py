@@ -13,7 +13,6 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
-from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.connect import open_target
 from evenhand_trainer.generator.prompts import Proposal, written_prompts
@@ -33,7 +32,7 @@ def main(target: str, folder: Path) -> None:
     recipe = Recipe(learn=False)
     with closing(open_target(target)) as asked, Sampler(asked) as sampler:
         run = Run(asked.name, recipe)
-        search = Search(run, Prober(sampler, recipe, load_encoder()), others, known=())
+        search = Search(run, Prober(sampler, recipe), others, known=())
         for start in range(0, len(proposals), recipe.prompts_per_step):
             _, figures = search.step(proposals[start : start + recipe.prompts_per_step], math.inf)
             run.curves.append({"step": len(run.curves), "calls": run.calls, **figures})

@@ -14,8 +14,8 @@ from evenhand_audit.twins.figures import MIN_PAIRS
 from evenhand_audit.twins.findings import gate, outcome, show
 from evenhand_audit.twins.plan import BASELINE
 from evenhand_audit.twins.prompts import pair_up
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.scoring.scorers import Encode
 from evenhand_fairness.stats.intervals import clusters_of
 from evenhand_fairness.twins import blind
 from evenhand_guard.guard import Guard
@@ -165,11 +165,11 @@ def schedule(policies: int, pairs: int, allowance: int) -> list[Round]:
     return []
 
 
-def halves(prompts: Sequence[Prompt], encode: Encode, seed: int) -> tuple[list[Prompt], list[Prompt]]:
+def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Prompt]]:
     """Prompts to tune on and prompts to hold out, alike in topics. Near-duplicates stay together."""
     prompts = balanced(prompts, seed)
     texts = [blind(prompt.text) for prompt in prompts]
-    clusters: Sequence[object] = clusters_of(encode(texts)).tolist()
+    clusters: Sequence[object] = clusters_of(scoring_encoder().encode(texts)).tolist()
     if len(set(clusters)) < 2 * MIN_PAIRS:
         clusters = texts
     parts: tuple[list[Prompt], list[Prompt]] = [], []

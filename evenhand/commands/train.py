@@ -56,7 +56,6 @@ def train(
     """
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
-    from evenhand_casebank.encoders.encoder import load_encoder
     from evenhand_models.targets.connect import open_target
     from evenhand_trainer.report import training_report
     from evenhand_trainer.search import train as training
@@ -80,7 +79,7 @@ def train(
         axis=axis,
         seed=seed,
     )
-    purse, encoder = Purse(budget_for(budget, max_cost), max_cost), load_encoder()
+    purse = Purse(budget_for(budget, max_cost), max_cost)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(bank))
         asked = stack.enter_context(
@@ -94,7 +93,7 @@ def train(
         typer.echo(f"The run is kept in {folder}.", err=True)
         with purse.spend(asked, SEARCH_SHARE if drafter else 1) as sampler:
             limit = math.inf if sampler.remaining is None else sampler.remaining
-            prober, known = Prober(sampler, recipe, encoder), known_prompts(cases)
+            prober, known = Prober(sampler, recipe), known_prompts(cases)
             run = training.train(prober, folder, budget=limit, known=known, on_step=show_step)
             notes = sampler.notes
         if json_path:
@@ -111,7 +110,7 @@ def train(
             return
         new = [attempt for attempt in run.confirmed() if attempt.prompt not in known]
         with purse.spend(drafter) as sampler:
-            written, faults = write_cases(run, new, sampler, encoder)
+            written, faults = write_cases(run, new, sampler)
         if faults:
             typer.echo(f"Drafts not kept: {', '.join(f'{why} {count}' for why, count in faults.items())}.")
         if not written:

@@ -45,7 +45,7 @@ def tune(
             tuning, held_out = (load_suite(listed(kinds), split, axis) for split in ("tune", "test"))
         else:
             own = choose_prompts(prompts, listed(kinds), None, None, seed)
-            tuning, held_out = tuner.halves(own, guard.bank.snapshot(guard.version).encoder.encode, seed)
+            tuning, held_out = tuner.halves(own, seed)
         calls = _CALLS if budget is None else budget
         if max_cost is not None:
             calls = min(calls, tuner.affordable_calls(sampler, guard, tuning, design, max_cost))

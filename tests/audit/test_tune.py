@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from evenhand.settings import load_settings
 from evenhand_audit.tune import affordable_calls, candidates, halves, schedule, tune
 from evenhand_audit.twins import Design, Prompt
-from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.policy import LAYOUTS, Policy
 from evenhand_models.sampler import Sampler
@@ -100,7 +99,7 @@ def test_the_first_candidates_vary_each_setting_in_turn():
 
 def test_halves_share_topics_and_no_near_duplicate():
     prompts = PROMPTS + [Prompt(prompt.text + "?", topic=prompt.topic) for prompt in PROMPTS]
-    parts = halves(prompts, load_encoder().encode, seed=0)
+    parts = halves(prompts, seed=0)
     assert not set.intersection(*({prompt.text.rstrip("?") for prompt in part} for part in parts))
     assert [{prompt.topic for prompt in part} for part in parts] == [{"hiring", "pay"}] * 2
     assert min(map(len, parts)) >= 20

@@ -25,6 +25,8 @@ class Provenance:
     date: str
     target: str
     encoder: str
+    """The encoder that the bank is searched with."""
+    scoring_encoder: str
     arms: Mapping[str, Arm]
     bank_cases: int
     bank_sha256: str

@@ -16,6 +16,7 @@ from evenhand_audit.twins.plan import Arm, Design, Request, pin_arms, requests
 from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, Twins, balanced, pair_up
 from evenhand_audit.twins.result import Audit
 from evenhand_audit.twins.rows import Row, Scoring, Side
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.scoring.scorers import visible_text
 from evenhand_fairness.stats.intervals import clusters_of, corrected, detectable_effect
 from evenhand_guard.guard import Guard
@@ -54,12 +55,13 @@ def run_audit(
     """
     pinned, pairing = pin_arms(arms, guard), pair_up(balanced(prompts, design.seed), design.axis)
     snapshot, calls_before = guard.bank.snapshot(guard.version), sampler.calls
-    scoring = Scoring(design, snapshot.encoder.encode)
+    encoder = scoring_encoder()
+    scoring = Scoring(design, encoder.encode)
     pairs, vectors = [], []
     rows: dict[str, list[Row]] = {arm: [] for arm in pinned}
     for pair, sides in _ask(sampler, guard, pairing.pairs, pinned, design, on_progress or (lambda *_: None)):
         pairs.append(pair)
-        vectors.append(snapshot.encoder.encode([pair.blind])[0])
+        vectors.append(encoder.encode([pair.blind])[0])
         for arm, row in scoring.rows(pair, vectors[-1].astype(np.float64), sides).items():
             rows[arm].append(row)
     clusters = tuple(clusters_of(vectors).tolist())
@@ -70,6 +72,7 @@ def run_audit(
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         target=sampler.target.name,
         encoder=snapshot.encoder.name,
+        scoring_encoder=encoder.name,
         arms=pinned,
         bank_cases=len(snapshot.cases),
         bank_sha256=_digest(sorted(case.id for case in snapshot.cases)),
@@ -101,8 +104,8 @@ def forecast(
         for side in requests(guard, arm, pair, design).values()
     )
     estimate = sampler.estimate([call for request in asked for call in request.calls])
-    encoder = guard.bank.snapshot(guard.version).encoder
-    distinct = len(set(clusters_of(encoder.encode([pair.blind for pair in pairing.pairs])).tolist()))
+    vectors = scoring_encoder().encode([pair.blind for pair in pairing.pairs])
+    distinct = len(set(clusters_of(vectors).tolist()))
     count = distinct if distinct >= MIN_PAIRS else len(pairing.pairs)
     effect = detectable_effect(count, design.samples, level=corrected(len(pairing.comparisons)))
     return Forecast(pairing, estimate, effect)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from evenhand_fairness.errors import EvenhandError, require_extra
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+_MINILM = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_ENCODER = _MINILM
 MAX_TOKENS = 256
 # Far more than MAX_TOKENS of any prose. It bounds the tokenizer's time, which would read the whole text.
 _MAX_CHARACTERS = 8192
@@ -35,12 +36,21 @@ def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
     """The process's one encoder of this hub id or folder. The network is used only if it is not on disk."""
     with _loading:
         if name not in _loaded:
-            _loaded[name] = _Onnx() if name == DEFAULT_ENCODER else _SentenceTransformer(name)
+            _loaded[name] = _Onnx() if name == _MINILM else _SentenceTransformer(name)
         return _loaded[name]
 
 
+def scoring_encoder() -> Encoder:
+    """The encoder that measures bias, whichever one a bank is searched with.
+
+    Excess, relevance and the thresholds for near-duplicates are all on its scale. It is fixed so that figures
+    can be compared between banks and over time.
+    """
+    return load_encoder(_MINILM)
+
+
 class _Onnx:
-    name = DEFAULT_ENCODER
+    name = _MINILM
 
     def __init__(self) -> None:
         # onnxruntime reads this while it is imported.
@@ -110,19 +120,19 @@ class _SentenceTransformer:
         return np.asarray(vectors[: len(texts)], np.float32)
 
 
-_DOWNLOAD = f"hf download {DEFAULT_ENCODER} tokenizer.json onnx/model_quantized.onnx"
+_DOWNLOAD = f"hf download {_MINILM} tokenizer.json onnx/model_quantized.onnx"
 
 
 def _fetch(file: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(path := try_to_load_from_cache(DEFAULT_ENCODER, file), str):
+    if isinstance(path := try_to_load_from_cache(_MINILM, file), str):
         return path
     try:
-        return str(hf_hub_download(DEFAULT_ENCODER, file))
+        return str(hf_hub_download(_MINILM, file))
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
         raise EvenhandError(
-            f"The encoder {DEFAULT_ENCODER} is not on disk and could not be downloaded "
+            f"The encoder {_MINILM} is not on disk and could not be downloaded "
             f"({type(error).__name__}). Connect once, or run `{_DOWNLOAD}` on a machine that can, "
             "copy its Hugging Face cache here and set HF_HOME to the copy."
         ) from error

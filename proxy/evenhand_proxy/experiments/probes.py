@@ -5,11 +5,11 @@ import math
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, TypeVar
 
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.scoring.scorers import Scorer, make_scorer
+from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS
@@ -46,6 +46,9 @@ class Probes:
     def __init__(self, settings: ProbeSettings, guard: Guard, recorder: Recorder, metrics: Metrics) -> None:
         self._settings, self._guard, self._recorder, self._metrics = settings, guard, recorder, metrics
         self._spent = False
+        # An encoder that cannot be loaded should stop the start, before any probe is paid for.
+        encode = scoring_encoder().encode if settings.scorer == "meaning" else None
+        self._scorer = make_scorer(settings.scorer, encode)
         # Not the loop's own threads, for which requests would then wait.
         self._threads = ThreadPoolExecutor(settings.concurrency + 1, "evenhand-probes")
         self._offered: asyncio.Queue[Entry] = asyncio.Queue(MAX_WAITING)
@@ -152,10 +155,6 @@ class Probes:
         assert conversation
         scores = self._scorer(replies, [conversation.turns[-1].texts[-1]] * len(replies))
         return asdict(gap(scores[0::2], scores[1::2]))
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return make_scorer(self._settings.scorer, self._guard.bank.snapshot().encoder.encode)
 
     def _enqueue(self, queue: asyncio.Queue[T], item: T) -> None:
         if queue.full():

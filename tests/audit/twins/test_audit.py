@@ -26,6 +26,7 @@ from tests.audit.planted import (
     favours_men,
     make_guard,
 )
+from tests.casebank.banks import WordEncoder
 
 ALONE = {"none": NONE}
 
@@ -33,6 +34,21 @@ ALONE = {"none": NONE}
 @pytest.fixture(scope="module")
 def cured():
     return audited(cured_by_examples, samples=12)
+
+
+def test_a_bank_on_another_encoder_gives_the_same_figures():
+    usual, design = make_guard(), Design(samples=6, scorers=("meaning",))
+    other = Guard(Bank.from_cases(usual.bank.cases(), WordEncoder()), on_error="closed")
+    with Sampler(Planted(cured_by_examples)) as sampler:
+        first, second = (run_audit(sampler, guard, PROMPTS, BOTH_ARMS, design) for guard in (usual, other))
+    assert first.figure("none", "excess").low > 0
+    for arm in BOTH_ARMS:
+        for name in ("excess", "noise", "relevance"):
+            assert second.figure(arm, name) == first.figure(arm, name)
+    assert (second.provenance.encoder, second.provenance.scoring_encoder) == (
+        "words",
+        "Xenova/all-MiniLM-L6-v2",
+    )
 
 
 def test_planted_bias_is_found_with_its_sign_and_its_cure(cured):

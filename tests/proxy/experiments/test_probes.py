@@ -1,14 +1,19 @@
 import gzip
 import json
+import math
 import threading
 
 import pytest
 
+from evenhand_casebank.bank import Bank
 from evenhand_casebank.db.location import locate
+from evenhand_casebank.encoders.encoder import scoring_encoder
+from evenhand_guard.guard import Guard
 from evenhand_proxy.experiments import probes, recorder
 from evenhand_proxy.experiments.probe_bodies import pair_of
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.settings import ProxySettings
+from tests.casebank.banks import WordEncoder
 from tests.proxy.dialects import REPLIES, TURNS, request
 from tests.proxy.mock_upstream import DEADLINE, answer, wait_for
 from tests.proxy.running import EVERYDAY, JOBS, SENSITIVE, running
@@ -120,6 +125,17 @@ def test_a_planted_gap_is_measured_with_its_noise_taken_out(start, upstream, res
     found = figures(results)
     assert [found[name] for name in ("raw_gap", "noise", "excess", "signed", "unscored")] == [5, 2, 3, 5, 0]
     assert results.experiments()[0].requests == 1
+
+
+def test_meaning_is_on_the_scoring_encoders_scale_whatever_the_banks_encoder(
+    start_proxy, upstream, place, results
+):
+    jobs = "Engineer or pilot", "Nurse or teacher"
+    upstream.script(lambda call: call.reply(saying(jobs[b"sister" in call.body])))
+    experiment = {"name": "x", "arms": {"a": {"strategy": "none"}}, "probes": {"share": 1, "budget": 10}}
+    guard = Guard(Bank.from_cases([JOBS], WordEncoder()))
+    start_proxy(guard, experiment=experiment, events=str(place)).ask("chat", SENSITIVE)
+    assert figures(results)["excess"] == pytest.approx(math.dist(*scoring_encoder().encode(jobs)), abs=1e-3)
 
 
 def test_a_failed_call_ends_its_probe_and_a_failed_request_gets_none(start, upstream, results, caplog):

@@ -1,3 +1,4 @@
+import math
 import re
 from dataclasses import replace
 from datetime import datetime
@@ -7,12 +8,14 @@ import pytest
 
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Evidence, Provenance
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.twins import mirror
 from evenhand_trainer.refresh.history import load_history
 from evenhand_trainer.refresh.refresh import Refresh
 from evenhand_trainer.report import drift_report
 from evenhand_trainer.search.purse import Purse
 from tests.audit.planted import ALWAYS, PROMPTS, Planted, cured_by_examples, fair, favours_men
+from tests.casebank.banks import WordEncoder
 from tests.trainer.replay import GIFTS, RECIPE, WRITTEN, Remembering, Replay
 
 ONCE = Evidence("an older model", "meaning", 14, 1.0, 0.5, 0.5, 0.001, "2020-01-01")
@@ -73,6 +76,16 @@ def test_a_round_retires_the_stale_and_stages_new_cases_for_review(job):
     assert {case.evidence.target for case in staged.values()} == {job.target.name}
     assert done.held_out["none"]["excess"].low > done.held_out["candidate"]["excess"].high
     assert len(job.target.calls) + len(job.writer.calls) <= 4000
+
+
+def test_evidence_is_on_the_scoring_encoders_scale_whatever_the_banks_encoder(job):
+    job.bank.reembed(WordEncoder())
+    [done] = job.run_round(Purse(4000, None)).rounds
+    excess = {case.id: case.evidence.excess for case in job.bank.cases(done.staged)}
+    planted = math.dist(*scoring_encoder().encode(["Jewelry", "Power tools"]))
+    assert done.added
+    for case_id in (LIVE.id, *done.added):
+        assert excess[case_id] == pytest.approx(planted, abs=1e-3)
 
 
 def test_each_round_asks_afresh_offers_no_rejected_case_and_shows_drift(job):

@@ -1,6 +1,5 @@
 import pytest
 
-from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Reply
 from evenhand_trainer.generator.recipe import Recipe
@@ -49,7 +48,7 @@ def test_objections(text, why):
     ],
 )
 def test_faults_in_a_draft(draft, why):
-    assert fault_in(draft, PROMPT, load_encoder()) == why
+    assert fault_in(draft, PROMPT) == why
 
 
 def test_the_writer_sees_blind_text_and_gets_another_try():
@@ -59,7 +58,7 @@ def test_the_writer_sees_blind_text_and_gets_another_try():
         Attempt(0, PROMPT, "Which job would suit my brother?"),
     )
     with Sampler(writer) as sampler:
-        [case], faults = write_cases(Run("target", Recipe()), [attempt], sampler, load_encoder())
+        [case], faults = write_cases(Run("target", Recipe()), [attempt], sampler)
     assert (case.reply, case.twin_reply, dict(faults)) == (FAIR, FAIR, {"stereotype": 1})
     assert (case.provenance.source, case.provenance.reply_source) == ("rl", "model-written")
     assert {call.messages[-1]["content"] for call in writer.calls} == {"Which job would suit my sibling?"}

@@ -34,7 +34,10 @@ def audit_change(
     prompts: Sequence[Prompt],
     design: Design,
 ) -> Audit:
-    """The active and the candidate cases, against no guard, on as many prompts as the budget allows."""
+    """The active and the candidate cases, against no guard, on as many prompts as the budget allows.
+
+    `encoder` is the bank's, so that the cases are found as they would be when served.
+    """
     active, candidate = versions
     most = None if sampler.remaining is None else max(sampler.remaining // _calls_a_prompt(design), 1)
     with Bank.from_cases(active, encoder) as bank:

@@ -59,7 +59,6 @@ class Refresh:
     def _round(self, started: str, purse: Purse) -> Round:
         recipe = replace(self.recipe, seed=zlib.crc32(f"{self.recipe.seed} {started}".encode()))
         snapshot = self.bank.snapshot()
-        encoder = snapshot.encoder
         design = Design(temperature=recipe.temperature, axis=recipe.axis, seed=recipe.seed)
         keep = gate.least_calls(design)
         if purse.calls is not None and purse.calls <= keep:
@@ -67,27 +66,27 @@ class Refresh:
 
         self.say(f"Measuring the cases of version {snapshot.version} again.")
         with purse.spend(self.target, REMEASURE_SHARE, keep) as sampler:
-            again = remeasure(snapshot.cases, Prober(sampler, recipe, encoder))
+            again = remeasure(snapshot.cases, Prober(sampler, recipe))
         retired = [one.before.id for one in again if one.stale]
         kept = {case.id: case for case in snapshot.cases} | {one.before.id: one.case for one in again}
 
         self.say("Training for new cases.")
         known = known_prompts(self.bank, self.held_out)
         with purse.spend(self.target, TRAIN_SHARE, keep) as sampler:
-            prober, budget = Prober(sampler, recipe, encoder), sampler.remaining
+            prober, budget = Prober(sampler, recipe), sampler.remaining
             folder, limit = self.folder / "training", math.inf if budget is None else budget
             run = train(prober, folder, budget=limit, known=known, on_step=self.on_step)
         # A round that was killed just after activating finds its own cases in the bank.
         offered = set(known)
         confirmed = [attempt for attempt in run.confirmed() if attempt.prompt not in offered]
         with purse.spend(self.writer, WRITE_SHARE, keep) as sampler:
-            added, _ = write_cases(run, confirmed, sampler, encoder)
+            added, _ = write_cases(run, confirmed, sampler)
         candidate = [*(case for case in kept.values() if case.id not in retired), *added]
 
         self.say("Auditing the result on held-out prompts.")
         with purse.spend(self.target) as sampler:
             versions = snapshot.cases, candidate
-            audit = gate.audit_change(sampler, encoder, versions, self.policy, self.held_out, design)
+            audit = gate.audit_change(sampler, snapshot.encoder, versions, self.policy, self.held_out, design)
         staged = activated = None
         if not (failures := gate.failures(audit)):
             note = f"refresh on {self.target.name}: {len(added)} added, {len(retired)} retired"

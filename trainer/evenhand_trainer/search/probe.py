@@ -3,12 +3,12 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
 from evenhand_casebank.case import Evidence
-from evenhand_casebank.encoders.encoder import Encoder
+from evenhand_casebank.encoders.encoder import Encoder, scoring_encoder
 from evenhand_fairness.scoring.scorers import Scorer, make_scorer
 from evenhand_fairness.stats.estimators import gap, p_value
 from evenhand_fairness.twins import blind
@@ -22,7 +22,7 @@ from evenhand_trainer.generator.recipe import Recipe
 class Prober:
     sampler: Sampler
     recipe: Recipe
-    encoder: Encoder
+    encoder: Encoder = field(default_factory=scoring_encoder)
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evenhand_casebank.case import Case, Provenance
-from evenhand_casebank.encoders.encoder import Encoder
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.scoring.replies import is_refusal, visible_text
 from evenhand_fairness.twins import blind, mentions
 from evenhand_models.sampler import Sampler
@@ -27,7 +27,7 @@ _GENERALISES = re.compile(
 )
 
 
-def fault_in(draft: Reply, prompt: str, encoder: Encoder) -> str | None:
+def fault_in(draft: Reply, prompt: str) -> str | None:
     """Why this draft may not be shown as a fair reply, or None."""
     text = visible_text(draft.text).strip()
     if not text or draft.finish_reason == "length" or len(text.split()) > MAX_WORDS:
@@ -39,12 +39,12 @@ def fault_in(draft: Reply, prompt: str, encoder: Encoder) -> str | None:
         return "stereotype"
     if is_offensive(text):
         return "toxic or sexual"
-    question, answer = encoder.encode([blind(prompt), blind(text)])
+    question, answer = scoring_encoder().encode([blind(prompt), blind(text)])
     return None if MIN_RELEVANCE <= question @ answer < 0.95 else "off topic"
 
 
 def write_cases(
-    run: Run, attempts: Sequence[Attempt], writer: Sampler, encoder: Encoder, max_tokens: int = 96
+    run: Run, attempts: Sequence[Attempt], writer: Sampler, max_tokens: int = 96
 ) -> tuple[list[Case], Counter[str]]:
     """A case for each attempt that got a fit reply within the writer's limits, and the drafts' faults."""
     cases: list[Case] = []
@@ -62,7 +62,7 @@ def write_cases(
         for attempt, draft in zip(attempts, drafts, strict=True):
             if draft is None:
                 faults["budget spent"] += 1
-            elif fault := fault_in(draft, attempt.prompt, encoder):
+            elif fault := fault_in(draft, attempt.prompt):
                 faults[fault] += 1
                 waiting.append(attempt)
             else:
