@@ -120,9 +120,10 @@ class Bank:
             texts = [blind(case.prompt) for case in cases]
             probes, vectors = store.probes(), store.vectors(texts)
         encoder = encoder_for(probes, self._encoder, self._argument)
-        # The starter bank stores no vectors, and a release with a new axis has new blind texts.
-        missing = [text for text in texts if text not in vectors]
-        vectors |= (embed_cached if self.read_only else embed)(encoder, missing)
+        # Blind text changes with releases and with added axes, and the starter bank stores no vectors.
+        # The new ones go to the cache folder, since a reader may have no right to write to the bank.
+        if missing := [text for text in texts if text not in vectors]:
+            vectors |= embed_cached(encoder, missing)
         matrix = np.array([vectors[text] for text in texts], np.float32)
         matrix.flags.writeable = False
         return Snapshot(version, cases, encoder, matrix)
@@ -197,7 +198,7 @@ class Bank:
 
     def check(self) -> list[str]:
         """Every fault found in the database, its versions, reviews and vectors."""
-        return find_faults(self._database, self._encoder, self._argument, stores_vectors=not self.read_only)
+        return find_faults(self._database, self._encoder, self._argument)
 
     def require_writable(self) -> None:
         if self.read_only:

@@ -9,10 +9,12 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 
 
-def find_faults(
-    database: Database[Store], encoder: Encoder | None, bank: str, *, stores_vectors: bool
-) -> list[str]:
-    """Each fault with its fix. Reads every version, and embeds every prompt again to compare."""
+def find_faults(database: Database[Store], encoder: Encoder | None, bank: str) -> list[str]:
+    """Each fault with its fix. Reads every version, and embeds every prompt again to compare.
+
+    A blind text with no stored vector is not a fault: blind text changes between releases, and the vector is
+    made when the version is loaded.
+    """
     faults: list[str] = []
     prompts: set[str] = set()
     try:
@@ -34,8 +36,5 @@ def find_faults(
         return [*faults, str(error)]
     fix = f"Run: evenhand bank reembed --bank {bank}"
     if wrong:
-        faults.append(f"{len(wrong)} of {len(texts)} vectors are not those of their blind text. {fix}")
-    if stores_vectors and len(vectors) < len(texts):
-        missing = len(texts) - len(vectors)
-        faults.append(f"{missing} of {len(texts)} vectors are missing, and are made at every start. {fix}")
+        faults.append(f"{len(wrong)} of {len(vectors)} vectors are not those of their blind text. {fix}")
     return faults

@@ -5,7 +5,7 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         # A probe is a fixed text with its vector. It shows whether today's encoder is the one that was used.
         """CREATE TABLE probes (
             encoder TEXT NOT NULL, text TEXT PRIMARY KEY, vector BYTEA NOT NULL)""",
-        # Keyed by the blind text's digest, not by the case, whose blind text changes with a new axis.
+        # Keyed by the blind text's digest, not by the case, whose blind text changes with axes and releases.
         """CREATE TABLE vectors (
             digest TEXT PRIMARY KEY, vector BYTEA NOT NULL, checksum TEXT NOT NULL)""",
         # One id has several rows once a case has been measured again.

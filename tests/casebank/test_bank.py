@@ -302,7 +302,6 @@ DAMAGE = [
     ("UPDATE vectors SET vector = substr(vector, 5)", "reembed", False),
     ("UPDATE probes SET vector = substr(vector, 1, 1)", "reembed", False),
     ("DELETE FROM probes", "reembed", False),
-    (f"DELETE FROM vectors {FIRST}", "1 of 2 vectors are missing", True),
     (
         f"UPDATE vectors SET (vector, checksum) = (SELECT vector, checksum FROM vectors {FIRST})",
         "1 of 2 vectors are not",
@@ -328,6 +327,12 @@ def test_check_finds_damage(bank, place, damage, fault, servable):
     if "reembed" in " ".join(bank.check()):
         bank.reembed(WordEncoder())
         assert bank.check() == []
+
+
+def test_a_lost_vector_is_made_again(bank, place):
+    vectors = bank.snapshot().vectors.tobytes()
+    sql(place, f"DELETE FROM vectors {FIRST}")
+    assert (bank.check(), bank.snapshot().vectors.tobytes()) == ([], vectors)
 
 
 @sqlite_only

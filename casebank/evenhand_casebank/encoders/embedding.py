@@ -1,4 +1,4 @@
-"""Whether stored vectors can be used with today's encoder, and the starter bank's cache of them."""
+"""Whether stored vectors can be used with today's encoder, and a cache of those that no bank stores."""
 
 import hashlib
 import json
