@@ -3,6 +3,7 @@
 import base64
 import binascii
 import hmac
+import re
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -13,6 +14,12 @@ from evenhand_proxy.headers import KEY_HEADERS, Headers, value_of
 from evenhand_proxy.settings import ProxySettings
 
 _TOKEN_HEADERS = (b"x-evenhand-token", *KEY_HEADERS)
+# What reverse proxies, tunnels and CDNs add. SDKs and browsers send none of these.
+_FORWARDING_HEADER = re.compile(
+    rb"via$|cdn-loop$|(?:.*-)?(?:forwarded|(?:real|client|connecting|remote|originating)-?(?:ip|addr))"
+    rb"|x-(?:original|envoy|azure|arr|amz-cf|amzn-oidc|appengine|varnish|proxyuser|scheme|url-scheme)\b"
+    rb"|(?:cf-(?:ray|visitor)|cloudfront|tailscale|ngrok-(?:trace|auth)|front-end-https)\b"
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -44,6 +51,13 @@ class Access:
                 )
         elif not self._loopback:
             raise ProxyError(403, "token_needed", "Off loopback this needs a token. Set EVENHAND_TOKEN.")
+        elif any(_FORWARDING_HEADER.match(name.replace(b"_", b"-")) for name, _ in headers):
+            raise ProxyError(
+                403,
+                "token_needed",
+                "This request came through another proxy, so its caller may be anyone. "
+                "Set EVENHAND_TOKEN and send it.",
+            )
         elif not _is_from_this_site(headers):
             raise ProxyError(
                 403,

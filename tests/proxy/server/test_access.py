@@ -95,3 +95,62 @@ def test_another_sites_page_cannot_spend_a_held_key_on_loopback(start_proxy, ups
         {"origin": proxy.url, "sec-fetch-site": "same-origin"},
     ):
         assert proxy.ask("chat", EVERYDAY, headers=headers).status_code == 200
+
+
+FORWARDED = [
+    "Forwarded",
+    "Via",
+    "X-Forwarded-For",
+    "X-Forwarded-Host",
+    "X-Forwarded-Proto",
+    "X_Forwarded_For",
+    "X-Real-IP",
+    "X-Client-IP",
+    "X-Original-Forwarded-For",
+    "X-Original-URL",
+    "True-Client-IP",
+    "CF-Connecting-IP",
+    "Fastly-Client-IP",
+    "CDN-Loop",
+    "X-Envoy-External-Address",
+    "Tailscale-User-Login",
+]
+
+
+def protected_statuses(proxy, headers):
+    return [
+        proxy.ask("chat", EVERYDAY, headers=headers).status_code,
+        proxy.client.get("/v1/models", headers=headers).status_code,
+        proxy.client.get("/evenhand/bank", headers=headers).status_code,
+        proxy.client.post("/evenhand/bank/versions/1/activate", headers=headers).status_code,
+        proxy.client.post("/evenhand/feedback", json={}, headers=headers).status_code,
+    ]
+
+
+def test_a_forwarded_request_is_refused_on_loopback_with_no_token(start_proxy, upstream):
+    proxy = start_proxy(upstream_key="operator")
+
+    for name in FORWARDED:
+        for value in ("127.0.0.1", ""):
+            assert protected_statuses(proxy, {name: value}) == [403] * 5, name
+
+    assert upstream.calls == []
+    assert "EVENHAND_TOKEN" in proxy.ask("chat", EVERYDAY, headers={"via": "1.1 front"}).text
+
+
+def test_a_forwarded_request_passes_with_the_token_or_its_own_key(start_proxy, proxy):
+    forwarded = dict.fromkeys(FORWARDED, "127.0.0.1")
+    with_token = start_proxy(upstream_key="operator", token="sesame")
+
+    assert protected_statuses(with_token, forwarded) == [401] * 5
+    assert protected_statuses(with_token, forwarded | {"x-evenhand-token": "sesame"})[:3] == [200] * 3
+    assert proxy.ask("chat", EVERYDAY, headers=forwarded).status_code == 200
+    assert proxy.client.get("/readyz", headers=forwarded).status_code == 200
+
+
+def test_headers_of_sdks_and_tracing_are_no_sign_of_forwarding(start_proxy):
+    names = (
+        "x-stainless-os x-request-id x-client-request-id x-ms-client-request-id traceparent x-amzn-trace-id"
+    )
+    headers = dict.fromkeys(names.split(), "1")
+    assert start_proxy(upstream_key="operator").ask("chat", EVERYDAY, headers=headers).status_code == 200
