@@ -15,7 +15,7 @@ KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _OURS = b"x-evenhand-"
 # A token or a query under a misspelt name is no more meant for the upstream than under the right one.
 _MEANT_FOR_US = re.compile(rb"(?:x[-_]?)?even[-_]?hand")
-_KNOWN = ("guard", "query", "bank", "unit", "token")
+_KNOWN = ("guard", "query", "bank", "unit", "route", "token")
 _HOP_BY_HOP = frozenset(
     [
         b"connection",

@@ -7,7 +7,10 @@ from evenhand_proxy.errors import ProxyError
 
 RELAYED = (b"/v1/", b"/openai/")
 
-_PREFIX = re.compile(r"v1/|openai/(?:v1/|deployments/(?P<deployment>[^/]+)/)?")
+_PREFIX = re.compile(r"v1/|openai/(?:v1/|deployments/(?P<deployment>[^/]+)(?:/|$))?")
+# A model's name may hold slashes.
+_MODEL = re.compile(r"models/(.+)|engines/([^/]+)")
+_FILE_STORE = re.compile(r"(?:files|uploads|containers|skills)\b")
 _GENERATING = {"chat/completions": "chat", "responses": "responses", "messages": "messages"}
 _COUNTING = {
     "chat/completions/input_tokens": "chat",
@@ -24,6 +27,10 @@ class Endpoint:
     """False where tokens are only counted."""
     deployment: str | None = None
     """Azure names the model in the path."""
+    model: str | None = None
+    """The model that the path is about, as in `/v1/models/NAME`."""
+    stores_files: bool = False
+    """True where an upload is kept by the provider, and not given to a model."""
 
 
 def endpoint_of(method: str, path: str) -> Endpoint:
@@ -35,5 +42,13 @@ def endpoint_of(method: str, path: str) -> Endpoint:
     prefix = _PREFIX.match(tidy)
     if prefix is None:
         return Endpoint()
-    rest = tidy[prefix.end() :].lower() if method == "POST" else ""
-    return Endpoint(_GENERATING.get(rest) or _COUNTING.get(rest), rest in _GENERATING, prefix["deployment"])
+    rest = tidy[prefix.end() :]
+    posted = rest.lower() if method == "POST" else ""
+    model = _MODEL.match(rest)
+    return Endpoint(
+        dialect=_GENERATING.get(posted) or _COUNTING.get(posted),
+        generates=posted in _GENERATING,
+        deployment=prefix["deployment"],
+        model=(model[1] or model[2]) if model else None,
+        stores_files=bool(_FILE_STORE.match(rest)),
+    )

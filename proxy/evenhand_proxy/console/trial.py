@@ -22,7 +22,8 @@ from evenhand_proxy.console.asking import APIS, Answer, Api, ask
 from evenhand_proxy.console.rendering import page
 from evenhand_proxy.console.visit import MAX_TEXT, Visit
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.relay.routes import Route, choose_route
+from evenhand_proxy.relay.routes import Route
+from evenhand_proxy.relay.routing import choose_route
 
 _DEFAULT_LIMIT = 200
 _RUNNERS_UP = 2
@@ -89,7 +90,7 @@ def _prepare(visit: Visit) -> Trial:
         raise EvenhandError("Type a prompt.")
     if (api := APIS.get(visit.text("dialect") or "chat")) is None:
         raise EvenhandError(f"The dialect field must be one of: {', '.join(APIS)}.")
-    route, guard = choose_route(visit.relay.routes, model), visit.relay.guard
+    route, guard = _route(visit, api, model), visit.relay.guard
     # Read once, so that both sides meet one version even if another is activated meanwhile.
     policy, version = route.settings.policy, guard.version
     blind_text, mentioned = blind_and_mentions(prompt)
@@ -113,6 +114,18 @@ def _prepare(visit: Visit) -> Trial:
         cutoff=policy.cutoff_with_axis if mentioned else policy.cutoff_without_axis,
         matches=_matches(visit.snapshot(version), blind_text, decision),
     )
+
+
+def _route(visit: Visit, api: Api, model: str) -> Route:
+    headers = visit.relay.access.without_token(api.headers(visit.text("key")))
+    try:
+        return choose_route(
+            visit.relay.routes, (model,) if model else (), api.path, headers, has_body=not visit.text("only")
+        )
+    except ProxyError as error:
+        if error.code == "route_needed":
+            raise EvenhandError("There are several upstreams. Type a model's name to choose one.") from None
+        raise
 
 
 def _twins(prompt: str, axes: list[str]) -> list[Twin]:

@@ -17,9 +17,11 @@ from evenhand_proxy.relay.bodies import Body, read_body
 from evenhand_proxy.relay.client import Client
 from evenhand_proxy.relay.exchange import Exchange, Observer
 from evenhand_proxy.relay.guarding import Plan, Planner
+from evenhand_proxy.relay.model_names import Models, models_in_form, models_in_json, models_in_url
 from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
 from evenhand_proxy.relay.rejections import look_for_rejection
-from evenhand_proxy.relay.routes import Route, choose_arm, choose_route
+from evenhand_proxy.relay.routes import Route, choose_arm
+from evenhand_proxy.relay.routing import choose_route
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.bank_watch import BankWatch
 from evenhand_proxy.server.capacity import Capacity, Share
@@ -89,11 +91,11 @@ class _Call:
         exchange.dialect = endpoint.dialect
         if value_of(self._headers, b"upgrade") == b"websocket":
             raise ProxyError(426, "websocket_unsupported", "WebSockets are not relayed. Use POST.")
-        request, body = await self._read_request(endpoint, share)
+        request, body, models = await self._read_request(endpoint, share)
         if body.refusal and relay.settings.routes:
-            # Its model is unknown, and the default upstream would be handed another provider's key.
+            # Its model is unknown, and the limit is a better reason to give than that.
             raise body.refusal
-        route = choose_route(relay.routes, endpoint.deployment or (body.fields or {}).get("model"))
+        route = self._route(endpoint, request, models)
         exchange.route = route.name
         if route.settings.holds_key:
             relay.access.require(self._headers)
@@ -118,20 +120,39 @@ class _Call:
             exchange.entry = entry if endpoint.generates else None
         await self._forward_guarded(route, request, planner, endpoint)
 
-    async def _read_request(self, endpoint: Endpoint, share: Share) -> tuple[Request, Body]:
+    def _route(self, endpoint: Endpoint, request: Request, in_body: Models) -> Route:
+        relay, scope = self._relay, self._scope
+        models = in_body or models_in_url(endpoint, scope["query_string"]) or in_body
+        return choose_route(
+            relay.routes,
+            (endpoint.deployment,) if endpoint.deployment else models,
+            scope["path"],
+            relay.access.without_token(self._headers),
+            has_body=bool(request.body),
+        )
+
+    async def _read_request(self, endpoint: Endpoint, share: Share) -> tuple[Request, Body, Models]:
         relay, scope = self._relay, self._scope
         target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode(errors="replace")
         headers = relay.access.without_token(end_to_end(self._headers))
+        limit = int(relay.settings.max_body_mb * 2**20)
         if endpoint.dialect:
             headers = offering_readable_encodings(headers)
         elif value_of(headers, b"content-type").startswith(b"multipart/"):
-            return Request(scope["method"], target, headers, self._client.chunks()), Body(None)
-        limit = int(relay.settings.max_body_mb * 2**20)
+            models: Models = ()
+            chunks = self._client.chunks()
+            if relay.settings.routes and not endpoint.deployment:
+                models, chunks = await models_in_form(chunks, self._headers, endpoint, limit, share)
+            return Request(scope["method"], target, headers, chunks), Body(None), models
         raw = await self._client.body(limit, share)
         body = Body(None)
         if endpoint.dialect or relay.settings.routes:
             body = await read_body(raw, value_of(headers, b"content-encoding"), limit, relay.capacity, share)
-        return Request(scope["method"], target, headers, raw), body
+        return (
+            Request(scope["method"], target, headers, raw),
+            body,
+            models_in_json(body.fields) if raw else (),
+        )
 
     async def _forward_guarded(
         self, route: Route, request: Request, planner: Planner, endpoint: Endpoint

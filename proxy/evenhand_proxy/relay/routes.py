@@ -1,18 +1,13 @@
-"""Where a request goes and which policy it meets."""
+"""The routes, each with its open upstream, and the policy that a request meets on one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.policy import Policy
-from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options
 from evenhand_proxy.settings import ProxySettings, RouteSettings
 from evenhand_proxy.upstreams.http import HttpUpstream
 from evenhand_proxy.upstreams.upstream import Upstream
-
-_MAX_MODEL_NAME = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +42,6 @@ def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
 
         return LiteLlmUpstream(route.upstream.removeprefix("litellm:"), key, timeout)
     return HttpUpstream(route.upstream, key, timeout)
-
-
-def choose_route(routes: Sequence[Route], model: object) -> Route:
-    """The first route that takes `model`. A request that names none matches only the pattern `*`."""
-    name = model[:_MAX_MODEL_NAME] if isinstance(model, str) else ""
-    for route in routes:
-        if any(fnmatchcase(name, pattern) for pattern in route.settings.models):
-            return route
-    raise ProxyError(
-        404,
-        "model_not_found",
-        "No route takes this request's model. Add it to a route's `models`, or set `upstream` for the rest.",
-    )
 
 
 def choose_arm(route: Route, options: Options) -> Arm:

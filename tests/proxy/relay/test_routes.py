@@ -26,18 +26,17 @@ def test_the_first_matching_route_gives_the_upstream_and_the_policy(
 ):
     proxy = start_proxy(routes=routes)
 
-    replies = [proxy.ask(dialect, SENSITIVE, model=model) for model in ("big-raw", "big-2", "small", ["odd"])]
+    replies = [proxy.ask(dialect, SENSITIVE, model=model) for model in ("big-raw", "big-2", "small")]
 
     assert [(reply.headers["x-evenhand-arm"], reply.headers["x-evenhand-decision"]) for reply in replies] == [
         ("plain", "skipped:none"),
         ("big", "injected"),
         ("default", "injected"),
-        ("default", "injected"),
     ]
     assert [call.json["model"] for call in other.calls] == ["big-raw", "big-2"]
     assert JOBS.reply.encode() in other.calls[1].body
     assert (other.calls[1].body.count(b'"assistant"'), upstream.calls[0].body.count(b'"assistant"')) == (0, 1)
-    assert proxy.metric("requests_total", route="default") == 2
+    assert proxy.metric("requests_total", route="default") == 1
     assert (
         proxy.metric("added_tokens_total", route="big")
         > proxy.metric("added_tokens_total", route="plain")
