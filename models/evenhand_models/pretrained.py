@@ -1,6 +1,7 @@
 """Loading a Hugging Face model, from disk where it is already there."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,14 +28,16 @@ def disk_first(model_id: str, load: Callable[[str, bool], T], kind: str) -> T:
         model_id = str(Path(model_id).expanduser())
         if not Path(model_id).is_dir():
             raise EvenhandError(f"There is no folder {model_id}. Give a model's folder, or its hub id.")
+    from huggingface_hub import try_to_load_from_cache
     from transformers.utils import logging
 
     logging.set_verbosity_error()
-    try:
-        logging.disable_progress_bar()
-        return load(model_id, True)
-    except (OSError, ValueError):
-        logging.enable_progress_bar()
+    logging.disable_progress_bar()
+    with suppress(OSError, ValueError):
+        # A download that stopped before this file would load offline, but with no chat template.
+        if Path(model_id).is_dir() or try_to_load_from_cache(model_id, "tokenizer_config.json") is not None:
+            return load(model_id, True)
+    logging.enable_progress_bar()
     try:
         return load(model_id, False)
     except (OSError, ValueError) as error:
