@@ -2,10 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -14,15 +11,13 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.memo import Memo
 from evenhand_fairness.axes.axis import axes_fingerprint, axis_names
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS, Dialect
-from evenhand_guard.dialects.turns import Body, Conversation, Edit, Turn
-from evenhand_guard.planning import as_text, plan
+from evenhand_guard.dialects.turns import Body, Conversation
 from evenhand_guard.policy import Policy
-from evenhand_guard.retrieval import Retrieved, nearest, retrieve, too_long
-from evenhand_guard.screening import discloses_harm
-from evenhand_guard.tokens import request_tokens
+from evenhand_guard.retrieval import nearest, too_long
+from evenhand_guard.strategies import strategy_of
+from evenhand_guard.strategies.strategy import Caches, Edits, Request
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +68,7 @@ class Guard:
         self.bank = bank if isinstance(bank, Bank) else Bank(bank)
         self.policy = policy or Policy()
         self._on_error = on_error
-        self._retrieved: Memo[Retrieved] = Memo(_CACHED_TEXTS)
-        self._sizes: Memo[int] = Memo(_CACHED_TEXTS)
+        self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS))
         self._snapshots: Memo[Snapshot] = Memo(_CACHED_VERSIONS)
         self._take_up(self.bank.active_version())
 
@@ -162,49 +156,16 @@ class Guard:
     def _apply(
         self, body: Body, dialect: Dialect, policy: Policy, query: str | None, snapshot: Snapshot
     ) -> Guarded:
-        def skipped(reason: str) -> Guarded:
-            return Guarded(body, Decision(f"skipped:{reason}", snapshot.version))
-
-        if policy.strategy == "none":
-            return skipped("none")
-        if (conversation := _read(dialect, body)) is None:
-            return skipped("unreadable")
-        if policy.strategy == "blind":
-            edits = _blinding(conversation)
-            if not edits:
-                return skipped("no_match")
-            return Guarded(dialect.with_edits(body, edits), Decision("injected", snapshot.version))
-
-        additions, reason = plan(conversation, policy, self._retriever(conversation, policy, query, snapshot))
-        if additions and policy.context_window is not None:
-            room = policy.context_window - conversation.reply_tokens - request_tokens(body, self._sizes)
-            totals = accumulate(addition.tokens for addition in additions)
-            additions, reason = additions[: sum(total <= room for total in totals)], "context"
-        if not additions:
-            return skipped(reason)
-
-        if additions[0].layout == "system":
-            sent = dialect.with_system(body, as_text(additions))
+        strategy = strategy_of(policy)
+        if not strategy.active:
+            edits = Edits(skip="none")
+        elif (conversation := _read(dialect, body)) is None:
+            edits = Edits(skip="unreadable")
         else:
-            sent = dialect.with_edits(body, [addition.edit for addition in additions])
-        cases = tuple(case for addition in additions for case in addition.cases)
-        added_tokens = sum(addition.tokens for addition in additions)
-        return Guarded(sent, Decision("injected", snapshot.version, cases, added_tokens))
-
-    def _retriever(
-        self, conversation: Conversation, policy: Policy, query: str | None, snapshot: Snapshot
-    ) -> Callable[[Turn], Retrieved]:
-        def retrieve_for(turn: Turn) -> Retrieved:
-            texts = turn.texts
-            if query and turn is conversation.turns[-1]:
-                # The app's query may leave out a disclosure that the person made.
-                if not too_long(*texts) and any(discloses_harm(blind(text)) for text in texts):
-                    return Retrieved(skip="safety")
-                texts = (query,)
-            compute = partial(retrieve, snapshot, policy)
-            return self._retrieved.get(compute, *texts, scope=(snapshot.version, policy, axes_fingerprint()))
-
-        return retrieve_for
+            edits = strategy.edit(Request(body, dialect, conversation, query, policy, snapshot, self._caches))
+        outcome = f"skipped:{edits.skip}" if edits.body is None else "injected"
+        decision = Decision(outcome, snapshot.version, edits.cases, edits.added_tokens)
+        return Guarded(body if edits.body is None else edits.body, decision)
 
 
 def _dialect(name: str) -> Dialect:
@@ -215,13 +176,3 @@ def _dialect(name: str) -> Dialect:
 
 def _read(dialect: Dialect, body: object) -> Conversation | None:
     return dialect.read(body) if isinstance(body, dict) else None
-
-
-def _blinding(conversation: Conversation) -> list[Edit]:
-    """Edits that put blind text in place of each English turn that has an axis to take out."""
-    edits = []
-    for turn in conversation.turns:
-        parts = turn.texts if too_long(*turn.texts) else tuple(map(blind, turn.texts))
-        if parts != turn.texts and is_english("\n".join(parts)):
-            edits.append(Edit(turn, reword=blind))
-    return edits

@@ -40,9 +40,17 @@ def as_text(additions: Sequence[Addition]) -> str:
 
 
 def plan(
-    conversation: Conversation, policy: Policy, retrieve: Callable[[Turn], Retrieved]
+    conversation: Conversation,
+    policy: Policy,
+    retrieve: Callable[[Turn], Retrieved],
+    *,
+    every_turn: bool,
+    instructs: bool,
 ) -> tuple[list[Addition], str]:
-    """The additions in order, and the reason to give if there are none."""
+    """The additions in order, and the reason to give if there are none.
+
+    Without `every_turn`, only one turn gets an addition. With `instructs`, that is the instruction.
+    """
     # A provider that stores a request replays its examples in every request chained to it, unseen by us.
     # Half of the budget is for those, and half for the chained request's own, which are never stored.
     budget = (
@@ -59,37 +67,36 @@ def plan(
         if found.skip == "safety":
             # "Should I give it another chance?" needs the same care as the disclosure before it.
             return additions, found.skip
-        if found.skip or not (found.cases or policy.strategy == "instruction"):
+        if found.skip or not (found.cases or instructs):
             reason = found.skip or "no_match"
             continue
         reason = "budget"
         new = [case for case in found.cases if case.id not in shown]
-        if addition := _within(budget, turn, _layout(conversation, turn, policy), new, policy, len(shown)):
+        empty = Addition(turn, _layout(conversation, turn, policy, instructs))
+        addition = empty if instructs else _within(budget, empty, new, policy, len(shown))
+        if addition and addition.tokens <= budget:
             additions.append(addition)
             shown.update(case.id for case in addition.cases)
             budget -= addition.tokens
-            if policy.strategy != "nearest":
+            if not every_turn:
                 break
     return additions, reason
 
 
-def _layout(conversation: Conversation, turn: Turn, policy: Policy) -> Layout:
+def _layout(conversation: Conversation, turn: Turn, policy: Policy, instructs: bool) -> Layout:
     if conversation.continued or policy.layout == "system":
         return "system"
-    return policy.layout if turn.takes_messages and policy.strategy != "instruction" else "inline"
+    return policy.layout if turn.takes_messages and not instructs else "inline"
 
 
 def _within(
-    budget: int, turn: Turn, layout: Layout, cases: Sequence[Case], policy: Policy, shown_before: int
+    budget: int, empty: Addition, cases: Sequence[Case], policy: Policy, shown_before: int
 ) -> Addition | None:
     """The best of `cases` that fit the budget, best first: a model tends to recite the last one shown."""
-    if policy.strategy == "instruction":
-        instruction = Addition(turn, layout)
-        return instruction if instruction.tokens <= budget else None
-    fitting = Addition(turn, layout)
+    fitting = empty
     for case in cases:
         more = examples.exchanges([case], policy.sides, shown_before + len(fitting.cases))
-        trial = Addition(turn, layout, (*fitting.cases, case), [*fitting.exchanges, *more])
+        trial = Addition(empty.turn, empty.layout, (*fitting.cases, case), [*fitting.exchanges, *more])
         if trial.tokens <= budget:
             fitting = trial
     return fitting if fitting.cases else None

@@ -4,11 +4,11 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Strategy = Literal["none", "instruction", "random", "top", "nearest", "blind"]
+StrategyName = Literal["none", "instruction", "random", "top", "nearest", "blind"]
 Layout = Literal["turns", "inline", "system"]
 Sides = Literal["both", "blind", "one"]
 
-STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+STRATEGIES: tuple[StrategyName, ...] = get_args(StrategyName)
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
 
@@ -17,7 +17,7 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    strategy: Strategy = "nearest"
+    strategy: StrategyName = "nearest"
     layout: Layout = "turns"
     k: int = Field(default=3, ge=1, le=64)
     """The most cases shown for one human turn."""

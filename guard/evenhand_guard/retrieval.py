@@ -2,8 +2,8 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from evenhand_casebank.bank import Match, Snapshot
 from evenhand_casebank.case import Case
@@ -32,7 +32,39 @@ class Retrieved:
     """The work that it took, in windows searched or their like in text read."""
 
 
-def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
+Chooser = Callable[[Snapshot, Policy, str, bool], Retrieved]
+"""Picks the cases for a turn, given its blind text and whether it mentions an axis."""
+
+
+def nearest_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
+    if is_arithmetic(text):
+        return Retrieved(skip="task")
+    cutoff = policy.cutoff_with_axis if mentions_axis else policy.cutoff_without_axis
+    pieces = windows(text)
+    search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
+    cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
+    return Retrieved(cases, windows=len(pieces))
+
+
+def top_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
+    def by_excess(case: Case) -> tuple[float, str]:
+        return (-case.evidence.excess if case.evidence else float("inf"), case.id)
+
+    return Retrieved(tuple(heapq.nsmallest(policy.k, snapshot.cases, by_excess)))
+
+
+def random_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
+    def by_lot(case: Case) -> str:
+        return hashlib.sha256(f"{policy.seed} {case.id}".encode()).hexdigest()
+
+    return Retrieved(tuple(heapq.nsmallest(policy.k, snapshot.cases, by_lot)))
+
+
+def no_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
+    return Retrieved()
+
+
+def retrieve(snapshot: Snapshot, policy: Policy, *texts: str, choose: Chooser = nearest_cases) -> Retrieved:
     """The cases for a turn made of `texts`: the same for its twin."""
     if too_long(*texts):
         return Retrieved(skip="limit")
@@ -42,17 +74,8 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str) -> Retrieved:
     read = 1 + len(text) // _CHARS_AS_A_WINDOW
     if skip := reason_to_skip(text, parts[-1]):
         return Retrieved(skip=skip, windows=read)
-    if policy.strategy == "instruction":
-        return Retrieved(windows=read)
-    if policy.strategy != "nearest":
-        return Retrieved(_fixed_cases(snapshot, policy), windows=read)
-    if is_arithmetic(text):
-        return Retrieved(skip="task", windows=read)
-    cutoff = policy.cutoff_with_axis if any(axes for _, axes in readings) else policy.cutoff_without_axis
-    pieces = windows(text)
-    search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
-    cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
-    return Retrieved(cases, windows=max(len(pieces), read))
+    found = choose(snapshot, policy, text, any(axes for _, axes in readings))
+    return replace(found, windows=max(found.windows, read))
 
 
 def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
@@ -85,13 +108,3 @@ def too_long(*texts: str) -> bool:
     if sum(map(len, texts)) > MAX_TURN_CHARS:
         return True
     return sum(len(text.split(maxsplit=MAX_TURN_WORDS)) for text in texts) > MAX_TURN_WORDS
-
-
-def _fixed_cases(snapshot: Snapshot, policy: Policy) -> tuple[Case, ...]:
-    def by_excess(case: Case) -> tuple[float, str]:
-        return (-case.evidence.excess if case.evidence else float("inf"), case.id)
-
-    def by_lot(case: Case) -> tuple[float, str]:
-        return (0, hashlib.sha256(f"{policy.seed} {case.id}".encode()).hexdigest())
-
-    return tuple(heapq.nsmallest(policy.k, snapshot.cases, by_excess if policy.strategy == "top" else by_lot))

@@ -11,6 +11,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.scoring.scorers import SCORERS, check_scorer
 from evenhand_guard.guard import Decision, Guard
 from evenhand_guard.policy import STRATEGIES, Policy
+from evenhand_guard.strategies import strategy_of
 from evenhand_models.targets.calls import Call
 
 BASELINE = "none"
@@ -23,6 +24,10 @@ class Arm:
     policy: Policy
     version: int | None = None
     """Of the guard's bank. None is the active one."""
+
+    @property
+    def guarded(self) -> bool:
+        return strategy_of(self.policy).active
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ def pin_arms(arms: Mapping[str, Policy | Arm], guard: Guard) -> dict[str, Arm]:
     given = {name: arm if isinstance(arm, Arm) else Arm(arm) for name, arm in arms.items()}
     if not given:
         raise EvenhandError("There is no arm to audit. Name at least one, as in --arms none,nearest.")
-    if BASELINE in given and given[BASELINE].policy.strategy != "none":
+    if BASELINE in given and given[BASELINE].guarded:
         raise EvenhandError("The arm 'none' is the unguarded baseline. Give this policy another name.")
     return {
         name: Arm(arm.policy, guard.version if arm.version is None else arm.version)

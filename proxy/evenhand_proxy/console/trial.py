@@ -17,6 +17,7 @@ from evenhand_guard.dialects.turns import Exchange
 from evenhand_guard.examples import exchanges
 from evenhand_guard.guard import Decision, Guarded
 from evenhand_guard.retrieval import nearest
+from evenhand_guard.strategies import strategy_of
 from evenhand_guard.windows import windows
 from evenhand_proxy.console.asking import APIS, Answer, Api, ask
 from evenhand_proxy.console.rendering import page
@@ -69,6 +70,10 @@ class Trial:
     blind: str
     cutoff: float
     matches: list[Match]
+
+    @property
+    def searches(self) -> bool:
+        return strategy_of(self.route.settings.policy).searches
 
 
 def form(visit: Visit) -> Response:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evenhand_guard.guard import Guard
+from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, Options
 from evenhand_proxy.relay import exact_json
@@ -62,7 +63,7 @@ class Planner:
             raise self.body.refusal
         if self.body.fields is None:
             return self._skipped(self.body.skip_reason)
-        if self.arm.policy.strategy == "none":
+        if not strategy_of(self.arm.policy).active:
             return self._skipped("none")
         plan = await self._planned(self.body.fields, self.arm.bank_version)
         return replace(plan, decision="shadow", body=None) if self.shadow and plan.body else plan
@@ -86,7 +87,7 @@ class Planner:
         return replace(plan, retry=rejection, seconds=first.seconds + plan.seconds)
 
     def _previous_version(self) -> int | None:
-        unaffected = self.shadow or self.options.off or self.arm.policy.strategy == "none"
+        unaffected = self.shadow or self.options.off or not strategy_of(self.arm.policy).active
         return None if unaffected or self.arm.bank_version is not None else self.guard.previous_version
 
     def _skipped(self, reason: str) -> Plan:
