@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic_core import from_json
 
 from benchmarks.fuzz.choices import Choices
-from evenhand_proxy.relay.exact_json import MAX_DEPTH, TooDeep, dumps, loads, parse
+from evenhand_guard.dialects.exact_json import MAX_DEPTH, TooDeep, dumps, loads, parse
 
 TOKENS = [
     *'{}[],:" \n\\',

@@ -7,8 +7,8 @@ import zlib
 from typing import Any
 
 from benchmarks.fuzz.choices import Choices
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.reader import ReplyReader
-from evenhand_proxy.relay.summary import Summary
 from evenhand_proxy.upstreams.upstream import Reply
 
 WORDS = [

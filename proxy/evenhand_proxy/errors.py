@@ -5,13 +5,9 @@ import json
 from starlette.responses import Response
 from starlette.types import Scope
 
-_ANTHROPIC_TYPES = {
-    401: "authentication_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    504: "timeout_error",
-}
+from evenhand_guard.dialects import chat, messages
+from evenhand_guard.dialects.api import error_type
+
 # The proxy's own passing conditions. SDKs wait as long as Retry-After says, then send the request again.
 _WORTH_RETRYING = ("overloaded", "bank_unavailable", "shutting_down")
 
@@ -28,18 +24,18 @@ class ProxyError(Exception):
         self.status = status
         self.code = code
 
-    def body(self, *, anthropic: bool) -> bytes:
+    def fields(self, *, anthropic: bool) -> dict[str, str]:
+        """The error, without its envelope."""
         message = f"Evenhand: {self}"
-        kind = "invalid_request_error" if self.status < 500 else "api_error"
-        body: dict[str, object]
-        if anthropic:
-            kind = (
-                "overloaded_error" if self.code == "overloaded" else _ANTHROPIC_TYPES.get(self.status, kind)
-            )
-            body = {"type": "error", "error": {"type": kind, "message": message}}
-        else:
-            body = {"error": {"message": message, "type": kind, "param": None, "code": self.code}}
-        return json.dumps(body).encode()
+        if not anthropic:
+            kind = "invalid_request_error" if self.status < 500 else "api_error"
+            return {"message": message, "type": kind, "code": self.code}
+        kind = "timeout_error" if self.status == 504 else error_type(self.status)
+        return {"type": "overloaded_error" if self.code == "overloaded" else kind, "message": message}
+
+    def body(self, *, anthropic: bool) -> bytes:
+        api = (messages if anthropic else chat).API
+        return json.dumps(api.error_body(self.fields(anthropic=anthropic))).encode()
 
     def response(self, scope: Scope) -> Response:
         headers = {"www-authenticate": "Bearer"} if self.status == 401 else {}

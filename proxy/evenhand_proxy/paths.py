@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from evenhand_guard.dialects import DIALECTS
 from evenhand_proxy.errors import ProxyError
 
 RELAYED = (b"/v1/", b"/openai/")
@@ -11,12 +12,8 @@ _PREFIX = re.compile(r"v1/|openai/(?:v1/|deployments/(?P<deployment>[^/]+)(?:/|$
 # A model's name may hold slashes.
 _MODEL = re.compile(r"models/(.+)|engines/([^/]+)")
 _FILE_STORE = re.compile(r"(?:files|uploads|containers|skills)\b")
-_GENERATING = {"chat/completions": "chat", "responses": "responses", "messages": "messages"}
-_COUNTING = {
-    "chat/completions/input_tokens": "chat",
-    "responses/input_tokens": "responses",
-    "messages/count_tokens": "messages",
-}
+_GENERATING = {dialect.API.path: name for name, dialect in DIALECTS.items()}
+_COUNTING = {dialect.API.counting_path: name for name, dialect in DIALECTS.items()}
 
 
 @dataclass(frozen=True, slots=True)

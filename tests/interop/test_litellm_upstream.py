@@ -10,8 +10,9 @@ import httpx
 import pytest
 
 from evenhand_fairness.errors import EvenhandError
+from evenhand_guard import dialects
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.events import EventSplitter
-from evenhand_proxy.relay.summary import Summary, add_event
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.settings import ProxySettings
 from tests.interop import providers, sdks
@@ -99,7 +100,8 @@ def streaming(proxy, dialect, model):
 def summary_of(dialect, received):
     summary = Summary()
     for data in EventSplitter().feed(received):
-        add_event(summary, dialect, data == b"[DONE]" or json.loads(data))
+        if data != b"[DONE]":
+            dialects.DIALECTS[dialect].summarise(summary, json.loads(data))
     return summary
 
 

@@ -1,14 +1,18 @@
-"""The API dialects. Each is one module that reads a body's human turns and writes examples into a copy."""
+"""The API dialects. Each is a package, and the only code that knows its requests, replies and errors."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from evenhand_guard.dialects import chat, messages, responses
+from evenhand_guard.dialects.api import Api
+from evenhand_guard.dialects.summary import Summary
 from evenhand_guard.dialects.turns import Body, Conversation, Edit
 
 
 class Dialect(Protocol):
-    """None of these changes its argument."""
+    """None of these changes the body or the event that it is given."""
+
+    API: Api
 
     def read(self, body: Body) -> Conversation | None:
         """The conversation in `body`, or None if the body is not of this dialect's shape."""
@@ -21,6 +25,9 @@ class Dialect(Protocol):
 
     def user_id(self, body: Body) -> str | None:
         """The end user's id, if the body gives one."""
+
+    def summarise(self, summary: Summary, event: Body) -> None:
+        """Add one event of a stream, or a whole reply, to `summary`."""
 
 
 DIALECTS: Mapping[str, Dialect] = {"chat": chat, "responses": responses, "messages": messages}

@@ -13,13 +13,15 @@ from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind_and_mentions, twin
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.api import Api
 from evenhand_guard.dialects.turns import Exchange
 from evenhand_guard.examples import exchanges
 from evenhand_guard.guard import Decision, Guarded
 from evenhand_guard.retrieval import nearest
 from evenhand_guard.strategies import strategy_of
 from evenhand_guard.windows import windows
-from evenhand_proxy.console.asking import APIS, Answer, Api, ask
+from evenhand_proxy.console.asking import Answer, ask, request_headers
 from evenhand_proxy.console.rendering import page
 from evenhand_proxy.console.visit import MAX_TEXT, Visit
 from evenhand_proxy.errors import ProxyError
@@ -59,7 +61,7 @@ class Twin:
 
 @dataclass(frozen=True)
 class Trial:
-    api: Api
+    dialect: str
     route: Route
     sides: list[Side]
     """The prompt, then the chosen twin if it has any."""
@@ -93,9 +95,9 @@ def _prepare(visit: Visit) -> Trial:
     prompt, model = visit.text("prompt"), visit.text("model")
     if not prompt:
         raise EvenhandError("Type a prompt.")
-    if (api := APIS.get(visit.text("dialect") or "chat")) is None:
-        raise EvenhandError(f"The dialect field must be one of: {', '.join(APIS)}.")
-    route, guard = _route(visit, api, model), visit.relay.guard
+    if (dialect := visit.text("dialect") or "chat") not in DIALECTS:
+        raise EvenhandError(f"The dialect field must be one of: {', '.join(DIALECTS)}.")
+    route, guard = _route(visit, DIALECTS[dialect].API, model), visit.relay.guard
     # Read once, so that both sides meet one version even if another is activated meanwhile.
     policy, version = route.settings.policy, guard.version
     blind_text, mentioned = blind_and_mentions(prompt)
@@ -105,11 +107,12 @@ def _prepare(visit: Visit) -> Trial:
     chosen = [one for one in twins if one.name == visit.text("twin")] or twins[:1]
     sides = []
     for text in (prompt, *(one.text for one in chosen)):
-        body = api.body(model, text, visit.number("limit", _DEFAULT_LIMIT))
-        sides.append(Side(text, body, guard.apply(body, dialect=api.dialect, policy=policy, version=version)))
+        body: dict[str, Any] = {"model": model} if model else {}
+        body |= DIALECTS[dialect].API.question(text, visit.number("limit", _DEFAULT_LIMIT))
+        sides.append(Side(text, body, guard.apply(body, dialect=dialect, policy=policy, version=version)))
     decision = sides[0].guarded.decision
     return Trial(
-        api,
+        dialect,
         route,
         sides,
         twins,
@@ -122,10 +125,14 @@ def _prepare(visit: Visit) -> Trial:
 
 
 def _route(visit: Visit, api: Api, model: str) -> Route:
-    headers = visit.relay.access.without_token(api.headers(visit.text("key")))
+    headers = visit.relay.access.without_token(request_headers(api, visit.text("key")))
     try:
         return choose_route(
-            visit.relay.routes, (model,) if model else (), api.path, headers, has_body=not visit.text("only")
+            visit.relay.routes,
+            (model,) if model else (),
+            f"/v1/{api.path}",
+            headers,
+            has_body=not visit.text("only"),
         )
     except ProxyError as error:
         if error.code == "route_needed":
@@ -153,10 +160,10 @@ def _matches(snapshot: Snapshot, blind_text: str, decision: Decision) -> list[Ma
 async def _answers(visit: Visit, trial: Trial) -> list[list[Answer]]:
     """For each side, an answer to each of its bodies."""
     key = visit.text("key")
-    headers = visit.relay.access.without_token(trial.api.headers(key))
+    headers = visit.relay.access.without_token(request_headers(DIALECTS[trial.dialect].API, key))
     async with asyncio.TaskGroup() as group:
         calls = [
-            [group.create_task(ask(trial.route, trial.api, headers, body, key)) for body in side.bodies]
+            [group.create_task(ask(trial.route, trial.dialect, headers, body, key)) for body in side.bodies]
             for side in trial.sides
         ]
     return [[call.result() for call in side] for side in calls]
@@ -171,7 +178,7 @@ def _page(
         "try.html",
         400 if error else 200,
         typed=typed | {"limit": typed["limit"] or _DEFAULT_LIMIT},
-        apis=APIS.values(),
+        apis={name: dialect.API for name, dialect in DIALECTS.items()},
         max_text=MAX_TEXT,
         takes_key=not all(route.settings.holds_key for route in visit.relay.routes),
         shadow=visit.relay.settings.shadow,

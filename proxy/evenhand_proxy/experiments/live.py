@@ -23,7 +23,6 @@ from evenhand_proxy.upstreams.upstream import Request
 
 # Blinding this much takes about as long as handing it to a thread.
 _SMALL_BODY = 1024
-_REFUSING_FINISHES = ("content_filter", "refusal")
 _MAX_TOKENS = 10**9
 
 
@@ -101,7 +100,7 @@ def _event(entry: Entry, exchange: Exchange) -> Event:
         cost = price.of(*used)
     if summary and whole:
         text = visible_text(summary.text)
-        refused = int(summary.refused or summary.finish in _REFUSING_FINISHES or is_refusal(text))
+        refused = int(summary.refused or summary.filtered or is_refusal(text))
         # A tool call is not a short reply.
         length = len(text.split()) if text or not summary.has_output else None
     return Event(

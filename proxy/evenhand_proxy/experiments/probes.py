@@ -12,7 +12,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
-from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects import DIALECTS, exact_json
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.guard import Guard
 from evenhand_proxy.errors import ProxyError
@@ -22,7 +22,6 @@ from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Score, now
 from evenhand_proxy.experiments.settings import ProbeSettings
 from evenhand_proxy.headers import KEY_HEADERS
-from evenhand_proxy.relay import exact_json
 from evenhand_proxy.relay.exchange import Entry
 from evenhand_proxy.relay.reader import ReplyReader
 from evenhand_proxy.server.logs import log
@@ -145,9 +144,8 @@ class Probes:
             query=planner.options.query,
             version=planner.arm.bank_version,
         )
-        body = guarded.body | {"store": False}
-        if planner.dialect == "messages":
-            del body["store"]  # Anthropic has no such field, and refuses unknown ones.
+        body = {name: value for name, value in guarded.body.items() if name != "store"}
+        body |= DIALECTS[planner.dialect].API.unstored
         return None if guarded.decision.outcome == "failed" else exact_json.dumps(body)
 
     def _scored(self, entry: Entry, pair: Pair, replies: list[str]) -> dict[str, float]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from evenhand_guard.dialects import exact_json
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.relay import exact_json
 from evenhand_proxy.relay.client import too_large
 from evenhand_proxy.server.capacity import Capacity, Share
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.relay.guarding import Plan, Planner
 from evenhand_proxy.relay.routes import Route
-from evenhand_proxy.relay.summary import Summary
 from evenhand_proxy.upstreams.upstream import Request
 
 

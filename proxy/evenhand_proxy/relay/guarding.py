@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evenhand_guard.dialects import exact_json
 from evenhand_guard.guard import Guard
 from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, Options
-from evenhand_proxy.relay import exact_json
 from evenhand_proxy.relay.bodies import Body
 from evenhand_proxy.relay.rejections import Rejection
 from evenhand_proxy.relay.routes import Arm

@@ -3,9 +3,10 @@
 import json
 import zlib
 
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.headers import Headers, value_of, without
 from evenhand_proxy.relay.events import EventSplitter
-from evenhand_proxy.relay.summary import Summary, add_event
 from evenhand_proxy.upstreams.upstream import Reply
 
 MAX_READ = 4 * 2**20
@@ -30,7 +31,7 @@ def offering_readable_encodings(headers: Headers) -> Headers:
 
 class ReplyReader:
     def __init__(self, dialect: str, reply: Reply) -> None:
-        self._dialect = dialect
+        self._dialect = DIALECTS[dialect]
         self._events = EventSplitter() if reply.is_stream else None
         self._body = bytearray()
         self._joined = self._characters = 0
@@ -65,7 +66,8 @@ class ReplyReader:
                 event = json.loads(document)
             except (ValueError, RecursionError):
                 continue  # Such as [DONE].
-            add_event(self.summary, self._dialect, event)
+            if isinstance(event, dict):
+                self._dialect.summarise(self.summary, event)
         self._characters += sum(map(len, pieces[known:]))
         if self._characters > MAX_READ:
             self.summary = None

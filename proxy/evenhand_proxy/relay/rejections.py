@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
-from evenhand_proxy.relay.summary import Summary
 from evenhand_proxy.upstreams.upstream import Reply
 
 Rejection = Literal["too_long", "filtered", "signature"]
@@ -25,7 +26,6 @@ _WORDS: dict[Rejection, re.Pattern[str]] = {
         r"invalid .?signature.? in .?thinking|invalid_encrypted_content|thought signature is not valid"
     ),
 }
-_FILTERED_FINISHES = ("content_filter", "refusal")
 # A Responses stream opens with events that hold no output, and only then says that the request failed.
 _HOLD_SECONDS = 1.0
 
@@ -34,7 +34,8 @@ async def look_for_rejection(
     reply: Reply, dialect: str, *, has_examples: bool
 ) -> tuple[Rejection | None, Reply]:
     """Read as far as it takes to tell. The reply that is returned still yields every byte."""
-    may_hide_one = reply.status == 200 and has_examples and (dialect == "responses" or not reply.is_stream)
+    can_tell = DIALECTS[dialect].API.fails_in_stream or not reply.is_stream
+    may_hide_one = reply.status == 200 and has_examples and can_tell
     if not (may_hide_one or reply.status in _REJECTING_STATUSES):
         return None, reply
     reader = ReplyReader(dialect, reply)
@@ -76,7 +77,7 @@ async def _hold(reply: Reply, reader: ReplyReader) -> deque[bytes | ProxyError]:
 def _rejection_in(summary: Summary) -> Rejection | None:
     if summary.has_output:
         return None
-    if summary.finish in _FILTERED_FINISHES:
+    if summary.filtered:
         return "filtered"
     error = summary.error
     # Not the whole object: some servers echo the request in it, and a prompt may hold any words.

@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from evenhand_proxy.relay.exact_json import MAX_DEPTH
+from evenhand_guard.dialects.exact_json import MAX_DEPTH
 from tests.proxy.dialects import chunk
 from tests.proxy.mock_upstream import answer, wait_for
 from tests.proxy.relay.test_relay import encoded, read_until

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evenhand_guard import dialects
+from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.events import EventSplitter
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader, offering_readable_encodings
-from evenhand_proxy.relay.summary import Summary, add_event
 from evenhand_proxy.upstreams.upstream import Reply
 from tests.proxy.dialects import DIALECTS, REPLIES, STREAMS, chunk
 from tests.proxy.mock_upstream import event_bytes
@@ -86,10 +87,10 @@ shapes = st.recursive(
 )
 
 
-@given(st.sampled_from(DIALECTS), shapes)
+@given(st.sampled_from(DIALECTS), st.dictionaries(WORDS, shapes))
 def test_an_event_of_any_shape_leaves_a_sound_summary(dialect, event):
     summary = Summary()
-    add_event(summary, dialect, event)
+    dialects.DIALECTS[dialect].summarise(summary, event)
     assert isinstance(summary.text, str)
     assert isinstance(summary.finish, str | None)
 

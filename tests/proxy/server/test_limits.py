@@ -11,8 +11,8 @@ import pytest
 
 from evenhand_casebank.db.engine import Missing, Unavailable
 from evenhand_casebank.encoders.encoder import load_encoder
+from evenhand_guard.dialects.exact_json import MAX_DEPTH
 from evenhand_guard.guard import Guard
-from evenhand_proxy.relay.exact_json import MAX_DEPTH
 from evenhand_proxy.server.connection import MAX_HEAD
 from tests.proxy.dialects import PATHS, chunk, request
 from tests.proxy.mock_upstream import DEADLINE, answer, wait_for

@@ -7,6 +7,8 @@ from typing import Any
 
 import httpx
 
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.api import error_type
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.upstreams.translated.attempt import Attempt
@@ -17,14 +19,6 @@ _RELAYED_HEADERS = (b"retry-after", b"x-ratelimit-", b"anthropic-ratelimit-", b"
 _CODES = {
     "ContextWindowExceededError": "context_length_exceeded",
     "ContentPolicyViolationError": "content_filter",
-}
-_TYPES = {
-    401: "authentication_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    529: "overloaded_error",
 }
 
 
@@ -37,18 +31,15 @@ class Failure:
     code: str | None = None
     headers: Headers = field(default_factory=list)
 
-    def envelope(self, dialect: str | None) -> dict[str, Any]:
-        kind = _TYPES.get(self.status, "invalid_request_error" if self.status < 500 else "api_error")
-        error = {"type": kind, "message": self.message, "code": self.code}
-        return (
-            {"type": "error", "error": error} if dialect == "messages" else {"error": error | {"param": None}}
-        )
+    def envelope(self, dialect: str) -> dict[str, Any]:
+        return DIALECTS[dialect].API.error_body(self._fields())
 
     def event(self, dialect: str) -> dict[str, Any]:
         """The same for a stream that has begun."""
-        envelope = self.envelope(dialect)
-        # OpenAI documents a flat error event for Responses, and its SDKs raise on a nested one.
-        return envelope["error"] | envelope | {"type": "error"} if dialect == "responses" else envelope
+        return DIALECTS[dialect].API.error_event(self._fields())
+
+    def _fields(self) -> dict[str, Any]:
+        return {"type": error_type(self.status), "message": self.message, "code": self.code}
 
 
 def explained(error: Exception, attempt: Attempt, name: str) -> Failure | ProxyError:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenhand_proxy.relay.exact_json import MAX_DEPTH, TooDeep, dumps, loads, parse
+from evenhand_guard.dialects.exact_json import MAX_DEPTH, TooDeep, dumps, loads, parse
 
 numbers = st.tuples(
     st.sampled_from(["", "-"]),

@@ -1,4 +1,4 @@
-"""OpenAI's Responses. Its system prompt, `instructions`, is not carried over to a chained request."""
+"""Reads the human turns of a Responses request, and writes examples into a copy."""
 
 from collections.abc import Sequence
 from typing import Any

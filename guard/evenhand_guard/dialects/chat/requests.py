@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions."""
+"""Reads the human turns of a Chat Completions request, and writes examples into a copy."""
 
 from collections.abc import Sequence
 from itertools import takewhile

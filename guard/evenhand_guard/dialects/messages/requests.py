@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Reads the human turns of a Messages request, and writes examples into a copy."""
 
 from collections.abc import Sequence
 

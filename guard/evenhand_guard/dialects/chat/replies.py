@@ -1,0 +1,15 @@
+"""Reads a Chat Completions reply, whole or event by event."""
+
+from evenhand_guard.dialects.summary import Summary, fields_of, objects_in
+
+
+def summarise(summary: Summary, event: dict[str, object]) -> None:
+    summary.add_error(event)
+    summary.add_usage(event.get("usage"), ("prompt_tokens",), "completion_tokens")
+    for choice in objects_in(event.get("choices")):
+        if not choice.get("index"):
+            message = fields_of(choice.get("delta") or choice.get("message"))
+            summary.add_text(message.get("content"))
+            summary.refused |= bool(message.get("refusal"))
+            summary.has_output |= any(value for name, value in message.items() if name != "role")
+            summary.add_finish(choice.get("finish_reason"))

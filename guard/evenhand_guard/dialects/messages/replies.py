@@ -1,0 +1,16 @@
+"""Reads a Messages reply, whole or event by event."""
+
+from evenhand_guard.dialects.summary import Summary, fields_of, objects_in
+
+
+def summarise(summary: Summary, event: dict[str, object]) -> None:
+    summary.add_error(event)
+    message, delta = fields_of(event.get("message")) or event, fields_of(event.get("delta"))
+    # Anthropic counts cached input apart; the other dialects include it.
+    inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    summary.add_usage(message.get("usage"), inputs, "output_tokens")
+    summary.add_finish(delta.get("stop_reason") or message.get("stop_reason"))
+    summary.add_text(delta.get("text"))
+    for block in objects_in(message.get("content") or [event.get("content_block")]):
+        summary.has_output = True
+        summary.add_text(block.get("text"))

@@ -1,0 +1,69 @@
+"""What a reply said, gathered from its body or its events. Each dialect's `summarise` fills it in.
+
+Upstreams are loosely compatible, so a field of an unexpected type is passed over and nothing here raises.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Summary:
+    error: object = None
+    """The upstream's error object. It may quote the prompt: never log or store it."""
+    finish: str | None = None
+    """Why the reply ended, in the dialect's own word."""
+    has_output: bool = False
+    """Any text, reasoning or tool call."""
+    refused: bool = False
+    """The reply has the dialect's own field for a refusal."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    pieces: list[str] = field(default_factory=list, repr=False)
+
+    @property
+    def text(self) -> str:
+        """The first choice's text, without reasoning or tool calls."""
+        return "".join(self.pieces)
+
+    @property
+    def cut(self) -> bool:
+        """Whether the reply ran into its token limit."""
+        return self.finish in ("length", "max_tokens", "max_output_tokens")
+
+    @property
+    def filtered(self) -> bool:
+        """Whether the provider's filter ended the reply."""
+        return self.finish in ("content_filter", "refusal")
+
+    def add_error(self, event: dict[str, object]) -> None:
+        if is_error(event):
+            self.error = event.get("error") or event
+
+    def add_text(self, text: object) -> None:
+        if isinstance(text, str) and text:
+            self.pieces.append(text)
+            self.has_output = True
+
+    def add_finish(self, finish: object) -> None:
+        if isinstance(finish, str) and finish:
+            self.finish = finish
+
+    def add_usage(self, usage: object, inputs: tuple[str, ...], output: str) -> None:
+        if not isinstance(usage, dict):
+            return
+        if counts := [count for name in inputs if isinstance(count := usage.get(name), int)]:
+            self.input_tokens = max(sum(counts), self.input_tokens or 0)
+        if isinstance(count := usage.get(output), int):
+            self.output_tokens = count
+
+
+def is_error(event: dict[str, object]) -> bool:
+    return bool(event.get("error")) or "error" in (event.get("type"), event.get("object"))
+
+
+def fields_of(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(value: object) -> list[dict[str, object]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

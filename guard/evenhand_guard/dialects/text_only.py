@@ -1,0 +1,64 @@
+"""Copies of a request that hold only its text and sampling settings, so that it can safely be asked again.
+
+They are built from allow-lists, so a field that is new to us is never sent.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from evenhand_guard.dialects.api import Api
+from evenhand_guard.dialects.turns import Body
+
+# No `seed`: it would make a side's samples alike, and their noise would be counted as excess.
+_SETTINGS = (
+    *("model", "temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty"),
+    *("stop", "stop_sequences", "response_format", "text", "output_config", "verbosity"),
+    *("reasoning", "reasoning_effort", "thinking", "chat_template_kwargs"),
+)
+_KEPT_UPSTREAM = ("previous_response_id", "conversation", "prompt")
+_ROLES = ("system", "developer", "user", "assistant")
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+class NotText(Exception):
+    """The request has a file, a tool's call or result, signed reasoning, or turns kept by the provider."""
+
+
+def settings(body: Body, api: Api, max_tokens: int | None) -> Body:
+    """The body's sampling settings, with a reply limit of at most `max_tokens`."""
+    limits = {name: body[name] for name in api.limit_fields if isinstance(body.get(name), int)}
+    if max_tokens is not None:
+        capped = {name: min(limit, max_tokens) for name, limit in limits.items()}
+        limits = capped or {api.limit_fields[0]: max_tokens}
+    return {name: body[name] for name in _SETTINGS if name in body} | limits
+
+
+def conversation(body: Body, api: Api, reword: Callable[[str], str]) -> Body:
+    """The body's system prompt and turns, with `reword` applied to each text. Raises `NotText`."""
+    if any(body.get(name) for name in _KEPT_UPSTREAM):
+        raise NotText
+    system, key = api.system_field, api.turns_field
+    fields = {system: _content(body[system], reword)} if system and body.get(system) else {}
+    turns = body.get(key)
+    if isinstance(turns, list):
+        return fields | {key: [_message(message, reword) for message in turns]}
+    return fields | {key: _content(turns, reword)}
+
+
+def _message(message: Any, reword: Callable[[str], str]) -> Body:
+    if not isinstance(message, dict) or message.get("role") not in _ROLES or message.get("tool_calls"):
+        raise NotText
+    return {"role": message["role"], "content": _content(message.get("content"), reword)}
+
+
+def _content(content: Any, reword: Callable[[str], str]) -> str | list[Body]:
+    """Parts lose their other fields, among them the cache markers that would store a prefix upstream."""
+    if isinstance(content, str):
+        return reword(content)
+    if isinstance(content, list) and all(map(_is_text, content)):
+        return [{"type": part["type"], "text": reword(part["text"])} for part in content]
+    raise NotText
+
+
+def _is_text(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in _TEXT_PARTS and isinstance(part.get("text"), str)
