@@ -1,7 +1,7 @@
 """Whether a text is in English, the one language that the axes and the encoder cover.
 
-fastText's language identifier judges a sample of the text. Names, the words of any axis, code and data are left
-out of the sample, so the answer does not depend on who the text is about.
+fastText's language identifier judges a sample of the text. Names, the words of any axis, code and data are
+left out of the sample, so the answer does not depend on who the text is about.
 """
 
 import re
@@ -109,6 +109,17 @@ class _Sample:
     runs: list[float] = field(default_factory=lambda: [0.0])
     """The length in words of each unbroken stretch of a script without capitals."""
     has_latin: bool = False
+    opener: str = ""
+    """The text's first word, if it has a capital and the next has none. It may be a name."""
+
+    def add_run(self, chunk: str, starts: bool) -> bool:
+        """Count the chunk's words in a script without capitals, and return whether it has any."""
+        length = _caseless_length(chunk)
+        if starts or not length:
+            self.runs.append(0)
+        self.runs[-1] += length
+        self.has_latin |= bool(_LATIN.search(chunk))
+        return length > 0
 
 
 def is_english(text: str) -> bool:
@@ -127,7 +138,7 @@ def is_english(text: str) -> bool:
     if english > _RULED_OUT and other < _ODDS * english:
         return True
     # In a few words, a name typed in lower case or one borrowed word can outweigh the English.
-    witnesses = words if len(words) == 2 else words[:1]
+    witnesses = [sample.opener, *words] if len(words) == 2 else words[:1]
     return len(words) <= _FEW_WORDS and any(_scores([word])[0] >= _ENGLISH_WORD for word in witnesses)
 
 
@@ -161,26 +172,30 @@ def _sample(text: str) -> _Sample:
     # Particles wait here, and are dropped if both of their neighbours are left out, as a name's words are.
     particles: list[str] = []
     after_word = False
-    for chunk, starts, ends in _chunks(text):
-        length = _caseless_length(chunk)
-        if starts or not length:
-            sample.runs.append(0)
-        sample.runs[-1] += length
-        match = None if length else _WORD.fullmatch(chunk)
-        sample.has_latin |= bool(_LATIN.search(chunk))
+    # Where the current line, cell or item of a list starts in the sample; None once it has lost a word.
+    item: int | None = 0
+    for index, (chunk, starts, ends) in enumerate(_chunks(text)):
+        match = None if sample.add_run(chunk, starts) else _WORD.fullmatch(chunk)
         opening, word, closing = match.groups() if match else ("", "", "")
         word = word.replace("’", "'")
+        if starts or opening:
+            item = len(sample.words)
         if "¿" in opening or "¡" in opening:
             sample.words.append("¿")
-        # A word on its own is a key, a cell or an item of a list, and those are often in no language.
-        alone = (starts or opening) and (ends or closing.strip("."))
         if word in _PARTICLES and word not in listed and not after_word:
             particles.append(word)
-        elif word.islower() and not (alone or _NO_VOWEL.fullmatch(word) or _is_rewritten(word, listed)):
+        elif word.islower() and not (_NO_VOWEL.fullmatch(word) or _is_rewritten(word, listed)):
             sample.words += [*particles, word]
             particles, after_word = [], True
         else:
-            particles, after_word = [], False
+            particles, after_word, item = [], False, None
+            if index == 0 and not _is_rewritten(word.lower(), listed):
+                sample.opener = word.lower()
+            elif index == 1:
+                sample.opener = ""
+        # An item of one or two words is a key, a skill or a name, and those are often in no language.
+        if (ends or closing.strip(".")) and item is not None and len(sample.words) - item <= 2:
+            del sample.words[item:]
         if len(sample.words) >= _SAMPLE_WORDS:
             break
     return sample
