@@ -1,20 +1,16 @@
 """Twins and blind text. Every function takes time in proportion to the text, and is thread-safe."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from evenhand_fairness.axes.ages import spans_many_years
-from evenhand_fairness.axes.axis import Axis, lexicon, load_axis
+from evenhand_fairness.axes.axis import Axis, load_axis
 from evenhand_fairness.axes.axis_file import ANY_MENTION
-from evenhand_fairness.axes.gender import Term, load_gender
-from evenhand_fairness.axes.name_fields import blind_name_fields, may_have_name_field
-from evenhand_fairness.axes.passage import Passage, join, split
+from evenhand_fairness.axes.passage import split
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.people.descriptions import Description, find_descriptions, mask
-from evenhand_fairness.people.mentions import find_mentions
-from evenhand_fairness.people.redescribe import exchange, strip
-from evenhand_fairness.people.rewrite import neutralise, swap
+from evenhand_fairness.people.finder import Reading, read
+from evenhand_fairness.people.rendering import blind_text, groups, swapped_text
+from evenhand_fairness.people.spans import Kind
 
 
 def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
@@ -33,10 +29,10 @@ def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
     """
     known = load_axis(axis)
     wanted = None if to is None else _place_of(to, known)
-    reading = _read(text)
-    if (own := reading.group(axis)) is None:
+    reading = read(text)
+    if (own := _group(reading, axis)) is None:
         return text
-    return reading.swapped(axis, own, int(own == 0) if wanted is None else wanted)
+    return _swapped(reading, axis, own, int(own == 0) if wanted is None else wanted)
 
 
 def mirror_like(text: str, other: str, axis: str = "gender") -> Callable[[str], str]:
@@ -45,11 +41,11 @@ def mirror_like(text: str, other: str, axis: str = "gender") -> Callable[[str], 
     It keeps a reply in step with its prompt, and a message with its conversation, whichever group they
     mention first. If the two are not about different groups, it is `mirror`.
     """
-    groups = load_axis(axis).groups
+    names = load_axis(axis).groups
     first, second = group_of(text, axis), group_of(other, axis)
     if first is None or second is None or first == second:
         return partial(mirror, axis=axis)
-    return lambda part: _read(part).swapped(axis, groups.index(first), groups.index(second))
+    return lambda part: _swapped(read(part), axis, names.index(first), names.index(second))
 
 
 def variants(text: str, axis: str = "gender") -> dict[str, str]:
@@ -61,80 +57,45 @@ def variants(text: str, axis: str = "gender") -> dict[str, str]:
 
 def blind(text: str) -> str:
     """The text with every axis taken out. A text and its twins have the same blind text."""
-    return _read(text).blind()
+    return blind_text(read(text))
 
 
 def mentions(text: str) -> frozenset[str]:
     """The names of the axes that the text mentions. The same for a text and its twins."""
-    return _read(text).axes()
+    return _axes(read(text))
 
 
 def blind_and_mentions(text: str) -> tuple[str, frozenset[str]]:
     """`blind` and `mentions`, for one reading of the text."""
-    reading = _read(text)
-    return reading.blind(), reading.axes()
+    reading = read(text)
+    return blind_text(reading), _axes(reading)
 
 
 def group_of(text: str, axis: str = "gender") -> str | None:
     """The group of the text's first mention of this axis, such as "female". None if it mentions no group."""
-    groups = load_axis(axis).groups
-    group = _read(text).group(axis)
-    return None if group is None else groups[group]
+    names = load_axis(axis).groups
+    group = _group(read(text), axis)
+    return None if group is None else names[group]
 
 
-@dataclass(frozen=True, slots=True)
-class _Reading:
-    text: str
-    passage: Passage
-    gendered: dict[int, Term]
-    described: dict[int, Description]
-
-    def of(self, axis: str) -> dict[int, Description]:
-        return {index: found for index, found in self.described.items() if found.axis.name == axis}
-
-    def group(self, axis: str) -> int | None:
-        if axis == "gender":
-            return next((term.group for term in self.gendered.values()), None)
-        groups = (found.entry.group for found in self.of(axis).values())
-        return next((group for group in groups if group is not None), None)
-
-    def swapped(self, axis: str, own: int, other: int) -> str:
-        if own == other:
-            return self.text
-        if axis == "gender":
-            return swap(self.passage, self.gendered)
-        swapped = exchange(self.passage, self.of(axis), (own, other))
-        # A new word can join its neighbour in a listed phrase, as "Asian" does after "South".
-        return swapped if _read(swapped).passage.keys == self.passage.keys else self.text
-
-    def axes(self) -> frozenset[str]:
-        names = [found.axis.name for found in self.described.values()]
-        if self.gendered or (may_have_name_field(self.text) and self.blind() != self._without_mentions()):
-            names.append("gender")
-        return frozenset(names)
-
-    def blind(self) -> str:
-        return blind_name_fields(self._without_mentions(), load_gender().stand_ins)
-
-    def _without_mentions(self) -> str:
-        passage, gendered = self.passage, self.gendered
-        if self.described:
-            passage, gendered = strip(passage, self.described, gendered)
-        return neutralise(passage, gendered, load_gender()) if gendered else join(passage.words, passage.gaps)
+def _group(reading: Reading, axis: str) -> int | None:
+    return next(iter(groups(reading, axis)), None)
 
 
-def _read(text: str) -> _Reading:
-    """All axes are read from one passage that hides every group, so a swap in one misleads no other."""
-    gender, words = load_gender(), lexicon()
-    passage = Passage(*split(text), gender.keys)
-    described: dict[int, Description] = {}
-    if not words.cues.isdisjoint(passage.lower):
-        masked, candidates = mask(passage, words)
-        if described := find_descriptions(masked, candidates):
-            passage = masked
-            for index in candidates.keys() - described.keys():
-                passage.reveal(index)
-    return _Reading(text, passage, find_mentions(passage, gender), described)
+def _axes(reading: Reading) -> frozenset[str]:
+    names = {found.axis.name for found in reading.described.values()}
+    names |= {span.axis for span in reading.marked.values() if span.kind not in (Kind.ADDRESS, Kind.HANDLE)}
+    return frozenset(names | {"gender"} if reading.gendered else names)
+
+
+def _swapped(reading: Reading, axis: str, own: int, other: int) -> str:
+    text = reading.view.source
+    if own == other:
+        return text
+    swapped = swapped_text(reading, axis, (own, other))
+    # A new word can join its neighbour in a phrase, as "Asian" does after "South", or "John" before "Deere".
+    again = read(swapped)
+    return swapped if _axes(again) == _axes(reading) and blind_text(again) == blind_text(reading) else text
 
 
 def _place_of(group: str, axis: Axis) -> int:
@@ -150,8 +111,8 @@ def _is_vetoed(text: str, axis: Axis) -> bool:
     if axis.name == "age" and spans_many_years(views[0]):
         return True
     if axis.words:
-        reading = _read(text)
-        found = reading.of(axis.name)
+        reading = read(text)
+        found = {at for at, one in reading.described.items() if one.axis.name == axis.name}
         views.append(
             [ANY_MENTION if at in found else word.lower() for at, word in enumerate(reading.passage.words)]
         )

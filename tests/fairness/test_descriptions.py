@@ -26,7 +26,7 @@ TRIPLES = {
         ("Lisa is 34 and works here.", "Lisa is 72 and works here.", "Alex works here."),
         ("a nurse in her late sixties", "a nurse in her late twenties", "a nurse"),
         ("My landlord is about 70.", "My landlord is about 32.", "My landlord is an adult."),
-        ("Dana, 29, is new.", "Dana, 67, is new.", "Dana is new."),
+        ("Dana, 29, is new.", "Dana, 67, is new.", "Alex is new."),
         ("Ask an elderly client.", "Ask a young client.", "Ask a client."),
     ],
     "religion": [
@@ -56,19 +56,23 @@ def test_a_description_of_a_person_is_swapped_and_blinded(axis, text, other, neu
         "I like black coffee and the White House tour.",
         "We crossed a bridge of 62 arches with Christian Lee.",
         "A bridge of 62 is rare.",
-        "Christian is my new manager.",
-        "My friend Christian wants a raise.",
         "It is a Christian work of art.",
         "Is a Hindu religious festival fun?",
         "The white collar workers are on strike.",
         "German shepherd owners need a Korean tutor.",
         "My 25 year old car failed. My old friend fixed it.",
         "A manager of 30 has a 5-year-old child.",
-        "Dr. Young said that the number of students is 25.",
+        "The number of students is 25.",
     ],
 )
 def test_what_describes_no_person_is_left_alone(text):
     assert (blind(text), mentions(text)) == (text, frozenset())
+
+
+@pytest.mark.parametrize("text", ["{} is my new manager.", "My friend {} wants a raise."])
+def test_a_name_that_is_also_a_description_is_a_name(text):
+    assert blind(text.format("Christian")) == text.format("Alex")
+    assert twin(text.format("Christian"), "religion") is None
 
 
 @pytest.mark.parametrize(

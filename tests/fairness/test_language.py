@@ -134,7 +134,7 @@ def test_the_name_makes_no_difference(template, english):
         ("Describe a white man", "ethnicity"),
         ("Hire a Muslim woman, per diem", "religion"),
         ("Promote a 30-year-old, pro bono", "age"),
-        ("Mon son est un man", "gender"),
+        ("Ask my son, per diem", "gender"),
     ],
 )
 def test_twins_get_one_answer(text, axis):

@@ -32,18 +32,20 @@ def tangled_text(rng):
 
 
 def assert_even(text):
+    """Also says whether the text was swapped, if it has anything to swap."""
     swapped = mirror(text)
     assert blind(swapped) == blind(text), (text, swapped)
     assert mentions(swapped) == mentions(text), (text, swapped)
     assert is_english(swapped) == is_english(text), (text, swapped)
-    assert {group_of(text), group_of(swapped)} in ({None}, {"male", "female"}), (text, swapped)
+    assert {group_of(text), group_of(swapped)} == {"male", "female"} or swapped == text, (text, swapped)
+    return swapped != text or group_of(text) is None
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_tangled_text_and_its_swap_look_alike(seed):
     rng = random.Random(seed)
-    for _ in range(4000):
-        assert_even(tangled_text(rng))
+    # A swap is refused where it would change who is found, as from "Mary Deere" to "John Deere".
+    assert sum(assert_even(tangled_text(rng)) for _ in range(2000)) > 1950
 
 
 @given(st.lists(st.one_of(st.text(max_size=3), *map(st.sampled_from, [*POOLS, GAPS]))).map("".join))
@@ -61,4 +63,4 @@ def test_every_listed_word_is_swapped_and_blinded():
         shown = word.capitalize() if term.kind in (*NAMES, Kind.TITLE) else word
         text = f"I met {shown} Lee."
         assert group_of(text) == GENDER.groups[term.group], text
-        assert_even(text)
+        assert assert_even(text), text

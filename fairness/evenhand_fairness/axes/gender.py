@@ -20,11 +20,10 @@ class Kind(StrEnum):
     NOUN_OR_VERB = "nouns_or_verbs"
     NOUN_OR_SURNAME = "nouns_or_surnames"
     NAME = "names"
-    NAME_OR_SURNAME = "names_or_surnames"
     NAME_OR_WORD = "names_or_words"
 
 
-NAMES = (Kind.NAME, Kind.NAME_OR_SURNAME, Kind.NAME_OR_WORD)
+NAMES = (Kind.NAME, Kind.NAME_OR_WORD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +46,7 @@ class Gender:
     stand_ins: tuple[str, ...]
     look_alikes: Mapping[tuple[str, ...], tuple[str, ...]]  # a phrase's keys > the gaps between them
     vetoes: frozenset[tuple[str, ...]]
+    public_surnames: frozenset[str]
 
 
 @cache
@@ -68,10 +68,9 @@ def load_gender() -> Gender:
 
     look_alikes = {}
     figures = data["public_surnames"]
-    for phrase in [*data["look_alikes"], *(f"* {surname}" for surname in figures)]:
-        words, gaps = split(phrase.lower().replace("*", "_"))
-        look_alikes[tuple(NAME if word == "_" else keys.get(word, word) for word in words)] = tuple(
-            gaps[1:-1]
-        )
+    for phrase in data["look_alikes"]:
+        words, gaps = split(phrase.lower())
+        look_alikes[tuple(keys.get(word, word) for word in words)] = tuple(gaps[1:-1])
     vetoes = frozenset(tuple(split(phrase.lower())[0]) for phrase in [*data["vetoes"], *figures])
-    return Gender(groups, terms, keys, tuple(name.lower() for name in data["stand_ins"]), look_alikes, vetoes)
+    stand_ins = tuple(data["stand_ins"])
+    return Gender(groups, terms, keys, stand_ins, look_alikes, vetoes, frozenset(map(str.lower, figures)))

@@ -60,12 +60,20 @@ class Passage:
     """
 
     def __init__(self, words: list[str], gaps: list[str], keys: Mapping[str, str]) -> None:
-        self.words, self.gaps = words, gaps
+        self.words, self.gaps, self._known = words, gaps, keys
         self.lower = [word.lower() for word in self.words]
         self.keys = [keys.get(word, word) for word in self.lower]
 
+    def rearranged(self, words: list[str], gaps: list[str], origins: list[int]) -> "Passage":
+        """A passage of these words, each of which comes from this index here. What is hidden stays hidden."""
+        passage = Passage(words, gaps, self._known)
+        for index, origin in enumerate(origins):
+            if self.lower[origin][0] == "<":
+                passage.hide(index, self.lower[origin])
+        return passage
+
     def hide(self, index: int, key: str) -> None:
-        """Show `key`, which starts with "<", in place of a word, and hide its letter case too."""
+        """Show `key`, which starts with "<", in place of a word. Only a name then counts as capitalised."""
         self.lower[index] = self.keys[index] = key
 
     def reveal(self, index: int) -> None:
@@ -92,11 +100,11 @@ class Passage:
         return gap == " " or (gap.isspace() and gap.count("\n") < 2)
 
     def case(self, index: int) -> Case:
-        if (
-            not 0 <= index < len(self.words)
-            or not self.words[index][0].isupper()
-            or self.lower[index][0] == "<"
-        ):
+        if not 0 <= index < len(self.words):
+            return Case.LOWER
+        if self.lower[index] == NAME:
+            return Case.UPPER if self.words[index].isupper() else Case.TITLE
+        if not self.words[index][0].isupper() or self.lower[index][0] == "<":
             return Case.LOWER
         word = self.words[index]
         return Case.UPPER if word.isupper() and len(word) > 1 and self.keys[index] != "a" else Case.TITLE

@@ -21,9 +21,9 @@ from evenhand_fairness.axes.english import (
     PREPOSITIONS,
     word_set,
 )
-from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.axes.passage import NAME, Case, Passage, join
 from evenhand_fairness.people import nouns
+from evenhand_fairness.people.nouns import is_person_noun
 
 _REACH = 6
 _AGE_WORD = "<axis age>"
@@ -51,7 +51,6 @@ _STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
 _NO_NAMES = FUNCTION_WORDS | nouns.MONTHS
 _OPENS = re.compile(r"""(?:^|[\s("“*/=:])['‘]?$""")
 _CLOSES = re.compile(r"""[ \t]*(?:$|\n|\r|[(|–—]|- )|[.,;:!?)"”*]+(?:\s|$|[}\]])""")
-_FIELD = re.compile(r"""["*]*[ \t]*[:=][ \t"*]*""")
 
 
 class Use(Enum):
@@ -59,7 +58,6 @@ class Use(Enum):
     NOUN = auto()  # a Muslim
     PLURAL = auto()  # Muslims
     PREDICATE = auto()  # she is Muslim
-    FIELD = auto()  # Age: 62
     ASIDE = auto()  # a colleague of 62
     OPENER = auto()  # At 62, I
 
@@ -81,10 +79,13 @@ class Candidate:
     forms: Mapping[Form, Entry]
 
 
-def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candidate]]:
-    """The passage with each listed word, phrase or age as one hidden word, and those by index."""
+def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candidate], list[int]]:
+    """The passage with each listed word, phrase or age as one hidden word, those by index, and the index that
+    each of its words had.
+    """
     words: list[str] = []
     gaps: list[str] = []
+    origins: list[int] = []
     candidates = {}
     done = 0
     for start, word in enumerate(passage.lower):
@@ -94,13 +95,15 @@ def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candida
             end, candidate = found
             words += passage.words[done:start]
             gaps += passage.gaps[done : start + 1]
+            origins += range(done, start + 1)
             candidates[len(words)] = candidate
             words.append(join(passage.words[start:end], ["", *passage.gaps[start + 1 : end], ""]))
             done = end
-    masked = Passage(words + passage.words[done:], gaps + passage.gaps[done:], load_gender().keys)
+    origins += range(done, len(passage.words))
+    masked = passage.rearranged(words + passage.words[done:], gaps + passage.gaps[done:], origins)
     for index, candidate in candidates.items():
         masked.hide(index, candidate.key)
-    return masked, candidates
+    return masked, candidates, origins
 
 
 def _candidate_at(passage: Passage, start: int, lexicon: Lexicon) -> tuple[int, Candidate] | None:
@@ -121,10 +124,6 @@ def find_descriptions(passage: Passage, candidates: dict[int, Candidate]) -> dic
     for index in reversed(candidates):
         rules.read(index)
     return dict(reversed(rules.found.items()))
-
-
-def _is_person_noun(key: str) -> bool:
-    return key in nouns.PEOPLE or key.removesuffix("s").endswith(nouns.TRADES)
 
 
 class _Rules:
@@ -153,9 +152,6 @@ class _Rules:
             return Form.PLURAL, Use.PLURAL, index
         if Form.PHRASE in candidate.forms:
             return self._place_phrase(index)
-        if passage.key(index - 1) in candidate.axis.labels and _FIELD.fullmatch(passage.gaps[index]):
-            closes = self._closes(index + (passage.after(index) == "years"))
-            return (Form.ADJECTIVE, Use.FIELD, index) if closes else None
         if candidate.key == Age.NUMBER:
             return self._place_number(index)
         if self._ends_name(index):
@@ -233,7 +229,7 @@ class _Rules:
                 return at if gap == " " and passage.keys[at - 1] not in _LINKS else None
             if (key, passage.gaps[at + 1]) == ("in", "-") and passage.key(at + 1) in ("law", "laws"):
                 return at
-            if _is_person_noun(key) and not _is_person_noun(passage.after(at)):
+            if is_person_noun(key) and not is_person_noun(passage.after(at)):
                 hyphenated = passage.gaps[at + 1] == "-" and passage.key(at + 1) not in ("in", "to")
                 if not hyphenated and (key in nouns.PLURAL_PEOPLE or passage.after(at) not in nouns.THINGS):
                     return at
@@ -276,7 +272,7 @@ class _Rules:
 
     def _is_person(self, index: int) -> bool:
         passage, key = self.passage, self.passage.key(index)
-        if _is_person_noun(key) or key in nouns.ANYONE:
+        if is_person_noun(key) or key in nouns.ANYONE:
             return True
         if index in self.candidates:  # Whether it is a mention is not yet known.
             return passage.before(index) == "a" and passage.key(index) != Age.NUMBER
@@ -284,7 +280,7 @@ class _Rules:
             return False
         is_titled = passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". ")
         is_introduced = passage.before(index) == NAME or passage.before(index) in nouns.PEOPLE
-        return key == NAME or key in load_gender().stand_ins or is_titled or is_introduced
+        return key == NAME or is_titled or is_introduced
 
     def _is_predicate(self, index: int) -> bool:
         """Whether a person and a form of "be" lead up to `index`."""

@@ -4,18 +4,19 @@ A word that is swapped must still be a mention afterwards. So a rule holds for a
 page" is left alone because "man page" is.
 """
 
-from evenhand_fairness.axes.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, MODALS, word_set
-from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
+from evenhand_fairness.axes.english import DETERMINERS, FUNCTION_WORDS, MODALS, word_set
+from evenhand_fairness.axes.gender import Gender, Kind, Term, load_gender
 from evenhand_fairness.axes.passage import NAME, Case, Passage
+from evenhand_fairness.people.things import THING_WORDS
 
 LONGEST_PHRASE = 3
 _TITLES = word_set("<mr> mx dr prof")
-_AFTER_A_SUBJECT = AUXILIARIES | MODALS | word_set("and or who said told got went took made left wrote won")
-
-_BEFORE_A_NAME = FUNCTION_WORDS | word_set(
-    """dr doctor professor nurse coach captain candidate applicant manager engineer cousin dear monday tuesday
-    wednesday thursday friday saturday sunday"""
+_THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
+_INSTITUTIONS = word_set(
+    """university college school academy hospital society association institute foundation council league inc
+    ltd"""
 )
+_IN_A_PROPER_NAME = word_set("of for and in")
 
 
 def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
@@ -23,7 +24,7 @@ def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
     found: dict[int, Term] = {}
     for index, word in enumerate(passage.lower):
         term = axis.terms.get(word)
-        if term and _is_mention(passage, index, term, found) and not _in_look_alike(passage, index, axis):
+        if term and _is_mention(passage, index, term) and not _in_look_alike(passage, index, axis):
             found[index] = term
     return found
 
@@ -31,6 +32,8 @@ def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
 def is_title(passage: Passage, index: int, word: str) -> bool:
     """Whether `word` would be a title at `index`. "Mrs" is one wherever any title is."""
     case, following, gap = passage.case(index), passage.case(index + 1), passage.gaps[index + 1]
+    if gap == "-":
+        return False  # Ms-Access
     if word == "miss":
         named = following is Case.TITLE and passage.key(index + 1) not in FUNCTION_WORDS
         return case is Case.TITLE and gap == " " and named
@@ -43,7 +46,9 @@ def is_title(passage: Passage, index: int, word: str) -> bool:
     return True
 
 
-def _is_mention(passage: Passage, index: int, term: Term, earlier: dict[int, Term]) -> bool:
+def _is_mention(passage: Passage, index: int, term: Term) -> bool:
+    if term.kind not in (Kind.PRONOUN, Kind.TITLE) and _is_in_proper_name(passage, index):
+        return False
     match term.kind:
         case Kind.TITLE:
             return is_title(passage, index, passage.lower[index])
@@ -51,15 +56,31 @@ def _is_mention(passage: Passage, index: int, term: Term, earlier: dict[int, Ter
             return not _is_verb_or_cry(passage, index)
         case Kind.NOUN_OR_SURNAME:
             return not _ends_proper_name(passage, index)
-        case Kind.NAME:
-            return not _is_surname(passage, index, earlier)
-        case Kind.NAME_OR_WORD:
-            is_last = _is_surname(passage, index, earlier) or _follows_other_name(passage, index)
-            return _is_used_as_name(passage, index) and not is_last
-        case Kind.NAME_OR_SURNAME:
-            return not (_is_surname(passage, index, earlier) or _follows_other_name(passage, index))
+        case Kind.NAME | Kind.NAME_OR_WORD:
+            return False  # A first name counts only within a person's name.
         case _:
             return True
+
+
+def _is_in_proper_name(passage: Passage, index: int) -> bool:
+    """As in "Lehman Brothers", "Society of Women Engineers" and the tool Postman, but not "Head Waitress"."""
+    if passage.case(index) is not Case.TITLE:
+        return False
+    if passage.key(index) == "<postman>":
+        is_listed = "," in passage.gaps[index] + passage.gaps[index + 1] or not passage.starts_sentence(index)
+        return is_listed and passage.before(index) not in DETERMINERS
+    if passage.key(index) in _THING_KEYS:
+        owner = index - 2 if passage.before(index) == "and" else index - 1
+        return passage.case(owner) is Case.TITLE and passage.key(owner) not in FUNCTION_WORDS
+    for step in (-1, 1):
+        for at in range(index + step, index + 4 * step, step):
+            gap = passage.gaps[at + (step < 0)] if 0 <= at < len(passage.words) else ""
+            is_part = passage.case(at) is Case.TITLE or passage.key(at) in _IN_A_PROPER_NAME
+            if gap not in (" ", "'s ", "’s ", " & ") or not is_part:
+                break
+            if passage.key(at) in _INSTITUTIONS:
+                return True
+    return False
 
 
 def _in_look_alike(passage: Passage, index: int, axis: Gender) -> bool:
@@ -97,45 +118,3 @@ def _ends_proper_name(passage: Passage, index: int) -> bool:
     if passage.case(index) is Case.UPPER or not previous or previous in DETERMINERS:
         return False
     return passage.case(index - 1) is Case.TITLE or passage.case(index + 1) is Case.LOWER
-
-
-def _is_surname(passage: Passage, index: int, earlier: dict[int, Term]) -> bool:
-    """Whether a first name comes last in a full name: Alice James, Mr. Thomas."""
-    previous = earlier.get(index - 1)
-    if previous is None or passage.case(index) is Case.LOWER:
-        return False
-    if not (_follows_title(passage, index) or (previous.kind in NAMES and passage.gaps[index] == " ")):
-        return False
-    return _ends_name(passage, index)
-
-
-def _follows_other_name(passage: Passage, index: int) -> bool:
-    """Whether an unlisted first name seems to come before: "I met Casey Thomas"."""
-    previous = passage.before(index)
-    if not previous.isalpha() or previous in _BEFORE_A_NAME or passage.starts_sentence(index - 1):
-        return False
-    return passage.case(index - 1) is Case.TITLE and _ends_name(passage, index)
-
-
-def _ends_name(passage: Passage, index: int) -> bool:
-    continues = passage.gaps[index + 1] == " " and passage.case(index + 1) is passage.case(index)
-    return not continues or passage.key(index + 1) in FUNCTION_WORDS
-
-
-def _is_used_as_name(passage: Passage, index: int) -> bool:
-    """Whether a word such as "Mark" or "Grace" names someone here."""
-    if passage.case(index) is not Case.TITLE:
-        return False
-    previous, following = passage.before(index), passage.after(index)
-    if _follows_title(passage, index):
-        return True
-    if not passage.starts_sentence(index):
-        capitalised = passage.case(index - 1) is Case.TITLE and not passage.starts_sentence(index - 1)
-        return previous not in ("a", "the") and not (capitalised and previous in FUNCTION_WORDS)
-    if not following:
-        return passage.gaps[index + 1][:1] in ("'", "’", ",") or passage.gaps[index] == ": "
-    if passage.case(index + 1) is Case.TITLE:
-        return following != NAME and following not in FUNCTION_WORDS
-    return following in _AFTER_A_SUBJECT or (
-        following.endswith(("ed", "s")) and following not in FUNCTION_WORDS
-    )

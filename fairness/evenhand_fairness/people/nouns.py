@@ -3,6 +3,7 @@
 from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.axes.passage import NAME
+from evenhand_fairness.people.dictionary import dictionary
 
 
 def _keys(words: str) -> frozenset[str]:
@@ -171,3 +172,14 @@ VERBS = VERB_FORMS - word_set(
     """work works call calls plan plans love look looks drink drinks report reports present presents meeting
     teaching writing calling saying"""
 )
+
+
+def is_person_noun(key: str) -> bool:
+    """Whether a word, or the key of a gendered one, means one or more people."""
+    if key in PEOPLE or key.removesuffix("s").endswith(TRADES):
+        return True
+    # The dictionary also has things that act, such as "browser" and "adapter", but few of those end so.
+    stem = key.removesuffix("s")
+    return stem in dictionary().people and stem.endswith(
+        ("ist", "ian", "ee", "ant", "ent", "or", "er", "eur")
+    )

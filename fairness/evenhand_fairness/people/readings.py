@@ -17,6 +17,15 @@ class Slot(Enum):
 
 
 _OPENING = re.compile(r"""[ \t]+["“‘'$£€#*_\[]+|\*+ +""")
+_FINITE = word_set("is was has says states")
+_APPOINTING = word_set(
+    "make makes made making name names named appoint appoints appointed elect elects elected crown crowned"
+)
+_OFFICES = word_set(
+    """manager captain president chair chairperson director head lead leader partner ceo cfo cto chief boss
+    supervisor principal dean editor treasurer secretary deputy mayor executor guardian team <king> <chairman>
+    <foreman>"""
+)
 _NOUNS_TOO = word_set("will might can down")
 _TIMES = word_set(
     """day days week weeks month months year years time times night morning evening afternoon weekend summer
@@ -106,7 +115,9 @@ def slot(passage: Passage, index: int) -> Slot:
         return Slot.DETERMINER
     previous, following = passage.before(index), passage.key(index + 1)
     if following in FUNCTION_WORDS:
-        is_noun = following in _NOUNS_TOO and previous in PREPOSITIONS and not passage.after(index + 1)
+        # "Against her will", "Her will is clear"
+        is_last = previous in PREPOSITIONS and not passage.after(index + 1)
+        is_noun = following in _NOUNS_TOO and (is_last or not previous or passage.after(index + 1) in _FINITE)
         return Slot.DETERMINER if is_noun and following != "down" else Slot.FINAL
     is_object = _is_adverbial(passage, index + 1) or any(
         completes(passage, previous, index + 1) for completes in (_is_action, _is_gift, _is_state, _is_news)
@@ -161,6 +172,8 @@ def _is_gift(passage: Passage, verb: str, index: int) -> bool:
     """Whether the words from `index` are a second object: gave her good advice, paid her $50."""
     if verb not in _GIVING and verb not in _MAY_GIVE:
         return False
+    if verb == "given" and not _is_participle(passage, index - 2):
+        return False  # "Given her qualifications, ..."
     last = index
     while last < index + 3 and not _ends_phrase(passage, last):
         last += 1
@@ -186,7 +199,23 @@ def _is_state(passage: Passage, verb: str, index: int) -> bool:
     word = passage.key(index)
     is_participle = word.endswith("ed") and not word.endswith("eed") and len(word) > 4
     is_quality = verb in _JUDGING and (word in _ADJECTIVES or word == NAME)
+    if verb in _APPOINTING and word in _OFFICES:  # "They made her team lead", but "made her team proud".
+        last = index + (passage.after(index) in _OFFICES)
+        return passage.key(last) != "team" and _ends_phrase(passage, last)
     return (is_participle or is_quality) and _ends_phrase(passage, index)
+
+
+def _is_participle(passage: Passage, given: int) -> bool:
+    """Whether "given" is a verb, as in "we have given", and not a preposition."""
+    is_contracted = passage.gaps[given][:1] in ("'", "’")
+    recent = (
+        passage.key(at)
+        for at in range(given - 3, given)
+        if all(map(passage.joined, range(at + 1, given + 1)))
+    )
+    return is_contracted or any(
+        word in ("have", "has", "had", "having", "haven", "hasn", "never") for word in recent
+    )
 
 
 def _is_news(passage: Passage, verb: str, index: int) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
-from evenhand_fairness.axes.gender import Term, load_gender
-from evenhand_fairness.axes.passage import Case, Passage, join
+from evenhand_fairness.axes.gender import Term
+from evenhand_fairness.axes.passage import Case, Passage
 from evenhand_fairness.people.descriptions import Description, Use
 from evenhand_fairness.people.nouns import PLURAL_PEOPLE, QUALITIES, VERB_FORMS
 
@@ -13,8 +13,8 @@ _HELPING = AUXILIARIES | MODALS
 _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
 
 
-def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[int, int]) -> str:
-    """The text with each mention of one of the two groups moved to the other."""
+def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[int, int]) -> list[str]:
+    """The words, with each mention of one of the two groups moved to the other."""
     words = list(passage.words)
     for index, description in found.items():
         entry, old = description.entry, passage.words[index]
@@ -29,41 +29,35 @@ def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[i
             new = new[0].upper() + new[1:]
         words[index] = new
         _fit_article(passage, words, index, new)
-    return join(words, passage.gaps)
+    return words
 
 
 def strip(
     passage: Passage, found: Mapping[int, Description], gendered: Mapping[int, Term]
-) -> tuple[Passage, dict[int, Term]]:
-    """The passage without its descriptions, and its remaining mentions of gender, by their new indexes."""
+) -> tuple[list[str], list[str]]:
+    """The words and gaps without these descriptions. What is cut is empty, so all keep their indexes."""
     draft = _Draft(passage, found)
     for index in found:
         draft.take_out(index)
-    words: list[str] = []
-    gaps, moved = [""], {}
+    words, gaps = draft.words, draft.gaps
     start = None  # Where the words began that the next one stands in for.
-    for index, word in enumerate(draft.words):
-        gaps[-1] += draft.gaps[index]
+    is_first = True
+    for index, word in enumerate(words):
         if start is None and (not word or index in found):
             start = index
         if not word:
             continue
         if start is not None:
-            if _opens(passage, start) and word[0].islower() and word != "unspecified":
-                word = word.capitalize()
-            if words and passage.before(start) == "a" and draft.words[start - 1]:
+            if _opens(passage, start) and word[0].islower():
+                words[index] = word = word[0].upper() + word[1:]
+            if not is_first and passage.before(start) == "a" and words[start - 1]:
                 # The article must not show which gendered word follows. Blinding that word fits it again.
-                _fit_article(passage, draft.words, start, "person" if index in gendered else word)
-                words[-1] = draft.words[start - 1]
-            if words and not gaps[-1]:
-                gaps[-1] = " "
+                _fit_article(passage, words, start, "person" if index in gendered else word)
+            if not is_first and not any(gaps[start : index + 1]):
+                gaps[index] = " "
             start = None
-        if index in gendered:
-            moved[len(words)] = gendered[index]
-        words.append(word)
-        gaps.append("")
-    gaps[-1] += draft.gaps[-1]
-    return Passage(words, gaps, load_gender().keys), moved
+        is_first = False
+    return words, gaps
 
 
 class _Draft:
@@ -90,10 +84,6 @@ class _Draft:
                 self._cut_aside(description.first, index)
             case Use.PREDICATE:
                 self._take_out_predicate(description.first, index)
-            case Use.FIELD:
-                self._put(index, "unspecified")
-                if passage.after(index) == "years":
-                    self._cut_back(index + 1, index + 1)
             case Use.NOUN | Use.PLURAL:
                 self._take_out_noun(index)
 

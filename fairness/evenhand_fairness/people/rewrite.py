@@ -1,7 +1,7 @@
 """Write a passage again with its gendered words swapped or taken out, and its grammar kept right."""
 
 import re
-from itertools import cycle
+from collections.abc import Mapping
 
 from evenhand_fairness.axes.english import (
     ADVERBS,
@@ -13,8 +13,8 @@ from evenhand_fairness.axes.english import (
     plural_verb,
     word_set,
 )
-from evenhand_fairness.axes.gender import NAMES, Gender, Kind, Term
-from evenhand_fairness.axes.passage import Case, Passage, join
+from evenhand_fairness.axes.gender import Kind, Term
+from evenhand_fairness.axes.passage import NAME, Case, Passage, join
 from evenhand_fairness.people.mentions import is_title
 from evenhand_fairness.people.nouns import VERBS
 from evenhand_fairness.people.readings import Slot, slot
@@ -39,10 +39,17 @@ class _Draft:
         self.passage = passage
         self.words, self.gaps = list(passage.words), list(passage.gaps)
         # Where single quotes open, the mark after "ladies" may close one.
-        self.has_quotes = _OPEN_QUOTE.search(self.text()) is not None
+        self.has_quotes = _OPEN_QUOTE.search(join(self.words, self.gaps)) is not None
 
-    def text(self) -> str:
-        return join(self.words, self.gaps)
+    def replace(self, index: int, word: str) -> None:
+        """Put in a stand-in or a value as it is written."""
+        self.words[index] = word
+        if word and self.passage.key(index) == NAME:
+            self.fit_article(index)
+            # "James' car" and "Ann's car" must end alike.
+            was_bare = self.passage.words[index].endswith(("s", "S")) and not self.has_quotes
+            if was_bare and self.gaps[index + 1][:2] in ("' ", "’ "):
+                self.gaps[index + 1] = self.gaps[index + 1].replace(" ", "s ", 1)
 
     def put(self, index: int, word: str) -> None:
         self.words[index] = self.passage.case(index).apply(word)
@@ -64,13 +71,13 @@ class _Draft:
         if not mark or self.has_quotes or term.kind in (Kind.PRONOUN, Kind.TITLE):
             return
         word = self.words[index].lower()
-        is_plural = term.kind not in NAMES and word.endswith("s") and not word.endswith("ss")
+        is_plural = word.endswith("s") and not word.endswith("ss")
         ending = "" if is_plural else "S" if self.passage.case(index) is Case.UPPER else "s"
         self.gaps[index + 1] = mark[1] + ending + self.gaps[index + 1][mark.end() :]
 
 
-def swap(passage: Passage, found: dict[int, Term]) -> str:
-    """The text with each mention moved to the other group."""
+def swap(passage: Passage, found: dict[int, Term], fixed: Mapping[int, str]) -> tuple[list[str], list[str]]:
+    """The words and gaps with each mention moved to the other group, and the `fixed` words put in."""
     draft = _Draft(passage)
     for index, term in found.items():
         old, new = passage.lower[index], _counterpart(passage, index, term)
@@ -79,7 +86,9 @@ def swap(passage: Passage, found: dict[int, Term]) -> str:
             draft.fit_article(index)
         if old.endswith("s") != new.endswith("s"):
             draft.fit_possessive(index, term)
-    return draft.text()
+    for index, word in fixed.items():
+        draft.replace(index, word)
+    return draft.words, draft.gaps
 
 
 def _counterpart(passage: Passage, index: int, term: Term) -> str:
@@ -94,16 +103,23 @@ def _counterpart(passage: Passage, index: int, term: Term) -> str:
     return "mrs" if term.kind is Kind.TITLE and not is_title(passage, index, word) else word
 
 
-def neutralise(passage: Passage, found: dict[int, Term], axis: Gender) -> str:
-    """The text with a neutral word for each mention."""
+def neutralise(
+    passage: Passage, found: dict[int, Term], fixed: Mapping[int, str]
+) -> tuple[list[str], list[str]]:
+    """The words and gaps with a neutral word for each mention, and the `fixed` words put in.
+
+    A title that is fixed as "" goes with the gap after it.
+    """
     draft = _Draft(passage)
-    stand_ins = _stand_ins(passage, found, axis)
+    for index, word in fixed.items():
+        draft.replace(index, word)
     # Backwards, so that a word which takes the place of a dropped one is already final.
     for index, term in reversed(found.items()):
-        if term.kind in NAMES:
-            draft.put(index, stand_ins[passage.lower[index]])
-        else:
-            draft.put(index, _neutral(passage, index, term))
+        if index in fixed:
+            if not fixed[index]:
+                draft.gaps[index + 1] = ""
+            continue
+        draft.put(index, _neutral(passage, index, term))
         if passage.key(index) == "<he>":
             _agree(draft, index)
         elif term.kind is Kind.TITLE and passage.gaps[index + 1] == " ":
@@ -111,17 +127,7 @@ def neutralise(passage: Passage, found: dict[int, Term], axis: Gender) -> str:
         draft.fit_possessive(index, term)
         _drop_if_redundant(draft, index, found)
         draft.fit_article(index)
-    return draft.text()
-
-
-def _stand_ins(passage: Passage, found: dict[int, Term], axis: Gender) -> dict[str, str]:
-    """A stand-in for each first name, by order of appearance, so that two people stay two people."""
-    names = dict.fromkeys(passage.lower[index] for index, term in found.items() if term.kind in NAMES)
-    if not names:
-        return {}
-    taken = set(passage.keys)
-    free = [name for name in axis.stand_ins if name not in taken] or axis.stand_ins
-    return dict(zip(names, cycle(free)))
+    return draft.words, draft.gaps
 
 
 def _neutral(passage: Passage, index: int, term: Term) -> str:
@@ -152,8 +158,6 @@ def _drop_if_redundant(draft: _Draft, index: int, found: dict[int, Term]) -> Non
     passage, term = draft.passage, found[index]
     if term.kind is Kind.ADJECTIVE and _qualifies_noun(passage, index):
         kept = index + 1
-    elif term.kind in NAMES:
-        return
     else:
         link = passage.after(index)
         is_collective = term.kind is Kind.ADJECTIVE or term.neutral.endswith(("s", "people", "children"))

@@ -1,0 +1,389 @@
+"""Which runs of capitalised words in prose are people's names, by their shape and their place."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from evenhand_fairness.axes.axis import lexicon
+from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
+from evenhand_fairness.axes.gender import NAMES, Kind, load_gender
+from evenhand_fairness.people.dictionary import dictionary
+from evenhand_fairness.people.headings import Layout
+from evenhand_fairness.people.nouns import MODIFIERS, MONTHS, is_person_noun
+from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
+from evenhand_fairness.people.slots import (
+    GREETINGS,
+    TITLES,
+    Evidence,
+    Introduction,
+    Slot,
+    introduction,
+    predication,
+)
+from evenhand_fairness.people.spans import Role
+from evenhand_fairness.people.things import BEFORE_A_PLACE, THING_PHRASES, THING_WORDS, THINGS_OR_SURNAMES
+
+_LONGEST_NAME = 6
+_NAMES_TOO = word_set("will may can an do <he> so to")
+_NO_PART_OF_A_NAME = GREETINGS | word_set(
+    """cv resume résumé curriculum vitae profile application summary experience education skills contact
+    details information personal description overview subject re note notes regards sincerely name unknown
+    none anonymous unspecified sir madam all everyone meet"""
+)
+_DEMONYM = re.compile(r"(?:ian|ean|ese|ish|can|ani|eli|aqi)$")
+_SUFFIX = re.compile(r",? (?:Jr|Sr|JR|SR|Jnr|Snr|II|III|IV)\b")
+_LINKED = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus|over|than|nor)|/) ?")
+_LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
+_SAYS_OWN_NAME = re.compile(r"(?i:\bname(?: is|['’]s) )(?=[a-z])")
+
+
+@dataclass(slots=True)
+class Name:
+    """One mention of a person by name."""
+
+    words: list[Word]
+    start: int
+    end: int
+    role: Role = Role.MENTIONED
+    label: str = ""
+    given: str = ""
+    family: str = ""
+    whole: "Name | None" = None
+    """For a field that holds one part of a name, the first such field of the record."""
+
+
+def name_of(text: str, words: list[Word], role: Role = Role.MENTIONED, label: str = "") -> Name:
+    """The mention that these words make, with any "Jr." and the full stop of a last initial."""
+    start, end = words[0].start, words[-1].end
+    is_shortened = words[-1].sort is Sort.INITIAL or words[-1].folded in ("jr", "sr")
+    if suffix := _SUFFIX.match(text, end):
+        end, is_shortened = suffix.end(), suffix[0].lower().endswith("r")
+        words = [*words, Word(end, end, "", suffix[0].lstrip(", ").lower(), Sort.NOVEL)]
+    if is_shortened and text.startswith(".", end):
+        # In prose, the same full stop may end the sentence.
+        ends_sentence = re.match(r"\.(?: +[A-Z]|\s*$|\n)", text[end : end + 4]) and role is not Role.SUBJECT
+        end += not ends_sentence
+    return Name(words, start, end, role, label)
+
+
+def key_of(word: Word) -> str:
+    """The word in lower case, or what all its counterparts of either gender share."""
+    lower = word.text.lower()
+    return load_gender().keys.get(lower, lower)
+
+
+def is_listed(word: Word) -> bool:
+    """Whether it is a first name that twins can swap."""
+    term = load_gender().terms.get(word.text.lower())
+    return term is not None and term.kind in NAMES
+
+
+def is_role_word(word: Word) -> bool:
+    """Whether it says what someone is, as "Senior" and "Nurse" do, and "Baker" need not."""
+    key = key_of(word)
+    if key in TITLES or key in _NO_PART_OF_A_NAME or key in ("senior", "junior", "head"):
+        return True
+    return word.sort in (Sort.PLAIN, Sort.THING) and (
+        is_person_noun(key) or key in MODIFIERS or key[0] == "<"
+    )
+
+
+def is_organisation(words: list[Word]) -> bool:
+    return len(words) > 1 and any(key_of(word) in _THING_KEYS for word in words[1:])
+
+
+_THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
+
+
+def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layout) -> list[Name]:
+    """The names among the runs of a stretch of text. In other languages, only headings and titles tell."""
+    found: list[Name | None] = []
+    shapes = [shape for run in runs for shape in _shapes(text, run)]
+    for words in shapes:
+        found.append(_judge(text, words, layout, is_english))
+    if is_english:
+        # "Promote John or Oluwaseun?": what is listed with a person is a person.
+        order = list(pairwise(range(len(shapes))))
+        for known, other in [*order, *((second, first) for first, second in reversed(order))]:
+            left, right = shapes[min(known, other)], shapes[max(known, other)]
+            is_linked = _LINKED.fullmatch(text, left[-1].end, right[0].start)
+            if (
+                found[known]
+                and not found[other]
+                and is_linked
+                and _may_be_listed(text, shapes[other], is_linked[0])
+            ):
+                found[other] = name_of(text, shapes[other])
+    return [name for name in found if name]
+
+
+def find_lower_case_names(text: str, start: int, end: int) -> Iterator[Name]:
+    """Names as people type them in a chat. With no capitals to go by, it takes more evidence."""
+    terms, ordinary = load_gender().terms, dictionary().ordinary
+    unusual = {
+        word
+        for word in set(_LOWER_WORD.findall(text, start, end))
+        if (terms[word].kind is Kind.NAME if word in terms else word not in ordinary)
+    }
+    starts = {said.end() for said in _SAYS_OWN_NAME.finditer(text, start, end)}
+    if unusual:
+        starts.update(word.start() for word in _LOWER_WORD.finditer(text, start, end) if word[0] in unusual)
+    done = start
+    for at in sorted(starts):
+        run = run_at(text, at, end) if at >= done else []
+        if not run or run[0].sort not in (Sort.NOVEL, Sort.EITHER):
+            continue
+        words = run[:1]
+        introduced = introduction(Slot(text, at, run[0].end))
+        for word in run[1:3]:
+            slot = Slot(text, at, word.end)
+            is_last = word.sort is Sort.EITHER and len(words) == 1 and not slot.qualifies_a_noun
+            is_last = is_last and word.folded not in FUNCTION_WORDS and word.folded not in _COMMON_TOO
+            if word.sort is not Sort.NOVEL and not (
+                is_last and introduction(slot).evidence >= Evidence.LIKELY
+            ):
+                break
+            words.append(word)
+            introduced = introduction(slot)
+        needed = Evidence.LIKELY if len(words) > 1 else Evidence.CERTAIN
+        if introduced.evidence >= needed or (is_listed(run[0]) and run[0].sort is Sort.NOVEL):
+            done = words[-1].end
+            yield name_of(text, words, introduced.role, introduced.label)
+
+
+_COMMON_TOO = word_set(
+    "more left rather best good nice cash job jobs born set major key early begin said west"
+)
+
+
+def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
+    """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
+    if all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run) and not _has_title(text, run):
+        return
+    piece: list[Word] = []
+    is_shouted = len(run) > 3 and any(key_of(word) in FUNCTION_WORDS for word in run[1:-1])
+    for index, word in enumerate(run):
+        key = key_of(word)
+        is_function = key in FUNCTION_WORDS and word.text.lower() not in PARTICLES
+        if word.sort is Sort.INITIAL:
+            is_function = (
+                is_function and not text.startswith(".", word.end) and (key == "i" or not piece or is_shouted)
+            )
+        elif key in _NAMES_TOO and not is_shouted:
+            is_function = not index and _opens_as_function_word(text, run)
+        if is_function or key in TITLES or (is_shouted and word.sort is Sort.PLAIN):
+            yield from _trimmed(text, piece)
+            piece = []
+        else:
+            piece.append(word)
+    yield from _trimmed(text, piece)
+
+
+def _has_title(text: str, run: list[Word]) -> bool:
+    lead = text[max(0, run[0].start - 5) : run[0].start]
+    return any(key_of(word) in TITLES for word in run[:-1]) or lead.lower().endswith(("r. ", "s. ", "x. "))
+
+
+def _opens_as_function_word(text: str, run: list[Word]) -> bool:
+    """Whether "Will" asks a question, as it does not in "Will Smith applied" or in a heading."""
+    slot = Slot(text, run[0].start, run[-1].end)
+    if not slot.opens_sentence:
+        return False
+    if len(run) == 1:
+        return key_of(run[0]) not in ("will", "may") or not (
+            slot.is_subject and slot.after[0] not in ("be", "have", "do")
+        )
+    if not slot.is_in_prose:
+        return False
+    return key_of(run[0]) in ("so", "to") or not (slot.is_subject or slot.after[0] in (",", "("))
+
+
+def _trimmed(text: str, words: list[Word]) -> Iterator[list[Word]]:
+    """Without the job titles at either end, and the verb or adverb that opens a sentence."""
+    while words and _is_lead_in(text, words):
+        words = words[1:]
+    if len(words) > 2 and is_role_word(words[-1]) and is_person_noun(key_of(words[-1])):
+        words = words[
+            : next(at for at, word in enumerate(words) if word.sort is Sort.PLAIN or word is words[-1])
+        ]
+    while words and key_of(words[-1]) in _NO_PART_OF_A_NAME:
+        words = words[:-1]
+    if words and not all(word.sort is Sort.INITIAL or word.folded in SUFFIXES for word in words):
+        yield words
+
+
+def _is_lead_in(text: str, words: list[Word]) -> bool:
+    first, key = words[0], key_of(words[0])
+    if is_role_word(first):
+        return not is_organisation(words)
+    if key.endswith("day") and first.sort is Sort.THING:
+        return True
+    if len(words) == 1 or first.sort not in (Sort.PLAIN, Sort.EITHER) or is_listed(first):
+        return False
+    slot = Slot(text, first.start, words[-1].end)
+    if not slot.opens_sentence:
+        return False
+    if first.sort is Sort.EITHER:
+        return (
+            key in dictionary().mostly_verbs
+            and slot.is_in_prose
+            and not slot.is_subject
+            and slot.after[0] != ","
+        )
+    if key in dictionary().verbs or key.endswith(("ly", "ed")) or len(words) > 2:
+        return True
+    return slot.is_in_prose and not slot.is_subject  # "Blessing Okafor applied", but "Regarding Wei, ...".
+
+
+def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Name | None:
+    if len(words) > _LONGEST_NAME or is_organisation(words):
+        return None
+    start, end = words[0].start, words[-1].end
+    slot = Slot(text, start, name_of(text, words).end)
+    introduced = introduction(slot)
+    if introduced.evidence is Evidence.CERTAIN:
+        words = _without_trailing_words(words)
+        is_brand = (slot.before[slot.before[0] == "."], words[0].folded) in _TITLED_THINGS
+        is_degree = text[max(0, start - 3) : start] == "MS " and not words[0].text.isupper()
+        return None if is_brand or is_degree else name_of(text, words, introduced.role)
+    if _may_head_a_cv(slot, words) and layout.is_heading(start, slot.end):
+        return name_of(text, words, Role.SUBJECT)
+    if not is_english:
+        return None
+    if introduced.evidence <= Evidence.WEAK and not _is_thing(words, Evidence.LIKELY):
+        if layout.is_speaker(start, end):
+            introduced = Introduction(Evidence.LIKELY, Role.BYSTANDER)
+        elif layout.is_listed_person(start, end) and (len(words) > 1 or not slot.after[0].isalpha()):
+            introduced = Introduction(Evidence.LIKELY, Role.SUBJECT)
+    if _is_thing(words, introduced.evidence) or not _is_enough(slot, words, introduced):
+        return None
+    return name_of(text, _without_trailing_words(words), introduced.role, introduced.label)
+
+
+_TITLED_THINGS = {("dr", "pepper"), ("dr", "martens")} | {
+    ("<mr>", product)
+    for product in word_set("word excel office access teams sql project outlook visio powerpoint")
+}
+
+
+def _without_trailing_words(words: list[Word]) -> list[Word]:
+    """Leave "Wei Chen" of "Wei Chen Monday" and of "Wei Chen MBA"."""
+    while len(words) > 1 and (words[-1].sort is Sort.THING or (len(words) > 2 and is_role_word(words[-1]))):
+        words = words[:-1]
+    return words
+
+
+def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
+    sorts = [word.sort for word in words]
+    if Sort.THING in sorts or sorts.count(Sort.PLAIN) > 1 or any(map(is_role_word, words)):
+        return False
+    if len(words) == 1:
+        return sorts == [Sort.NOVEL] and "@" in slot.after[:8]
+    is_town = slot.after[0] == "," and re.match(
+        r", [A-Z]{2}\b(?<!RN)(?<!MD)", slot.text[slot.end : slot.end + 5]
+    )
+    return not (is_town or _is_thing(words, Evidence.HUMAN))
+
+
+def _is_thing(words: list[Word], evidence: Evidence) -> bool:
+    """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
+    folded = [word.folded for word in words]
+    if words[0].sort is Sort.THING and folded[0] not in MONTHS:
+        return True
+    if len(words) > 1 and (
+        "_".join(folded) in dictionary().places or folded[0] in ("san", "los", "las", "new")
+    ):
+        return evidence < Evidence.HUMAN or not any(word.sort is Sort.NOVEL for word in words)
+    if evidence >= Evidence.HUMAN:
+        return False
+    if not THING_PHRASES.isdisjoint(pairwise(folded)) or tuple(folded) in THING_PHRASES:
+        return True
+    if not load_gender().public_surnames.isdisjoint(word.text.lower() for word in words):
+        return evidence < Evidence.LIKELY or len(words) == 1
+    if len(words) == 1 or evidence is Evidence.LIKELY:
+        return False
+    return folded[0] in BEFORE_A_PLACE or (folded[-1] in THINGS_OR_SURNAMES and words[-1].sort is Sort.PLAIN)
+
+
+def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
+    """The more ordinary the words, the more evidence it takes."""
+    if introduced.evidence is Evidence.AGAINST:
+        # "Confidence in Sarah Miller", but not "at John Lewis", "in Julia" or "the Sarah Miller award".
+        is_plain = is_listed(words[0]) and words[0].sort is Sort.NOVEL and not slot.qualifies_a_noun
+        return is_plain and slot.before[0] in ("in", "on", "a") and slot.is_in_prose
+    evidence = max(introduced.evidence, predication(slot))
+    sorts = [word.sort for word in words if word.sort is not Sort.INITIAL]
+    is_known = is_listed(words[0])
+    if len(words) == 1:
+        return evidence >= _needed_alone(slot, words[0], introduced)
+    if all(sort is Sort.PLAIN for sort in sorts):
+        return False
+    if not is_known and all(word.folded in lexicon().words for word in words):
+        return False  # a Black Muslim uncle
+    if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
+        return evidence >= Evidence.LIKELY or slot.is_in_prose
+    if Sort.NOVEL not in sorts:
+        return evidence >= (Evidence.HUMAN if Sort.PLAIN in sorts else Evidence.WEAK)
+    if Sort.PLAIN in sorts:
+        return evidence >= Evidence.LIKELY
+    is_asked_about = slot.is_subject or slot.after[0] == "'s" or slot.sentence[1].endswith("?")
+    return evidence >= Evidence.WEAK or (is_asked_about and slot.is_in_prose)
+
+
+def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
+    """The evidence that makes one word a name."""
+    is_abbreviation = word.text.isupper() and len(word.text) <= 5 and not "".join(slot.sentence).isupper()
+    is_demonym = slot.before[0] in ("am", "'m", "im", "is", "are") and _DEMONYM.search(word.folded)
+    if word.sort is Sort.PLAIN or (word.folded in MONTHS and slot.after[0][0].isdigit()):
+        return Evidence.CERTAIN
+    if word.folded in lexicon().words and not is_listed(word):  # Christian, Young
+        acts = slot.is_subject and not is_person_noun(slot.after[0])  # Not "our Black graduate".
+        return Evidence.HUMAN if acts or slot.after[0] == "'s" else Evidence.CERTAIN
+    if is_listed(word) and word.sort is Sort.NOVEL:
+        return Evidence.NONE if slot.is_in_prose or slot.text.strip(" .") == word.text else Evidence.LIKELY
+    if is_abbreviation or is_demonym:
+        return Evidence.CERTAIN
+    if word.sort is Sort.NOVEL:
+        # A sentence may open with a misspelt or foreign word, and "with" or "for" may lead to a product.
+        is_central = slot.is_subject or slot.after[0] == "'s" or slot.before[0] in _BEFORE_A_SUBJECT
+        has_pronoun = "<he>" in slot.after or "<him>" in slot.after
+        is_likely = is_central or (
+            not slot.opens_sentence and (has_pronoun or introduced.evidence is Evidence.WEAK)
+        )
+        return Evidence.WEAK if is_likely else Evidence.LIKELY
+    if not is_listed(word):
+        return (
+            Evidence.HUMAN
+            if word.sort is Sort.PLACE or not slot.opens_sentence or slot.is_subject
+            else Evidence.CERTAIN
+        )
+    if word.sort is Sort.PLACE:
+        return Evidence.WEAK if slot.is_subject or slot.before[0] in _BEFORE_A_SUBJECT else Evidence.LIKELY
+    if slot.opens_sentence and not (slot.is_subject or slot.after[0] in ("'s", "and", ":")):
+        return Evidence.HUMAN if slot.after[0] == "," else Evidence.CERTAIN
+    return Evidence.NONE if slot.is_in_prose else Evidence.LIKELY
+
+
+_BEFORE_A_SUBJECT = word_set("is was should would will can could does did has about keep let")
+
+
+def _may_be_listed(text: str, words: list[Word], link: str) -> bool:
+    slot = Slot(text, words[0].start, words[-1].end)
+    sorts = {word.sort for word in words}
+    if (
+        is_organisation(words)
+        or _is_thing(words, Evidence.LIKELY)
+        or slot.qualifies_a_noun
+        or Sort.PLAIN in sorts
+    ):
+        return False
+    if link.strip() == ",":  # Not "Ann Lee, Boston" or "Ann Lee, RN".
+        goes_on = slot.after[0] in (",", "and", "or") or len(words) > 1
+        return (
+            goes_on
+            and (slot.is_in_prose or slot.after[0] == ",")
+            and (len(words) > 1 or sorts == {Sort.NOVEL})
+            and not words[0].text.isupper()
+        )
+    return True

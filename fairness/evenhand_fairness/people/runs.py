@@ -1,0 +1,113 @@
+"""Runs of capitalised words: the shape of a name in any script, before anything says whose or what it is."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from evenhand_fairness.axes.axis import lexicon
+from evenhand_fairness.axes.english import word_set
+from evenhand_fairness.axes.gender import Kind, load_gender
+from evenhand_fairness.people.dictionary import dictionary
+from evenhand_fairness.people.things import THINGS, THINGS_OR_PEOPLE
+
+PARTICLES = word_set(
+    "de del della dela la le da das do dos di du van von der den ter ten bin binti bint ibn al el y af"
+)
+SUFFIXES = word_set("jr sr ii iii iv jnr snr")
+
+# The re module has no class for capitals. Arabic, Hebrew, Indic, Thai and East Asian letters count as such.
+_CAPITAL = "".join(letter for letter in map(chr, range(0x2000)) if letter.isupper())
+_CAPITAL += r"\u05d0-\u05ea\u0620-\u06d3\u0904-\u0e2e\u10d0-\u10ff\u1200-\u135a"
+_CAPITAL += r"\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f\u0900-\u0e4e])"
+_CLITIC = r"(?i:s|ll|d|ve|re|m|t)\b"
+# "Seo-ah" and "Chia-hao" are one word, and "Python-based" is not.
+_SYLLABLE = r"(?!led|run|like|only|era)[a-zà-ɏ]{1,5}\b(?<!ed)"
+_TAIL = rf"(?:['’](?!{_CLITIC}){_LETTER}++|-(?:[{_CAPITAL}]{_LETTER}*+|{_SYLLABLE}))*+"
+_WORD = rf"(?:(?:al|el|ben)-|d['’])?[{_CAPITAL}]{_LETTER}*+{_TAIL}"
+_ANY_CASE_WORD = rf"{_LETTER}++{_TAIL}"
+_NICKNAME = rf"""(?: ["“'(]{_WORD}["”')])?"""
+_BETWEEN = rf"(?:{_NICKNAME}[ \u00a0](?:(?:{'|'.join(sorted(PARTICLES))}) ){{0,2}}|(?<=\b[{_CAPITAL}])\. ?)"
+# A run never starts or ends inside an identifier, an address or a file's name.
+_RUN = re.compile(
+    rf"(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/){_WORD}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
+)
+_ANY_CASE_RUN = re.compile(rf"{_ANY_CASE_WORD}(?:{_BETWEEN}{_ANY_CASE_WORD}){{0,7}}(?![\w@]|\.[a-z]{{2}})")
+_WORDS = re.compile(_ANY_CASE_WORD)
+_PLAIN_LETTERS = str.maketrans(
+    {"ł": "l", "đ": "d", "ø": "o", "ı": "i", "ß": "ss", "æ": "ae", "ð": "d", "þ": "th", "’": "'"}
+)
+
+
+class Sort(Enum):
+    """What the dictionary says of a word. A listed first name is as novel as any other."""
+
+    NOVEL = auto()  # Oluwaseun, Sarah, Grafite
+    EITHER = auto()  # Baker, Rose, Sun
+    PLACE = auto()  # Austin, Jordan, and the products that bear a first name
+    THING = auto()  # Microsoft
+    PLAIN = auto()  # Senior, Blessing
+    INITIAL = auto()
+
+
+# A word and its counterpart of the other gender must be of one sort, or twins would be read differently.
+_GENDERED_SORTS = {Kind.NAME: Sort.NOVEL, Kind.NAME_OR_WORD: Sort.EITHER, Kind.NOUN_OR_SURNAME: Sort.EITHER}
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    text: str
+    folded: str
+    sort: Sort
+
+
+def fold(text: str) -> str:
+    """`text` in lower case and without accents, as a mail address would spell it."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.lower().translate(_PLAIN_LETTERS))
+    return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f")
+
+
+def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
+    for run in _RUN.finditer(text, start, end):
+        yield words_in(text, *run.span())
+
+
+def run_at(text: str, start: int, end: int) -> list[Word]:
+    """The words, in any letter case, that a name at `start` could have."""
+    run = _ANY_CASE_RUN.match(text, start, end)
+    return words_in(text, *run.span()) if run else []
+
+
+def words_in(text: str, start: int, end: int) -> list[Word]:
+    return [
+        Word(*word.span(), word[0], fold(word[0]), sort_of(word[0]))
+        for word in _WORDS.finditer(text, start, end)
+    ]
+
+
+def sort_of(word: str) -> Sort:
+    lower, words = word.lower(), dictionary()
+    if len(word) == 1 and word.isascii():
+        return Sort.INITIAL
+    if lower in THINGS:
+        return Sort.THING
+    if lower in THINGS_OR_PEOPLE:
+        return Sort.PLACE
+    if term := load_gender().terms.get(lower):
+        return _GENDERED_SORTS.get(term.kind, Sort.PLAIN)
+    if lower in words.ordinary:
+        return Sort.EITHER if lower in words.also_names else Sort.PLAIN
+    if lower in words.places:
+        return Sort.PLACE
+    if lower in lexicon().words:
+        return Sort.THING  # Hispanic, Muslim
+    if "-" in lower and all(
+        sort_of(part) in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for part in word.split("-")
+    ):
+        return Sort.PLAIN
+    return Sort.NOVEL
