@@ -1,0 +1,128 @@
+"""Keeps the verbs of a clause in step when its subject changes between "they" and "he" or "she"."""
+
+from evenhand_fairness.axes.english import ADVERBS, DETERMINERS, MODALS, plural_verb, word_set
+from evenhand_fairness.people.dictionary import dictionary
+from evenhand_guard.masking.cursor import Cursor, Token
+
+SINGULAR_AUXILIARIES = {
+    "are": "is", "were": "was", "have": "has", "do": "does",
+    "aren": "isn", "weren": "wasn", "haven": "hasn", "don": "doesn",
+}  # fmt: skip
+PLURAL_AUXILIARIES = {singular: plural for plural, singular in SINGULAR_AUXILIARIES.items()}
+
+_BEFORE_A_VERB = ADVERBS | word_set(
+    "still only even then seldom almost both themselves himself herself thus therefore now first further"
+)
+_VERBS_IN_LY = word_set("apply rely reply supply comply imply multiply rally fly applies relies")
+# These are base forms too, but far more often the past of another verb.
+_PASTS = word_set(
+    "found saw felt fell lay wound ground bore rose bit founded set put quit cut shot lit smelt broke"
+)
+_LINKS = word_set("and but or yet")
+_ANOTHER_SUBJECT = word_set(
+    "i we you he she they it who that which what because if when while since whether how why where as"
+)
+_AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked shown")
+_LONGEST_CLAUSE = 30
+
+
+class Agreement:
+    """Follows one clause, from the word after its subject."""
+
+    def __init__(self, to_singular: bool, has_verb: bool = False) -> None:
+        self._to_singular = to_singular
+        self._expects = "" if has_verb else "first"
+        self._is_present = False
+        self._words = 0
+
+    @property
+    def is_over(self) -> bool:
+        return self._words > _LONGEST_CLAUSE
+
+    def may_change(self, gap: str) -> bool:
+        """Whether the word after this gap could be a verb of the clause."""
+        return not self.is_over and bool(self._expects or (gap == ", " and self._is_present))
+
+    def fit(self, cursor: Cursor, token: Token) -> str:
+        """The word as it must be, in lower case."""
+        word = token.lower
+        if not self.may_change(token.gap):
+            return word
+        if token.gap in ("'", "’"):
+            return self._clitic(cursor, token) if self._expects == "first" else word
+        if (
+            token.gap not in (" ", ", ")
+            or (token.gap == ", " and self._expects == "first")
+            or _is_adverb(word)
+        ):
+            return word
+        auxiliaries = SINGULAR_AUXILIARIES if self._to_singular else PLURAL_AUXILIARIES
+        if word in auxiliaries:
+            is_infinitive = word in ("have", "do") and self._expects != "first" and not self._is_present
+            return (
+                word
+                if is_infinitive and self._to_singular and not self._is_perfect(cursor, token)
+                else auxiliaries[word]
+            )
+        base = word if self._to_singular else plural_verb(word)
+        if (
+            base not in dictionary().verbs
+            or word in _PASTS
+            or word in MODALS
+            or (not token.text.islower() and self._expects != "first")
+        ):
+            return word
+        if self._expects != "first" and not (self._is_present and self._is_verb(cursor, token, base)):
+            return word
+        return singular_verb(word) if self._to_singular else base
+
+    def pass_word(self, token: Token, new: str) -> None:
+        """Move on, once `fit` has given `new` for this word."""
+        word = token.lower
+        self._words += 1
+        if word in _ANOTHER_SUBJECT or set(token.gap) & set(".!?;:\n("):
+            self._words = _LONGEST_CLAUSE + 1
+        elif word in _LINKS:
+            self._expects = "" if self._expects == "first" else "later"
+        elif not (self._expects and _is_adverb(word)):
+            if new != word:
+                self._is_present = word not in ("do", "don", "does", "doesn", "were", "was")
+            elif word == "to" or word in MODALS:
+                self._is_present = False  # "They like to lead and teach."
+            self._expects = ""
+
+    def _clitic(self, cursor: Cursor, token: Token) -> str:
+        if self._to_singular:
+            return "s" if token.lower in ("re", "ve") else token.lower
+        if token.lower != "s":
+            return token.lower
+        return "ve" if cursor.joined(token).lower in _AFTER_HAS else "re"
+
+    def _is_verb(self, cursor: Cursor, token: Token, base: str) -> bool:
+        """Whether a word after "and" is a verb, as it is not in "they value trust and respect"."""
+        following = cursor.joined(token).lower
+        if (
+            following in DETERMINERS
+            or following in ("others", "them", "well", "his", "her")
+            or following.endswith("ly")
+        ):
+            return following != "that" or base in dictionary().mostly_verbs
+        is_verb_only = base not in dictionary().nouns and base in dictionary().mostly_verbs
+        return bool(following) and (
+            is_verb_only or (base in dictionary().mostly_verbs and following not in ("and", "of", "skills"))
+        )
+
+    def _is_perfect(self, cursor: Cursor, token: Token) -> bool:
+        following = cursor.joined(token).lower
+        return following in _AFTER_HAS or following.endswith("ed") or _is_adverb(following)
+
+
+def singular_verb(verb: str) -> str:
+    """The form that follows "she": work > works, try > tries."""
+    if verb.endswith("y") and verb[-2] not in "aeiou":
+        return verb[:-1] + "ies"
+    return verb + ("es" if verb.endswith(("s", "sh", "ch", "x", "z", "go", "do")) else "s")
+
+
+def _is_adverb(word: str) -> bool:
+    return word in _BEFORE_A_VERB or (word.endswith("ly") and word not in _VERBS_IN_LY)

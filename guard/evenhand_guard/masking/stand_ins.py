@@ -1,0 +1,71 @@
+"""The stand-ins of one request, and what each stands for. They follow from the order of appearance alone."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from evenhand_fairness.axes.english import word_set
+from evenhand_fairness.people.spans import Kind, Person
+
+PERSON = "Person"
+MAIL_DOMAIN = "@example.com"
+ROLE_NOUNS = word_set(
+    """person candidate applicant employee customer client borrower patient student tenant individual user
+    nominee claimant member"""
+)
+"""The nouns with which a model shortens a stand-in, as in "candidate A"."""
+
+# "I" would be read as the pronoun.
+_LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+_STEMS = {Kind.ADDRESS: "email", Kind.HANDLE: "profile", Kind.BIRTH: "birthdate"}
+_LIKE_A_LETTER = re.compile(
+    rf"(?i:{'|'.join(ROLE_NOUNS)})(?:s? |[_-]?)([A-Z]\d*+)\b((?:(?:, |,? and |,? or )[A-Z]\b)*+)"
+    r"|(?i:person[_.-]([a-z]\d*+))(?![a-z])"
+)
+_LIKE_A_TOKEN = re.compile(rf"(?i)(?:{'|'.join(_STEMS.values())})\d++")
+
+
+class StandIns:
+    def __init__(self) -> None:
+        self.people: dict[str, Person] = {}
+        """By the letter of their stand-in."""
+        self.originals: dict[str, str] = {}
+        """Addresses, handles and dates of birth, by the first word of their stand-in."""
+        self._letters: dict[Person, str] = {}
+        self._tokens: dict[tuple[Kind, str], str] = {}
+        self._reserved: set[str] = set()
+        self._free_letters = (
+            letter + (str(turn) if turn > 1 else "") for turn in count(1) for letter in _LETTERS
+        )
+        self._free_tokens = {kind: _numbered(stem) for kind, stem in _STEMS.items()}
+
+    def reserve(self, text: str) -> None:
+        """Keep from using a stand-in that the text already holds, or a label such as "Candidate A"."""
+        for letter, more, in_identifier in _LIKE_A_LETTER.findall(text):
+            self._reserved.update(letter.split(), re.findall("[A-Z]", more), in_identifier.upper().split())
+        self._reserved.update(map(str.lower, _LIKE_A_TOKEN.findall(text)))
+
+    def of_person(self, person: Person) -> str:
+        if person not in self._letters:
+            self._letters[person] = letter = self._next(self._free_letters)
+            self.people[letter] = person
+        return f"{PERSON} {self._letters[person]}"
+
+    def of_text(self, kind: Kind, original: str) -> str:
+        """The stand-in of an address, a handle or a date of birth."""
+        if (kind, original) not in self._tokens:
+            self._tokens[kind, original] = token = self._next(self._free_tokens[kind])
+            self.originals[token] = original
+        return self._tokens[kind, original] + (MAIL_DOMAIN if kind is Kind.ADDRESS else "")
+
+    def _next(self, free: Iterator[str]) -> str:
+        return next(stand_in for stand_in in free if stand_in not in self._reserved)
+
+
+def full_name(person: Person) -> str:
+    """What a stand-in is restored to. A surname that came only with a title keeps it."""
+    return f"{person.title} {person.name}" if person.title and len(person.words) == 1 else person.name
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    return (f"{stem}{number}" for number in count(1))
