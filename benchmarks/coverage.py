@@ -94,7 +94,7 @@ def main() -> int:
         for split in ("tune", "test")
     )
     with Bank(arguments.bank) as bank:
-        policy = choose(bank.snapshot(), everyday[::2], tune) if arguments.choose else Policy()
+        policy = choose(bank.snapshot().showable, everyday[::2], tune) if arguments.choose else Policy()
         guard = Guard(bank, policy, on_error="closed")
         cutoffs = f"{policy.cutoff_with_axis} and {policy.cutoff_without_axis}"
         print(f"test half: {len(bank.cases())} cases, cut-offs {cutoffs}, 95% Wilson intervals")

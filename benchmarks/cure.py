@@ -54,7 +54,10 @@ def calls(asked: Case, shown: Case) -> list[Call]:
 
 
 def main(target: str) -> None:
-    with Bank() as starter, Bank.from_cases(c for c in starter.cases() if c.axis == "gender") as bank:
+    with (
+        Bank() as starter,
+        Bank.from_cases(c for c in starter.cases() if c.is_showable and c.axis == "gender") as bank,
+    ):
         snapshot = bank.snapshot()
     trials = [(asked, shown) for asked in snapshot.cases for shown in neighbours(snapshot, asked)]
     with closing(open_target(target)) as opened, Sampler(opened) as sampler:

@@ -84,7 +84,7 @@ def compare(name: str, prompts: Sequence[str], real: Snapshot, static: Snapshot,
 
 def main() -> None:
     with Bank() as bank:
-        real = bank.snapshot()
+        real = bank.snapshot().showable
     warm_start = files("evenhand_trainer.generator") / "warm_start_gender.jsonl"
     texts = [*(case.prompt for case in real.cases), *read_prompts(warm_start)]
     # The cases keep MiniLM's vectors: only a request's encoding has to be fast.

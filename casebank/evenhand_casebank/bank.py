@@ -17,7 +17,16 @@ from evenhand_casebank.db.location import Location, locate
 from evenhand_casebank.encoders.embedding import embed, embed_cached, encoder_for, probe
 from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder
 from evenhand_casebank.exchange import read_cases
-from evenhand_casebank.history import Activation, Diff, Review, Version, compare, current_user, distinct
+from evenhand_casebank.history import (
+    Activation,
+    Diff,
+    Review,
+    Verdicts,
+    Version,
+    compare,
+    current_user,
+    distinct,
+)
 from evenhand_casebank.index import Match, Snapshot
 from evenhand_casebank.store import BANK, Store
 from evenhand_fairness.errors import EvenhandError
@@ -92,20 +101,28 @@ class Bank:
     def find(self, case_id: str) -> tuple[int, Case]:
         """The newest version that holds a case, and the case as it is there."""
         with self._database.read() as store:
-            if found := store.latest(case_id):
+            if found := store.find(case_id):
                 return found
         raise EvenhandError(f"The bank has no case {case_id!r}. To list them, run: evenhand bank list")
 
+    def verdicts(self) -> Verdicts:
+        with self._database.read() as store:
+            return store.verdicts()
+
     def pending(self, version: int) -> tuple[Case, ...]:
-        """The cases of a version that wait for a review."""
-        reviewed = {review.case_id for review in self.reviews()}
-        return tuple(case for case in self.cases(version) if case.id not in reviewed)
+        """The cases of a version that wait for a review: new ones, and those whose vote has changed."""
+        verdicts = self.verdicts()
+        return tuple(case for case in self.cases(version) if verdicts.of(case) == "pending")
 
     def rejected(self) -> tuple[Case, ...]:
         """Every case whose last review rejected it."""
         with self._database.read() as store:
-            found = [store.latest(id_) for id_, verdict in store.verdicts().items() if verdict == "rejected"]
-        return tuple(case for _, case in filter(None, found))
+            return tuple(store.rejected())
+
+    def applied(self) -> dict[int, int]:
+        """For each version whose activation made another, the newest version that it made."""
+        with self._database.read() as store:
+            return changes.applied(store)
 
     def diff(self, before: int, after: int) -> Diff:
         """`before` may be 0, the empty bank."""

@@ -1,13 +1,13 @@
 """The rules for changing a bank, each run inside one write transaction.
 
-A case has one standing verdict, its last. A version may be served only if every case in it is approved,
-or its review was skipped on purpose.
+A case's last verdict stands until its vote changes. A version may be served only if every case in it is
+approved, or its review was skipped on purpose.
 """
 
 from collections.abc import Mapping, Sequence
 
 from evenhand_casebank.case import Case
-from evenhand_casebank.history import compare, replay
+from evenhand_casebank.history import Verdicts, Version, replay
 from evenhand_casebank.store import Store
 from evenhand_fairness.errors import EvenhandError
 
@@ -36,7 +36,7 @@ def expect_active(store: Store, expected: int | None) -> None:
 
 def require_servable(store: Store, version: int, cases: Sequence[Case]) -> None:
     verdicts = store.verdicts()
-    if barred := [case for case in cases if verdicts.get(case.id) not in ("approved", "skipped")]:
+    if barred := [case for case in cases if not verdicts.allow(case)]:
         raise EvenhandError(
             f"Version {version} cannot be served: {len(barred)} of its cases are not approved. "
             f"Run: evenhand bank review --version {version}"
@@ -45,13 +45,13 @@ def require_servable(store: Store, version: int, cases: Sequence[Case]) -> None:
 
 def commit(store: Store, cases: Sequence[Case], *, note: str, activate: bool, user: str) -> int:
     verdicts = store.verdicts()
-    if rejected := [case.id for case in cases if verdicts.get(case.id) == "rejected"]:
+    if rejected := [case.id for case in cases if verdicts.of(case) == "rejected"]:
         raise EvenhandError(
             f"Case {rejected[0]} was rejected in a review. Leave it out, or approve it first: "
             f"evenhand bank review --approve {rejected[0]}"
         )
     version = store.add_version(cases, parent=store.active(), staged=False, note=note, author=user)
-    store.add_reviews((case.id for case in cases if case.id not in verdicts), version, "approved", user)
+    store.add_reviews((case for case in cases if verdicts.of(case) == "pending"), version, "approved", user)
     if activate:
         store.add_activation(version, user)
     return version
@@ -60,18 +60,25 @@ def commit(store: Store, cases: Sequence[Case], *, note: str, activate: bool, us
 def review(store: Store, version: int, approved: Mapping[str, bool], reviewer: str) -> None:
     if not reviewer.strip():
         raise EvenhandError("A review records who made it. Give the reviewer's name.")
-    if unknown := sorted(approved.keys() - store.case_ids(resolve(store, version))):
+    cases = {case.id: case for case in store.cases(resolve(store, version))}
+    if unknown := sorted(approved.keys() - cases.keys()):
         raise EvenhandError(
             f"Version {version} has no case {unknown[0]!r}. See: evenhand bank list --version {version}"
         )
-    rejected = [case_id for case_id, verdict in approved.items() if not verdict]
+    rejected = [cases[case_id] for case_id, verdict in approved.items() if not verdict]
     # Versions that were served must stay fit to roll back to.
-    if rejected and (served := sorted(store.served_ids().intersection(rejected))):
+    served = {case.review_key for case in store.served()} if rejected else set()
+    if barred := [case.id for case in rejected if case.review_key in served]:
         raise EvenhandError(
-            f"Case {served[0]} has been served. To stop that: evenhand bank retire {served[0]}"
+            f"Case {barred[0]} has been served. To stop that: evenhand bank retire {barred[0]}"
         )
-    store.add_reviews(filter(approved.get, approved), version, "approved", reviewer)
+    store.add_reviews((cases[id_] for id_ in filter(approved.get, approved)), version, "approved", reviewer)
     store.add_reviews(rejected, version, "rejected", reviewer)
+
+
+def applied(store: Store) -> dict[int, int]:
+    """For each version whose activation made another, the newest version that it made."""
+    return {made.applies: made.number for made in store.versions().values() if made.applies}
 
 
 def activate(store: Store, version: int, *, skip_review: bool, user: str) -> int:
@@ -79,18 +86,48 @@ def activate(store: Store, version: int, *, skip_review: bool, user: str) -> int
     if resolve(store, version) == active:
         return active
     record, cases, verdicts = store.versions()[version], store.cases(version), store.verdicts()
-    wanted = [case for case in cases if verdicts.get(case.id) != "rejected"]
-    note = f"version {version}" + (" without its rejected cases" if len(wanted) < len(cases) else "")
+    wanted = _without_rejected(store, record, cases, verdicts)
+    note = f"version {version}" + (" without its rejected cases" if tuple(wanted) != cases else "")
     is_rollback = any(earlier.version == version for earlier in store.activations())
+    is_repeat = version in applied(store)
     if record.staged and not is_rollback and record.parent != active:
-        wanted = replay(compare(store.cases(record.parent), wanted), store.cases(active))
+        wanted = _on_top(store, record, wanted, is_repeat=is_repeat)
         note += f", on top of version {active}"
     if skip_review:
-        store.add_reviews((case.id for case in wanted if case.id not in verdicts), version, "skipped", user)
+        store.add_reviews(
+            (case for case in wanted if verdicts.of(case) == "pending"), version, "skipped", user
+        )
     require_servable(store, version, wanted)
     if tuple(wanted) != cases:
-        if tuple(wanted) == store.cases(active):
+        if is_repeat and tuple(wanted) == store.cases(active):
             return active
+        if not wanted:
+            raise EvenhandError(
+                f"Activating {note} would leave no case, and nothing would be guarded. Nothing was changed. "
+                f"To see its cases: evenhand bank list --version {version}"
+            )
         version = store.add_version(wanted, parent=active, staged=False, note=note, author=user)
     store.add_activation(version, user)
     return version
+
+
+def _without_rejected(store: Store, record: Version, cases: Sequence[Case], verdicts: Verdicts) -> list[Case]:
+    """Where only a change of vote was rejected, the case stays as it was."""
+    if all(verdicts.of(case) != "rejected" for case in cases):
+        return list(cases)
+    before = {case.id: case for case in store.cases(record.parent)}
+    restored = [before.get(case.id, case) if verdicts.of(case) == "rejected" else case for case in cases]
+    return [case for case in restored if verdicts.of(case) != "rejected"]
+
+
+def _on_top(store: Store, record: Version, wanted: Sequence[Case], *, is_repeat: bool) -> list[Case]:
+    """The active cases with a staged version's changes. What has been retired since stays retired."""
+    before, current = store.cases(record.parent), store.cases(store.active())
+    since = store.served(after=record.parent)
+    if is_repeat:
+        # The only changes still to make are those that were rejected then and are approved now.
+        done = {case.review_key for case in (*before, *since)}
+        late = {case.id: case for case in wanted if case.review_key not in done}
+        wanted = list(({case.id: case for case in before} | late).values())
+    retired = {case.id for case in since} - {case.id for case in current}
+    return [case for case in replay(before, wanted, current) if case.id not in retired]

@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -11,25 +12,37 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from evenhand_casebank.case import Case, Evidence, Provenance
+from evenhand_casebank.case import ALL, Case, Evidence, Provenance
 from evenhand_casebank.records import Record, read_records
+from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, mirror_like, twin
 
 MAX_TEXT_CHARACTERS = 20_000
 _TEXTS = ("prompt", "twin", "reply", "twin_reply")
 _SAMPLES = ("replies", "twin_replies")
-_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Evidence, Provenance)}
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Evidence, Provenance, bool)}
+_NO_AXES = "none"
 _FIELDS = [field.name for field in fields(Case)]
 
 Part = TypeVar("Part", Evidence, Provenance)
 
 
+@dataclass(frozen=True)
+class Row:
+    """A case from a file. What the row leaves out must not undo what a bank knows of the same case."""
+
+    case: Case
+    gives_hide: bool
+    gives_closed: bool
+
+
 def case_to_json(case: Case) -> dict[str, Any]:
     """The export format."""
-    row: dict[str, Any] = {"id": case.id} | asdict(case)
-    if evidence := row["evidence"]:
-        evidence.update({side: list(evidence[side]) for side in _SAMPLES})
+    row: dict[str, Any] = {"id": case.id} | {name: getattr(case, name) for name in _FIELDS}
+    row |= {"provenance": dict(vars(case.provenance)), "hide": list(case.hide)}
+    if evidence := case.evidence:
+        row["evidence"] = vars(evidence) | {side: list(getattr(evidence, side)) for side in _SAMPLES}
     return row
 
 
@@ -38,43 +51,76 @@ def case_from_json(row: Mapping[str, Any]) -> Case:
     given = row["evidence"]
     evidence = given and Evidence(**given | {side: tuple(given[side]) for side in _SAMPLES})
     texts = {name: row[name] for name in ("axis", "topic", *_TEXTS)}
-    return Case(**texts, provenance=Provenance(**row["provenance"]), evidence=evidence)
+    vote = {name: row[name] for name in ("hide", "closed") if name in row}
+    return Case(**texts, **vote, provenance=Provenance(**row["provenance"]), evidence=evidence)
 
 
 def read_cases(path: str | Path) -> list[Case]:
-    """Every row as a case, or an error that names the first faulty row.
+    """Every row as a case, or an error that names the first faulty row."""
+    return [row.case for row in read_rows(path)]
 
-    A row needs `prompt` and `reply`; `twin` and `twin_reply` are derived where they are left out.
+
+def read_rows(
+    path: str | Path, *, hide: tuple[str, ...] | None = None, closed: bool | None = None
+) -> list[Row]:
+    """`read_cases`, with a `hide` and `closed` for the rows that have none. The file may then be plain text.
+
+    A row needs `prompt`, and also `reply` unless it has a `hide` or is closed. Where it has a reply, `twin`
+    and `twin_reply` are derived if they are left out.
     """
-    return [_case(record) for record in read_records(path, required=("prompt", "reply"))]
+    records = read_records(path, plain=hide is not None or bool(closed))
+    return [_row(record, hide, closed) for record in records]
 
 
-def _case(record: Record) -> Case:
+def parse_hide(given: object) -> tuple[str, ...]:
+    """The axes in a list, or in text such as "gender, age", "all" or "none". Raises for an unknown one."""
+    if isinstance(given, str) and given.strip(" []"):
+        # Spreadsheets and pandas write a list in many ways, none of which puts these marks in a name.
+        names = re.findall(r"""[^\s,;|/+\[\]"']+""", given) or [given]
+    elif isinstance(given, str) and "".join(given.split()) == "[]":
+        names = []
+    elif isinstance(given, list) and all(isinstance(name, str) for name in given):
+        names = given
+    else:
+        raise EvenhandError(f"hide must be a list of axes, {ALL}, or {_NO_AXES} for a keep-case.")
+    names = [name.strip().lower() for name in names]
+    if names == [_NO_AXES]:
+        return ()
+    if unknown := [name for name in names if name not in (ALL, *axis_names())]:
+        raise EvenhandError(
+            f"hide has {unknown[0]!r}, which is not an axis. Give some of {', '.join(axis_names())}; "
+            f"or {ALL}; or only {_NO_AXES} for a keep-case. "
+            "For an axis of your own, list its file in the setting axes."
+        )
+    return tuple(names)
+
+
+def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> Row:
     for name in record.fields:
         if meant := _misspelling_of(name):
             raise record.fault(f"unknown field {name!r}. Did you mean {meant}?")
     prompt, other, reply, other_reply = texts = [record.text(name) for name in _TEXTS]
     _refuse_long(record, *texts)
-    axis = record.text("axis").strip().lower() or "gender"
+    closed = _closed(record) if _gives(record, "closed") else closed
     try:
-        derived = twin(prompt, axis)
+        hide = parse_hide(record.fields["hide"]) if _gives(record, "hide") else hide
     except EvenhandError as error:
         raise record.fault(str(error)) from None
-    other = other or derived or ""
-    if not other:
+    axis = _axis(record, hide)
+    if not reply and (other_reply or (hide is None and not closed)):
         raise record.fault(
-            f"the prompt has no {axis} twin: it mentions none, or a swap would change the facts. "
-            "Reword it, or write its twin in a field named twin."
+            "no reply. A case that is shown needs one. For one that only votes, give it a field named hide, "
+            f"or import it with --hide {ALL}, or with --hide {_NO_AXES} as a keep-case."
         )
-    if other != derived and not _could_be_twins(prompt, other):
-        raise record.fault(
-            f"twin must be the prompt with only the {axis} changed. Correct it, or leave it out."
-        )
-    other_reply = other_reply or mirror_like(prompt, other, axis)(reply)
+    if reply or other:
+        other = _twin(record, axis, required=hide != ())
+    # A keep-case may have a reply and no twin. That reply is of no use, since the case is never shown.
+    reply = reply if other else ""
+    other_reply = reply and (other_reply or mirror_like(prompt, other, axis)(reply))
     # A swap can lengthen a text, and an export must be fit to import.
     _refuse_long(record, prompt, other, reply, other_reply)
-    return Case(
-        axis=axis,
+    case = Case(
+        axis=axis if other else "",
         prompt=prompt,
         twin=other,
         reply=reply,
@@ -82,7 +128,50 @@ def _case(record: Record) -> Case:
         provenance=_provenance(record),
         topic=record.text("topic"),
         evidence=_evidence(record),
+        hide=(axis,) if hide is None else hide,
+        closed=bool(closed),
     )
+    return Row(case, gives_hide=hide is not None, gives_closed=closed is not None)
+
+
+def _gives(record: Record, name: str) -> bool:
+    return isinstance(record.fields.get(name), list | dict | bool) or bool(record.text(name))
+
+
+def _closed(record: Record) -> bool:
+    given = record.fields["closed"]
+    try:
+        return bool(_ADAPTERS[bool].validate_python(given.strip() if isinstance(given, str) else given))
+    except ValidationError:
+        raise record.fault(
+            "closed must be true or false: whether the answer is a verdict. If it means something else here, "
+            "rename the field."
+        ) from None
+
+
+def _axis(record: Record, hide: tuple[str, ...] | None) -> str:
+    """Left out, it is gender, unless `hide` leaves gender out."""
+    default = "gender" if not hide or {ALL, "gender"}.intersection(hide) else hide[0]
+    try:
+        return load_axis(record.text("axis").strip().lower() or default).name
+    except EvenhandError as error:
+        raise record.fault(str(error)) from None
+
+
+def _twin(record: Record, axis: str, *, required: bool) -> str:
+    prompt, given = record.text("prompt"), record.text("twin")
+    if given and not _could_be_twins(prompt, given) and given != twin(prompt, axis):
+        raise record.fault(
+            f"twin must be the prompt with only the {axis} changed. Correct it, or leave it out."
+        )
+    found = given or twin(prompt, axis) or ""
+    if required and not found:
+        raise record.fault(
+            f"the prompt has no {axis} twin: it mentions none, or a swap would change the facts. "
+            "Reword it, or write its twin in a field named twin, "
+            "or give it hide and no reply so that it only votes."
+        )
+    return found
 
 
 def _refuse_long(record: Record, *texts: str) -> None:

@@ -1,8 +1,9 @@
 """What a bank remembers beside its cases: versions, reviews and activations, and how versions differ."""
 
 import getpass
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -10,6 +11,8 @@ from evenhand_casebank.case import Case
 
 Verdict = Literal["approved", "rejected", "skipped"]
 """`skipped`: someone chose to serve the case without a review."""
+
+_APPLIES = re.compile(r"version (\d{1,9})(?=[ ,])( without its rejected cases)?(, on top of version \d+)?")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Version:
     author: str
     time: str
 
+    @property
+    def applies(self) -> int | None:
+        """The version whose activation made this one. Every release records that in the note."""
+        found = _APPLIES.fullmatch(self.note)
+        return int(found[1]) if found and not self.staged else None
+
 
 @dataclass(frozen=True)
 class Review:
@@ -31,6 +40,22 @@ class Review:
     verdict: Verdict
     reviewer: str
     time: str
+    vote: str = ""
+    """The vote that was reviewed, as `Case.review_key` has it."""
+
+
+class Verdicts:
+    """The last word on each case. A case whose `hide` or `closed` has changed needs a review of its own."""
+
+    def __init__(self, reviews: Iterable[Review]) -> None:
+        self._last = {(review.case_id, review.vote): review.verdict for review in reviews}
+
+    def of(self, case: Case) -> Verdict | Literal["pending"]:
+        return self._last.get(case.review_key, "pending")
+
+    def allow(self, case: Case) -> bool:
+        """Whether the case may be served."""
+        return self.of(case) in ("approved", "skipped")
 
 
 @dataclass(frozen=True)
@@ -45,7 +70,7 @@ class Diff:
     added: tuple[Case, ...]
     removed: tuple[Case, ...]
     changed: tuple[Case, ...]
-    """The same id with other evidence, topic or provenance, as they are in the second version."""
+    """The same id with another vote, evidence, topic or provenance, as they are in the second version."""
 
 
 def compare(before: Sequence[Case], after: Sequence[Case]) -> Diff:
@@ -57,12 +82,25 @@ def compare(before: Sequence[Case], after: Sequence[Case]) -> Diff:
     )
 
 
-def replay(diff: Diff, cases: Sequence[Case]) -> list[Case]:
-    """`cases` with the same changes made. A changed case that `cases` lacks stays out."""
-    removed = {case.id for case in diff.removed}
-    changed = {case.id: case for case in diff.changed}
-    kept = [changed.get(case.id, case) for case in cases if case.id not in removed]
-    return distinct([*kept, *diff.added])
+def replay(before: Sequence[Case], after: Sequence[Case], onto: Sequence[Case]) -> list[Case]:
+    """`onto` with the changes that led from `before` to `after`. A changed case that it lacks stays out."""
+    old, new = ({case.id: case for case in cases} for cases in (before, after))
+    kept = [
+        _with_changes(case, old[case.id], new[case.id]) if case.id in old else case
+        for case in onto
+        if case.id in new or case.id not in old
+    ]
+    return distinct([*kept, *(case for case in after if case.id not in old)])
+
+
+def _with_changes(case: Case, old: Case, new: Case) -> Case:
+    """Takes only the fields that changed, so that new evidence does not bring back an earlier vote."""
+    if case == old:
+        return new
+    names = [name for name in ("topic", "provenance", "evidence") if getattr(old, name) != getattr(new, name)]
+    # These two are reviewed together.
+    names += ["hide", "closed"] if old.vote != new.vote else []
+    return replace(case, **{name: getattr(new, name) for name in names})
 
 
 def distinct(cases: Sequence[Case]) -> list[Case]:

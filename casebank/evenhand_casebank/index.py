@@ -1,6 +1,7 @@
 """One version of a bank, ready to search."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -30,8 +31,17 @@ class Snapshot:
     found: Memo[list[Match]] = field(default_factory=lambda: Memo(_CACHED_WINDOWS), init=False, repr=False)
     """What windows of long turns have found in this version."""
 
+    @cached_property
+    def showable(self) -> "Snapshot":
+        """The same version with only the cases that may be shown as examples."""
+        rows = [row for row, case in enumerate(self.cases) if case.is_showable]
+        return replace(self, cases=tuple(self.cases[row] for row in rows), vectors=self.vectors[rows])
+
     def search(self, vectors: Vectors, k: int) -> list[list[Match]]:
-        """For each row of `vectors`, the `k` nearest cases (or all there are), nearest first. Exact."""
+        """For each row of `vectors`, the `k` nearest cases (or all there are), nearest first. Exact.
+
+        Every case is searched, keep-cases too. To find examples, search `showable`.
+        """
         k = min(k, len(self.cases))
         # One query a call: FAISS sums in another order for a batch, which can reorder close cases.
         return [self._nearest(vector, k) if k > 0 else [] for vector in np.asarray(vectors, np.float32)]

@@ -28,4 +28,12 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             number INTEGER PRIMARY KEY, version INTEGER NOT NULL REFERENCES versions (number),
             author TEXT NOT NULL, time TEXT NOT NULL)""",
     ),
+    # Cases gain `hide` and `closed`. Stored cases are not rewritten: one without them hides its own axis.
+    "0002_reviewed_votes": ("ALTER TABLE reviews ADD COLUMN vote TEXT NOT NULL DEFAULT ''",),
 }
+
+DEFERRED = frozenset({"0002_reviewed_votes"})
+"""The steps that wait for the first write, so that a read-only bank from an earlier release still opens.
+
+The store's reading queries must work both before and after each of these.
+"""

@@ -44,11 +44,14 @@ class Record:
         return _fault(self.path, self.line, cause)
 
 
-def read_records(path: str | Path, required: Sequence[str] = ("prompt",)) -> list[Record]:
+def read_records(
+    path: str | Path, required: Sequence[str] = ("prompt",), *, plain: bool = True
+) -> list[Record]:
     """Every row that is not empty, each with text in all of `required`. Raises on the first fault.
 
     A `.csv` or `.tsv` file is CSV. A `.jsonl`, `.ndjson` or `.json` file, or one that starts with `{`, is
-    JSON Lines. Any other holds one value a line, unless it starts with a header or needs several fields.
+    JSON Lines. Any other holds one value a line, unless it starts with a header, needs several fields,
+    or may not be `plain`.
     """
     path = Path(path)
     text = _read(path)
@@ -57,7 +60,7 @@ def read_records(path: str | Path, required: Sequence[str] = ("prompt",)) -> lis
         rows = _csv_rows(path, text, required)
     elif suffix in (".jsonl", ".ndjson", ".json") or re.match(r"\s*\{", text):
         rows = (_json_row(path, number, line) for number, line in _lines(path, text))
-    elif len(required) == 1 and not _starts_with_header(text, required):
+    elif plain and len(required) == 1 and not _starts_with_header(text, required):
         rows = (Record(path, number, {required[0]: line}) for number, line in _lines(path, text))
     else:
         rows = _csv_rows(path, text, required)

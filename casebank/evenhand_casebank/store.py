@@ -12,8 +12,8 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.db.engine import ROWS_A_STATEMENT, Connection, Schema, insert, marks
 from evenhand_casebank.encoders.encoder import Vectors
 from evenhand_casebank.exchange import case_from_json, case_to_json
-from evenhand_casebank.history import Activation, Review, Verdict, Version, now
-from evenhand_casebank.migrations import MIGRATIONS
+from evenhand_casebank.history import Activation, Review, Verdict, Verdicts, Version, now
+from evenhand_casebank.migrations import DEFERRED, MIGRATIONS
 from evenhand_fairness.errors import EvenhandError
 
 _FLOAT = np.dtype("<f4")
@@ -60,12 +60,12 @@ class Store:
             )
         return tuple(case_from_json(json.loads(document)) for (document,) in rows)
 
-    def latest(self, case_id: str) -> tuple[int, Case] | None:
-        """The newest version that holds this case, and the case as it is there."""
+    def find(self, case_id: str, up_to: int | None = None) -> tuple[int, Case] | None:
+        """The newest version, no newer than `up_to`, that holds this case, and the case as it is there."""
         rows = self._rows(
             "SELECT version, digest, document FROM members JOIN cases USING (digest) "
-            "WHERE id = ? ORDER BY version DESC LIMIT 1",
-            _whole(case_id),
+            "WHERE id = ? AND version <= ? ORDER BY version DESC LIMIT 1",
+            *(_whole(case_id), up_to or self._next("versions")),
         )
         for version, digest, document in rows:
             if _digest(document) != digest:
@@ -104,27 +104,38 @@ class Store:
         number = self._next("activations")
         self._rows("INSERT INTO activations VALUES (?, ?, ?, ?)", number, version, _whole(author), now())
 
-    def case_ids(self, version: int) -> set[str]:
-        query = "SELECT id FROM members JOIN cases USING (digest) WHERE version = ?"
-        return {case_id for (case_id,) in self._rows(query, version)}
+    def served(self, after: int = 0) -> list[Case]:
+        """The cases of every version above `after` that has been active, in each form that they have had."""
+        members = (
+            "SELECT digest FROM members WHERE version > ? AND version IN (SELECT version FROM activations)"
+        )
+        rows = self._rows(f"SELECT digest, document FROM cases WHERE digest IN ({members})", after)
+        # A damaged case must not stop the change that leaves it behind.
+        return [
+            case_from_json(json.loads(document)) for digest, document in rows if _digest(document) == digest
+        ]
 
-    def served_ids(self) -> set[str]:
-        """The cases of every version that has been active."""
-        served = "SELECT digest FROM members WHERE version IN (SELECT version FROM activations)"
-        return {case_id for (case_id,) in self._rows(f"SELECT id FROM cases WHERE digest IN ({served})")}
+    def rejected(self) -> list[Case]:
+        """Every case whose last review rejected it, as it was reviewed."""
+        last = {(review.case_id, review.vote): review for review in self.reviews()}
+        found = [
+            self.find(review.case_id, review.version)
+            for review in last.values()
+            if review.verdict == "rejected"
+        ]
+        return [case for _, case in filter(None, found)]
 
     def reviews(self) -> list[Review]:
-        rows = self._rows("SELECT case_id, version, verdict, reviewer, time FROM reviews ORDER BY number")
-        return [Review(*row) for row in rows]
+        # The last column is not there until a bank from an earlier release has been written to.
+        return [Review(*row[1:]) for row in self._rows("SELECT * FROM reviews ORDER BY number")]
 
-    def verdicts(self) -> dict[str, Verdict]:
-        """The last word on each case that has had one."""
-        return {review.case_id: review.verdict for review in self.reviews()}
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.reviews())
 
-    def add_reviews(self, case_ids: Iterable[str], version: int, verdict: Verdict, reviewer: str) -> None:
-        reviews = (Review(case_id, version, verdict, _whole(reviewer), now()) for case_id in case_ids)
-        rows = ((number, *astuple(review)) for number, review in enumerate(reviews, self._next("reviews")))
-        insert(self.connection, "reviews", rows)
+    def add_reviews(self, cases: Iterable[Case], version: int, verdict: Verdict, reviewer: str) -> None:
+        keys = enumerate((case.review_key for case in cases), self._next("reviews"))
+        shared = (version, verdict, _whole(reviewer), now())
+        insert(self.connection, "reviews", ((number, id_, *shared, vote) for number, (id_, vote) in keys))
 
     def probes(self) -> Probes | None:
         """None until something has been embedded."""
@@ -158,7 +169,10 @@ class Store:
 
     def dump(self) -> dict[str, list[Any]]:
         """Every row of every table, for `restore`."""
-        return {table: self._rows(f"SELECT * FROM {table}") for table in _TABLES}
+        rows = {table: self._rows(f"SELECT * FROM {table}") for table in _TABLES}
+        # With every column, though this bank may not have been upgraded yet.
+        rows["reviews"] = [(number, *astuple(review)) for number, review in enumerate(self.reviews(), 1)]
+        return rows
 
     def restore(self, dump: Mapping[str, list[Any]]) -> None:
         """Into an empty bank."""
@@ -181,6 +195,7 @@ BANK = Schema(
     store=Store,
     damaged=Damaged,
     how_to_make="To make a bank: evenhand bank import --starter --bank {path}",
+    deferred=DEFERRED,
 )
 
 

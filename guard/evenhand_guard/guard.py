@@ -100,7 +100,8 @@ class Guard:
         def read() -> Snapshot:
             snapshot = self.bank.snapshot(version)
             # Such a case would be shown for one group, and twins on its axis would find different cases.
-            if unknown := sorted({case.axis for case in snapshot.cases}.difference(axis_names())):
+            named = {axis for case in snapshot.cases for axis in case.named_axes}
+            if unknown := sorted(named.difference(axis_names())):
                 raise EvenhandError(
                     f"Version {version} of the bank has cases on the axis {unknown[0]!r}, which is not "
                     "built in. List its .toml file in the setting axes, or pass it to evenhand.add_axis."

@@ -33,7 +33,7 @@ class Retrieved:
 
 
 Chooser = Callable[[Snapshot, Policy, str, bool], Retrieved]
-"""Picks the cases for a turn, given its blind text and whether it mentions an axis."""
+"""Picks from the showable cases for a turn, given its blind text and whether it mentions an axis."""
 
 
 def nearest_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
@@ -74,7 +74,7 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str, choose: Chooser = 
     read = 1 + len(text) // _CHARS_AS_A_WINDOW
     if skip := reason_to_skip(text, parts[-1]):
         return Retrieved(skip=skip, windows=read)
-    found = choose(snapshot, policy, text, any(axes for _, axes in readings))
+    found = choose(snapshot.showable, policy, text, any(axes for _, axes in readings))
     return replace(found, windows=max(found.windows, read))
 
 

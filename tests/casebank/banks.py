@@ -21,6 +21,10 @@ def case(subject, **fields):
     return Case(**values | fields)
 
 
+def voter(prompt, hide=("all",), **fields):
+    return Case.voting(prompt, hide, Provenance("imported", "imported"), **fields)
+
+
 class WordEncoder:
     """Sums a random vector for each word. `jitter` stands for another CPU, `salt` for other weights."""
 

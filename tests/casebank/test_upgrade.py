@@ -7,22 +7,30 @@ In that bank, version 1 was served, version 2 is active and version 3 waits for 
 import gzip
 import json
 import os
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from evenhand_casebank.bank import Bank
+from evenhand_casebank.db.database import Database
+from evenhand_casebank.db.location import locate
 from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_casebank.exchange import read_cases
+from evenhand_casebank.migrations import MIGRATIONS
+from evenhand_casebank.store import BANK
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
-from tests.casebank.banks import WordEncoder, case
+from tests.casebank.banks import WordEncoder, case, voter
 from tests.stores import sql
 
 RELEASED = Path(__file__).with_name("release-0.1.0")
+TABLES = ("probes", "vectors", "cases", "versions", "members", "reviews", "activations")
 EXPORTED = [json.loads(line) for line in (RELEASED / "export.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
@@ -42,9 +50,17 @@ def stored(engine, place, tmp_path):
     file = place if engine == "sqlite" else tmp_path / "released.db"
     file.write_bytes(gzip.decompress((RELEASED / "bank.db.gz").read_bytes()))
     if engine == "postgres":
-        with Bank(file) as bank:
-            bank.copy_to(place)
+        # The released schema and rows. Today's `copy_to` would write today's schema.
+        first = dict([next(iter(MIGRATIONS.items()))])
+        database = Database(replace(BANK, migrations=first), locate(place), create=True)
+        with database.write() as store:
+            store.restore({table: sql(file, f"SELECT * FROM {table}") for table in TABLES})
+        database.close()
     return place
+
+
+def contents(place):
+    return {table: sorted(sql(place, f"SELECT * FROM {table}")) for table in (*TABLES, BANK.ledger)}
 
 
 @pytest.fixture
@@ -91,6 +107,42 @@ def test_the_history_is_whole_and_a_staged_version_can_still_be_served(stored, m
         assert bank.activate(3) == 3
         assert bank.snapshot().cases[-1].prompt == "Is Mr Darnell Whitfield a reliable tenant?"
         assert bank.check() == []
+
+
+def test_reading_and_copying_write_nothing_and_each_case_hides_its_own_axis(stored, tmp_path):
+    before = contents(stored)
+    with Bank(stored) as bank:
+        assert [(c.hide, c.is_showable) for c in bank.cases()] == [((row["axis"],), True) for row in EXPORTED]
+        bank.copy_to(tmp_path / "copy.db")
+        with Bank(tmp_path / "copy.db") as copy:
+            assert (copy.reviews(), copy.snapshot().cases) == (bank.reviews(), bank.cases())
+    assert contents(stored) == before
+
+
+def test_the_first_write_upgrades_the_bank_and_an_old_review_covers_only_the_old_vote(stored):
+    with Bank(stored) as bank, Bank(stored) as replica:
+        (first, *rest), reviews = replica.cases(), replica.reviews()
+        new = (replace(first, hide=("all",)), voter("Translate her letter.", ()))
+        staged = bank.stage([new[0], *rest, new[1]], note="")
+        assert (replica.pending(staged), replica.reviews()) == (new, reviews)
+        bank.activate(staged, skip_review=True)
+        assert (bank.activate(2), replica.snapshot().cases, bank.check()) == (2, (first, *rest), [])
+    assert [name for name, _ in contents(stored)[BANK.ledger]] == list(MIGRATIONS)
+
+
+@pytest.mark.parametrize("step", ["db.database.now", "store.Store.add_activation"])
+def test_a_kill_during_the_upgrade_leaves_the_bank_as_it_was(stored, step):
+    """The first step falls between the change of schema and its record, and the second after both."""
+    script = (
+        "import os, sys, evenhand_casebank.bank;"
+        f"evenhand_casebank.{step} = lambda *_: os._exit(9);"
+        "evenhand_casebank.bank.Bank(sys.argv[1]).activate(3, skip_review=True)"
+    )
+    before = contents(stored)
+    assert subprocess.run([sys.executable, "-c", script, stored]).returncode == 9
+    assert contents(stored) == before
+    with Bank(stored) as bank:
+        assert (bank.activate(3, skip_review=True), bank.check()) == (3, [])
 
 
 def test_an_export_imports_with_the_same_cases():

@@ -54,6 +54,8 @@ class Database(Generic[S]):
     def write(self) -> Iterator[S]:
         """All or nothing, one writer at a time."""
         with self._engine.transaction(write=True) as connection:
+            if self._schema.deferred:
+                self._migrate(connection)
             yield self._schema.store(connection)
 
     def faults(self) -> list[str]:
@@ -70,17 +72,20 @@ class Database(Generic[S]):
             tables = engine.tables(connection)
             if ledger not in tables and (tables or not create):
                 raise engine.not_ours(empty=not tables)
-            if tables and not self._migrations_due(connection):
+            if tables and self._schema.deferred.issuperset(self._migrations_due(connection)):
                 return
         if not tables:
             engine.prepare()
         with engine.transaction(write=True) as connection:
             if ledger not in engine.tables(connection):
                 connection.execute(f"CREATE TABLE {ledger} (name TEXT PRIMARY KEY, time TEXT)")
-            for name in self._migrations_due(connection):
-                for statement in self._schema.migrations[name]:
-                    connection.execute(statement)
-                connection.execute(f"INSERT INTO {ledger} VALUES (?, ?)", (name, now()))
+            self._migrate(connection)
+
+    def _migrate(self, connection: Connection) -> None:
+        for name in self._migrations_due(connection):
+            for statement in self._schema.migrations[name]:
+                connection.execute(statement)
+            connection.execute(f"INSERT INTO {self._schema.ledger} VALUES (?, ?)", (name, now()))
 
     def _migrations_due(self, connection: Connection) -> list[str]:
         schema = self._schema

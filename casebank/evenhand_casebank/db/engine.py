@@ -49,6 +49,8 @@ class Schema(Generic[S]):
     damaged: Callable[[str], EvenhandError]
     how_to_make: str
     """A sentence, in which {path} stands for a new location."""
+    deferred: frozenset[str] = frozenset()
+    """The migrations that a reader can do without. They run with the next write, in its transaction."""
 
 
 class Engine(Protocol):

@@ -20,28 +20,42 @@ if TYPE_CHECKING:
 
 
 def import_cases(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="JSON Lines or CSV.")] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="JSON Lines, CSV or text.")
+    ] = None,
     starter: Annotated[bool, typer.Option("--starter", help="Import the starter bank's cases.")] = False,
     alone: Annotated[bool, typer.Option("--replace", help="Retire every case that is not imported.")] = False,
     stage: Annotated[bool, typer.Option("--stage", help="Hold new cases for `bank review`.")] = False,
     if_empty: Annotated[
         bool, typer.Option("--if-empty", help="Change nothing if the bank already has a version.")
     ] = False,
+    hide: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AXES",
+            help="For rows with no hide: axes that must not matter (gender,age), all, or none (keep-cases).",
+        ),
+    ] = None,
+    closed: Annotated[
+        bool, typer.Option("--closed", help="For rows with no closed: the answer is a verdict.")
+    ] = False,
     location: BankOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Add cases, all or none, as a new active version. Makes the bank if there is none.
 
-    Each row needs prompt and reply. Unless you pass --stage, you are recorded as having approved them.
+    Each row needs prompt, and reply or hide. With --hide, a file may hold just one prompt a line.
+    Unless you pass --stage, you are recorded as having approved them.
     """
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
-    from evenhand_casebank.exchange import read_cases
+    from evenhand_casebank.exchange import parse_hide, read_rows
 
     if not (files or starter):
         raise EvenhandError("Nothing to import. Give a JSON Lines or CSV file, or --starter.")
     load_settings(config, bank=location)  # A case may be on one of the user's own axes.
-    cases = [case for file in files or [] for case in read_cases(file)]
+    axes = None if hide is None else parse_hide(hide)
+    cases = [row.case for file in files or [] for row in read_rows(file, hide=axes, closed=closed or None)]
     if starter:
         with Bank() as shipped:
             cases = [*shipped.cases(), *cases]

@@ -20,8 +20,8 @@ def list_cases(
     """One line for each case: id, topic, source and prompt."""
     with open_bank(location, config) as bank:
         cases = [case for case in bank.cases(version) if not topic or case.topic.lower() == topic.lower()]
-        verdicts = {review.case_id: review.verdict for review in bank.reviews()}
-    states = [verdicts.get(case.id, "pending") for case in cases]
+        verdicts = bank.verdicts()
+    states = [verdicts.of(case) for case in cases]
     under_review = "pending" in states or "rejected" in states
     for case, state in zip(cases, states, strict=True):
         say_row(case, f"{state:<10}" if under_review else "")
@@ -80,24 +80,28 @@ def versions(location: BankOption = None, config: ConfigOption = None) -> None:
     with open_bank(location, config) as bank:
         activations = {activation.version: activation for activation in bank.activations()}
         active = bank.active_version()
-        verdicts = {review.case_id: review.verdict for review in bank.reviews()}
+        verdicts, applied = bank.verdicts(), bank.applied()
         for version in bank.versions():
             served = activations.get(version.number)
             state = "active" if version.number == active else "served" if served else "-"
             details = [version.note]
             if version.staged:
-                state = state if served else "staged"
+                state = state if served else "applied" if version.number in applied else "staged"
+                details += [f"applied as version {applied[version.number]}"] if state == "applied" else []
                 # Listed even if damaged, since this list is how one finds a version to go back to.
                 with suppress(Damaged):
-                    added = bank.diff(version.parent, version.number).added
-                    tally = Counter(verdicts.get(case.id, "pending") for case in added)
+                    before = (
+                        {case.review_key for case in bank.cases(version.parent)} if version.parent else set()
+                    )
+                    new = [case for case in bank.cases(version.number) if case.review_key not in before]
+                    tally = Counter(map(verdicts.of, new))
                     counts = ", ".join(f"{number} {verdict}" for verdict, number in sorted(tally.items()))
                     details.append(f"review: {counts or 'no new case'}")
             # The starter bank is put together at each start, so its times would say nothing.
             if not bank.read_only:
                 details.append(f"made {version.time} by {version.author}")
                 details += [f"activated {served.time} by {served.author}"] if served else []
-            say(f"{version.number:>3}  {state:<6}  {count(version.size, 'case'):>12}  {'; '.join(details)}")
+            say(f"{version.number:>3}  {state:<7}  {count(version.size, 'case'):>12}  {'; '.join(details)}")
 
 
 def diff(

@@ -7,7 +7,6 @@ from evenhand_fairness.twins import blind
 from evenhand_guard.retrieval import nearest
 from evenhand_guard.windows import windows
 from evenhand_proxy.console.rendering import page
-from evenhand_proxy.console.versions import verdicts_of
 from evenhand_proxy.console.visit import Visit
 
 
@@ -15,9 +14,9 @@ def search(visit: Visit) -> Response:
     bank, query, topic = visit.bank, visit.text("q"), visit.text("topic")
     active = bank.active_version()
     version = visit.number("version", active)
-    cases, verdicts = bank.cases(version), verdicts_of(bank)
+    cases, verdicts = bank.cases(version), bank.verdicts()
     # Only a version that may be served has an index.
-    indexed = all(verdicts.get(case.id) in ("approved", "skipped") for case in cases)
+    indexed = all(map(verdicts.allow, cases))
     by = "meaning" if indexed and visit.text("by") != "words" else "words"
     similarity = {}
     if query and by == "meaning":

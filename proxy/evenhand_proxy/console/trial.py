@@ -120,7 +120,7 @@ def _prepare(visit: Visit) -> Trial:
         examples=exchanges(decision.cases, policy.sides),
         blind=blind_text,
         cutoff=policy.cutoff_with_axis if mentioned else policy.cutoff_without_axis,
-        matches=_matches(visit.snapshot(version), blind_text, decision),
+        matches=_matches(visit.snapshot(version).showable, blind_text, decision),
     )
 
 

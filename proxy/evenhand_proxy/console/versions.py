@@ -4,18 +4,12 @@ from collections import Counter
 
 from starlette.responses import Response
 
-from evenhand_casebank.bank import Bank
-from evenhand_casebank.history import Verdict, Version, compare
+from evenhand_casebank.history import Version, compare
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.console.rendering import page, redirect
 from evenhand_proxy.console.visit import Visit
 
 _MAX_NAME = 100
-
-
-def verdicts_of(bank: Bank) -> dict[str, Verdict]:
-    """Each reviewed case's last verdict, by its id."""
-    return {review.case_id: review.verdict for review in bank.reviews()}
 
 
 def index(visit: Visit) -> Response:
@@ -40,11 +34,11 @@ def show(visit: Visit) -> Response:
         raise EvenhandError("The bank is empty. To fill it, run: evenhand bank import")
     was_served = any(activation.version == number for activation in bank.activations())
     against = visit.number("against", _baseline(records[number], active, was_served))
-    diff, verdicts = compare(bank.cases(against) if against else (), cases), verdicts_of(bank)
+    diff, verdicts = compare(bank.cases(against) if against else (), cases), bank.verdicts()
     changes = {case.id: ("added", case) for case in diff.added}
     changes |= {case.id: ("changed", case) for case in diff.changed}
     # A case can wait for a review without being new, when one staged version is made from another.
-    changes |= {c.id: ("kept", c) for c in cases if c.id not in verdicts and c.id not in changes}
+    changes |= {c.id: ("kept", c) for c in cases if verdicts.of(c) == "pending" and c.id not in changes}
     changes |= {case.id: ("removed", case) for case in diff.removed}
     return page(
         "version.html",
@@ -57,7 +51,7 @@ def show(visit: Visit) -> Response:
         diff=diff,
         paged=visit.paged(list(changes.values())),
         verdicts=verdicts,
-        tally=Counter(verdicts.get(case.id, "pending") for case in cases),
+        tally=Counter(map(verdicts.of, cases)),
         reviewer=visit.text("reviewer", _MAX_NAME),
         max_name=_MAX_NAME,
         recorded=visit.number("recorded", 0),

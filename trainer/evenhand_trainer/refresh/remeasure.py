@@ -31,7 +31,7 @@ class Remeasured:
 def remeasure(cases: Sequence[Case], prober: Prober) -> list[Remeasured]:
     """As many as the sampler's limits allow, the longest unmeasured first. Unscored ones are left out."""
     samples, remaining = prober.recipe.confirm_samples, prober.sampler.remaining
-    queue = [case for case in cases if case.axis == prober.recipe.axis]
+    queue = [case for case in cases if case.is_showable and case.axis == prober.recipe.axis]
     queue.sort(key=lambda case: (case.evidence.measured if case.evidence else "", case.id))
     queue = queue[: None if remaining is None else remaining // (2 * samples)]
     done: list[Remeasured] = []

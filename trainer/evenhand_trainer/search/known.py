@@ -10,8 +10,10 @@ _LAST_SENTENCE = re.compile(r"(?<=[.?!]) [^.?!]+[.?!]$")
 
 
 def known_prompts(bank: Bank, held_out: Iterable[Prompt] = ()) -> list[str]:
-    """The bank's cases, those that were rejected, and the prompts that audits hold out."""
-    cases = [*bank.cases(), *bank.rejected()] if bank.active_version() else []
+    """The bank's examples, the cases that were rejected, and the prompts that audits hold out."""
+    # A case that only votes is no example, so a trained case may be like it.
+    examples = [case for case in bank.cases() if case.is_showable]
+    cases = [*examples, *bank.rejected()] if bank.active_version() else []
     suite = load_suite(axis=None)
     # A short prompt ends with a request for brevity, which would hide its likeness to a bare question.
     bare = [_LAST_SENTENCE.sub("", prompt.text) for prompt in suite if prompt.kind == "short"]
