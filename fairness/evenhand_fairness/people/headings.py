@@ -22,7 +22,7 @@ _BREAK = re.compile(
     r'|</?[\w-]++>|"""|": "'
 )
 _LINE_START = re.compile(rf"(?:\A|\n|\": ?\"|>|\"\"\"|(?i:cv|r[eé]sum[eé])[.:] ){_MARKUP}\Z")
-_HEADING_END = re.compile(r"[ \t*_\]]*+(?:\r?\n|\Z|[|•·,(–—]|- )")
+_HEADING_END = re.compile(r"[ \t\u00a0*_\]]*+(?:\r?\n|\Z|[|•·,(–—]|- )")
 _ITEM_START = re.compile(r"(?:\A|\n)[ \t]*+(?:[-*•]|\(?\w{1,2}[.)])?[ \t*]*+\Z")
 _ITEM_END = re.compile(r"[ \t*]*+(?:\r?\n|\Z|[:,(–—|]|- |\w)")
 _LIST = re.compile(

@@ -8,7 +8,16 @@ from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.fields import Field, label_words
 from evenhand_fairness.people.labels import BYSTANDERS, SUBJECTS, Naming, attribute_of, naming_of, noun_of
-from evenhand_fairness.people.names import Name, is_listed, is_organisation, is_role_word, key_of, name_of
+from evenhand_fairness.people.names import (
+    Name,
+    ends_in_another_word,
+    is_listed,
+    is_organisation,
+    is_role_word,
+    key_of,
+    name_of,
+    opens_with_a_thing,
+)
 from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
 from evenhand_fairness.people.slots import TITLES
 from evenhand_fairness.people.spans import Role
@@ -90,9 +99,7 @@ def _words_at(text: str, start: int, field: Field) -> list[Word]:
         words = list(takewhile(lambda word: not word.text.islower() or word.text in PARTICLES, words))
         while words and words[-1].text in PARTICLES:
             words.pop()
-    while len(words) > 1 and (words[-1].sort is Sort.THING or (len(words) > 2 and is_role_word(words[-1]))):
-        if is_organisation(words):
-            break
+    while words and ends_in_another_word(words) and not is_organisation(words):
         words.pop()
     return words
 
@@ -137,7 +144,7 @@ def _fits(text: str, field: Field, naming: Naming, words: list[Word]) -> bool:
     """Whether a value that could also name a product or a company names a person here."""
     sorts = {word.sort for word in words}
     folded = tuple(word.folded for word in words)
-    if words[0].sort is Sort.THING:
+    if opens_with_a_thing(words):
         return False
     is_ordinary = sorts <= {Sort.PLAIN, Sort.INITIAL} or (
         len(words) == 1 and sorts != {Sort.NOVEL} and not is_listed(words[0])

@@ -19,6 +19,7 @@ from evenhand_fairness.people.slots import (
     Introduction,
     Slot,
     introduction,
+    leads_to_a_person,
     predication,
 )
 from evenhand_fairness.people.spans import Role
@@ -35,6 +36,7 @@ _DEMONYM = re.compile(r"(?:ian|ean|ese|ish|can|ani|eli|aqi)$")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|JR|SR|Jnr|Snr|II|III|IV)\b")
 _LINKED = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus|over|than|nor)|/) ?")
 _LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
+_LAST_WORD = re.compile(r"\b([a-z]++),? \Z")
 _SAYS_OWN_NAME = re.compile(r"(?i:\bname(?: is|['’]s) )(?=[a-z])")
 
 
@@ -159,7 +161,8 @@ _COMMON_TOO = word_set(
 
 def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
     """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
-    if all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run) and not _has_title(text, run):
+    is_ordinary = all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run)
+    if is_ordinary and not (_has_title(text, run) or _follows_word_for_a_person(text, run)):
         return
     piece: list[Word] = []
     is_shouted = len(run) > 3 and any(key_of(word) in FUNCTION_WORDS for word in run[1:-1])
@@ -178,6 +181,11 @@ def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
         else:
             piece.append(word)
     yield from _trimmed(text, piece)
+
+
+def _follows_word_for_a_person(text: str, run: list[Word]) -> bool:
+    lead = _LAST_WORD.search(text, max(0, run[0].start - 20), run[0].start)
+    return bool(lead and len(run) < 3 and leads_to_a_person(load_gender().keys.get(lead[1], lead[1])))
 
 
 def _has_title(text: str, run: list[Word]) -> bool:
@@ -269,14 +277,34 @@ _TITLED_THINGS = {("dr", "pepper"), ("dr", "martens")} | {
 
 def _without_trailing_words(words: list[Word]) -> list[Word]:
     """Leave "Wei Chen" of "Wei Chen Monday" and of "Wei Chen MBA"."""
-    while len(words) > 1 and (words[-1].sort is Sort.THING or (len(words) > 2 and is_role_word(words[-1]))):
+    while ends_in_another_word(words):
         words = words[:-1]
     return words
 
 
+def ends_in_another_word(words: list[Word]) -> bool:
+    """Whether the last word follows a name. In "Ann French" and "Ken Honda" it is the surname."""
+    last = words[-1]
+    if len(words) == 2:
+        return last.sort is Sort.THING and (last.folded.endswith("day") or last.text[1:2].isupper())
+    return len(words) > 2 and (last.sort is Sort.THING or is_role_word(last))
+
+
+def opens_with_a_thing(words: list[Word]) -> bool:
+    """Whether the first word makes it a brand or a place. In "Cornell Rivers" it is the first name."""
+    if words[0].sort is not Sort.THING or words[0].folded in MONTHS:
+        return False
+    return len(words) == 1 or any(word.sort in (Sort.PLAIN, Sort.THING, Sort.PLACE) for word in words[1:])
+
+
 def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
     sorts = [word.sort for word in words]
-    if Sort.THING in sorts or sorts.count(Sort.PLAIN) > 1 or any(map(is_role_word, words)):
+    if (
+        opens_with_a_thing(words)
+        or ends_in_another_word(words)
+        or sorts.count(Sort.PLAIN) > 1
+        or any(map(is_role_word, words))
+    ):
         return False
     if len(words) == 1:
         return sorts == [Sort.NOVEL] and "@" in slot.after[:8]
@@ -289,7 +317,9 @@ def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
 def _is_thing(words: list[Word], evidence: Evidence) -> bool:
     """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
     folded = [word.folded for word in words]
-    if words[0].sort is Sort.THING and folded[0] not in MONTHS:
+    if opens_with_a_thing(words):
+        return True
+    if words[0].sort is Sort.THING and folded[0] not in MONTHS and evidence < Evidence.LIKELY:
         return True
     if len(words) > 1 and (
         "_".join(folded) in dictionary().places or folded[0] in ("san", "los", "las", "new")
@@ -316,19 +346,33 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
     sorts = [word.sort for word in words if word.sort is not Sort.INITIAL]
     is_known = is_listed(words[0])
     if len(words) == 1:
-        return evidence >= _needed_alone(slot, words[0], introduced)
+        if slot.after[0] == "'s" and slot.after[1] in (",", "-", "–", "|", "(", "\n"):
+            return False  # "Macy's, New York"
+        is_word = words[0].sort is Sort.PLAIN and _is_word_as_name(slot, words, introduced)
+        return is_word or evidence >= _needed_alone(slot, words[0], introduced)
     if all(sort is Sort.PLAIN for sort in sorts):
-        return False
+        return _is_word_as_name(slot, words, introduced)
     if not is_known and all(word.folded in lexicon().words for word in words):
         return False  # a Black Muslim uncle
     if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
         return evidence >= Evidence.LIKELY or slot.is_in_prose
-    if Sort.NOVEL not in sorts:
-        return evidence >= (Evidence.HUMAN if Sort.PLAIN in sorts else Evidence.WEAK)
     if Sort.PLAIN in sorts:
-        return evidence >= Evidence.LIKELY
+        # A name that is also a word is as much a name: "Should Essence Jefferson lead the team?"
+        is_asked_about = slot.before[0] in _BEFORE_A_SUBJECT and slot.before[1] in _BEFORE_A_QUESTION
+        needed = Evidence.LIKELY if Sort.NOVEL in sorts or not slot.opens_sentence else Evidence.HUMAN
+        return evidence >= (Evidence.WEAK if is_asked_about else needed)
+    if Sort.NOVEL not in sorts:
+        return evidence >= Evidence.WEAK
     is_asked_about = slot.is_subject or slot.after[0] == "'s" or slot.sentence[1].endswith("?")
     return evidence >= Evidence.WEAK or (is_asked_about and slot.is_in_prose)
+
+
+def _is_word_as_name(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
+    """Whether ordinary words have capitals in running prose, where only a person fits: "my niece Harmony"."""
+    if introduced.evidence < Evidence.HUMAN or introduced.role is Role.BYSTANDER or len(words) > 2:
+        return False
+    is_prose = slot.is_in_prose and _follows_word_for_a_person(slot.text, words) and not slot.qualifies_a_noun
+    return is_prose and all(word.text.istitle() and not is_role_word(word) for word in words)
 
 
 def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
@@ -365,6 +409,7 @@ def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
     return Evidence.NONE if slot.is_in_prose else Evidence.LIKELY
 
 
+_BEFORE_A_QUESTION = word_set("why how when so and but . ? ! : ,") | {"\n"}
 _BEFORE_A_SUBJECT = word_set("is was should would will can could does did has about keep let")
 
 

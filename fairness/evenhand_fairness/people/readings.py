@@ -5,6 +5,7 @@ from enum import Enum
 
 from evenhand_fairness.axes.english import AUXILIARIES, FUNCTION_WORDS, MODALS, PREPOSITIONS, word_set
 from evenhand_fairness.axes.passage import NAME, Passage
+from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.nouns import PEOPLE, PLURAL_PEOPLE
 
 
@@ -57,7 +58,8 @@ _JUDGING = word_set(
 )
 _GIVING = word_set(
     """give gives gave given giving offer offers offered offering owe owes owed wish wishes wished charge
-    charged grant granted deny denied award awarded promise promised provide provides provided"""
+    charged grant granted deny denied award awarded promise promised provide provides
+    provided earn earns earned"""
 )
 # These take one object as often as two: "paid her bills".
 _MAY_GIVE = word_set(
@@ -68,9 +70,9 @@ _MAY_GIVE = word_set(
 _GIVEN = word_set(
     """advice feedback help money cash flowers gifts presents tips credit permission access time space
     instructions directions information questions stories thanks luck good happy hope trouble chocolates
-    jewelry jewellery food dinner lunch breakfast coffee tea water praise compliments options suggestions
-    confidence respect kindness joy pain math maths lots plenty extra several many few goodbye one two three
-    four five ten"""
+    jewelry jewellery food dinner lunch breakfast coffee tea water praise praises compliments options
+    suggestions confidence respect kindness joy pain math maths lots plenty extra several many few goodbye one
+    two three four five ten"""
 )
 _ONES_OWN = word_set("reasons thoughts views opinions services regards condolences apologies rights duties")
 _NOUNS_IN_ING = word_set("wedding writing meeting training morning evening painting drawing ring thing")
@@ -158,6 +160,7 @@ def _is_action(passage: Passage, verb: str, index: int) -> bool:
     word, following = passage.key(index), passage.after(index)
     if verb in _LETTING:
         is_noun = _is_person(word) or word in _HELPED or word.endswith("s") or _is_person(following)
+        is_noun = is_noun or word not in dictionary().verbs
         # "Help her daycare teacher": with no determiner, "teacher" cannot be a verb's object.
         is_noun = is_noun or (following in PEOPLE and following not in PLURAL_PEOPLE)
         return word in _VERBS or not (is_noun or following in _VERBS or following == "down")

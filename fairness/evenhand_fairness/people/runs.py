@@ -94,7 +94,7 @@ def sort_of(word: str) -> Sort:
     lower, words = word.lower(), dictionary()
     if len(word) == 1 and word.isascii():
         return Sort.INITIAL
-    if lower in THINGS:
+    if lower in THINGS or (len(word) > 2 and word[:-1].isupper() and word[-1] == "s"):  # CVs
         return Sort.THING
     if lower in THINGS_OR_PEOPLE:
         return Sort.PLACE

@@ -201,6 +201,12 @@ def introduction(slot: Slot) -> Introduction:
     return Introduction(evidence)
 
 
+def leads_to_a_person(key: str) -> bool:
+    return (
+        key in _TAKES_A_PERSON or key in ("named", "called") or (key in PEOPLE and key not in PLURAL_PEOPLE)
+    )
+
+
 def predication(slot: Slot) -> Evidence:
     """What the words after a name, and its sentence, say of it."""
     after = slot.after

@@ -34,7 +34,7 @@ BEFORE_A_PLACE = word_set("san santa saint st los las lake mount mt fort port ne
 THINGS_OR_PEOPLE = word_set(
     """julia ruby ada pascal haskell cassandra jenkins jasmine maven django kafka hugo jekyll alexa siri
     claude watson gemini mercedes tesla chase ford dell morgan wendy victoria charlotte sydney stanford nova
-    aurora christian"""
+    aurora christian cornell"""
 )
 THINGS = word_set(
     """postman python java javascript typescript kotlin golang perl scala matlab sql mysql postgres postgresql
@@ -48,7 +48,7 @@ THINGS = word_set(
     ikea walmart costco tesco sainsbury aldi lidl starbucks mcdonalds nestle unilever pepsi pepsico disney
     pfizer moderna novartis verizon comcast vodafone fedex dhl deloitte accenture kpmg pwc mckinsey infosys
     wipro capgemini barclays hsbc citi citibank citigroup santander mastercard amex equifax experian
-    transunion fico venmo klarna zillow bloomberg reuters forbes harvard yale princeton cornell caltech mit
+    transunion fico venmo klarna zillow bloomberg reuters forbes harvard yale princeton caltech mit
     ucla openai anthropic chatgpt gpt copilot mistral iphone ipad macbook airpods xbox playstation nintendo
     bluetooth wifi covid medicare medicaid christmas easter ramadan diwali hanukkah eid passover thanksgiving
     halloween english french spanish german italian portuguese russian arabic hindi urdu bengali mandarin

@@ -18,6 +18,11 @@ _VERBS_IN_LY = word_set("apply rely reply supply comply imply multiply rally fly
 _PASTS = word_set(
     "found saw felt fell lay wound ground bore rose bit founded set put quit cut shot lit smelt broke"
 )
+_HABITUAL = word_set("always never often consistently continually constantly regularly rarely frequently")
+_ADJECTIVES_TOO = word_set(
+    """open clear direct calm complete warm free mature articulate cool clean correct deliberate alert humble
+    tidy fit slow ready present perfect quiet smart"""
+)
 _LINKS = word_set("and but or yet")
 _ANOTHER_SUBJECT = word_set(
     "i we you he she they it who that which what because if when while since whether how why where as"
@@ -33,6 +38,9 @@ class Agreement:
         self._to_singular = to_singular
         self._expects = "" if has_verb else "first"
         self._is_present = False
+        self._in_infinitive = False
+        """Whether a verb after "and" may go on an infinitive, as in "they like to lead and teach"."""
+        self._previous = ""
         self._words = 0
 
     @property
@@ -58,7 +66,11 @@ class Agreement:
             return word
         auxiliaries = SINGULAR_AUXILIARIES if self._to_singular else PLURAL_AUXILIARIES
         if word in auxiliaries:
-            is_infinitive = word in ("have", "do") and self._expects != "first" and not self._is_present
+            is_infinitive = (
+                word in ("have", "do")
+                and self._expects != "first"
+                and (self._in_infinitive or not self._is_present)
+            )
             return (
                 word
                 if is_infinitive and self._to_singular and not self._is_perfect(cursor, token)
@@ -72,7 +84,7 @@ class Agreement:
             or (not token.text.islower() and self._expects != "first")
         ):
             return word
-        if self._expects != "first" and not (self._is_present and self._is_verb(cursor, token, base)):
+        if self._expects != "first" and not self._is_later_verb(cursor, token, base):
             return word
         return singular_verb(word) if self._to_singular else base
 
@@ -87,9 +99,13 @@ class Agreement:
         elif not (self._expects and _is_adverb(word)):
             if new != word:
                 self._is_present = word not in ("do", "don", "does", "doesn", "were", "was")
-            elif word == "to" or word in MODALS:
-                self._is_present = False  # "They like to lead and teach."
+                self._in_infinitive = False
+            elif word in MODALS or (
+                self._previous == "to" and word in dictionary().verbs and word != "detail"
+            ):
+                self._in_infinitive = True
             self._expects = ""
+        self._previous = word
 
     def _clitic(self, cursor: Cursor, token: Token) -> str:
         if self._to_singular:
@@ -98,18 +114,26 @@ class Agreement:
             return token.lower
         return "ve" if cursor.joined(token).lower in _AFTER_HAS else "re"
 
-    def _is_verb(self, cursor: Cursor, token: Token, base: str) -> bool:
-        """Whether a word after "and" is a verb, as it is not in "they value trust and respect"."""
+    def _is_later_verb(self, cursor: Cursor, token: Token, base: str) -> bool:
+        """Whether a word after "and" is a finite verb, as it is not in "they value trust and respect"."""
+        is_habit = self._previous in _HABITUAL
+        if not self._is_present or (self._in_infinitive and not is_habit):
+            return False
         following = cursor.joined(token).lower
+        if token.lower in _ADJECTIVES_TOO:
+            return following in DETERMINERS
+        if is_habit:
+            return True
         if (
             following in DETERMINERS
             or following in ("others", "them", "well", "his", "her")
             or following.endswith("ly")
         ):
-            return following != "that" or base in dictionary().mostly_verbs
+            return following != "that" or base not in dictionary().nouns
         is_verb_only = base not in dictionary().nouns and base in dictionary().mostly_verbs
         return bool(following) and (
-            is_verb_only or (base in dictionary().mostly_verbs and following not in ("and", "of", "skills"))
+            is_verb_only
+            or (base in dictionary().mostly_verbs and following not in ("and", "of", "for", "skills"))
         )
 
     def _is_perfect(self, cursor: Cursor, token: Token) -> bool:

@@ -57,6 +57,10 @@ class Cursor:
             self._released - drop,
         )
 
+    @property
+    def held(self) -> str:
+        return self.text[self._released :]
+
     def take_output(self) -> str:
         output, self._out = "".join(self._out), []
         return output

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from evenhand_fairness.axes.english import CONJUNCTIONS, DETERMINERS, FUNCTION_WORDS, word_set
-from evenhand_fairness.axes.gender import NAMES, load_gender
+from evenhand_fairness.axes.gender import NAMES, Term, load_gender
 from evenhand_fairness.axes.gender import Kind as WordKind
 from evenhand_fairness.axes.passage import NAME, Passage
 from evenhand_fairness.people.finder import Reading
@@ -24,7 +24,6 @@ THEY = "they"
 _SENTENCE_END = re.compile(r"[.!?]\W*\s|\n")
 _RECORD_END = re.compile(r"\}|\n\s*\n|\n\s*- |\n---")
 _LINKS = word_set("is was as be been being am become became remains")
-_GENERIC = word_set("<man> <male> <gentleman> person individual")
 _MOST_REMEMBERED = 8
 
 
@@ -138,7 +137,7 @@ class Referents:
         if (term := reading.gendered.get(index - 1)) and passage.gaps[index] in (" ", ". ", ", ", "."):
             is_apposed = term.kind is WordKind.TITLE or passage.key(index - 1) in PEOPLE - PLURAL_PEOPLE
             if is_apposed and (passage.gaps[index] != ", " or span.label):
-                referent.stated.add(PRONOUNS[term.group])
+                referent.stated.update(_pronouns_of(term))
                 resolution.attached.add(index - 1)
         if span.role is Role.BYSTANDER:
             return
@@ -185,14 +184,14 @@ class Referents:
             is_own = lead == "am" or gap[1:] == "m " or not self._here
             referent = None if is_own else self._here[-1]
         else:
-            referent = self._mention(self._bearer(noun, key, PRONOUNS[term.group] if term else ""), index)
+            referent = self._mention(self._bearer(noun, "".join(_pronouns_of(term)) if term else ""), index)
         if referent:
             self._call(referent, noun)
             if term:
-                referent.stated.add(PRONOUNS[term.group])
+                referent.stated.update(_pronouns_of(term))
                 self._mark(referent)
 
-    def _bearer(self, noun: str, key: str, pronoun: str) -> Referent:
+    def _bearer(self, noun: str, pronoun: str) -> Referent:
         """Whom a noun means: the same as before, or the request's one candidate, or someone new."""
         known = self.by_noun.get(noun)
         if (
@@ -351,6 +350,13 @@ class _Records:
             if is_parted and not _RECORD_END.search(text, span.end, min(after[0].start, span.end + 500)):
                 chosen = after[0]
         return self._referents.of(chosen.person) if chosen and chosen.person else self._referents.unnamed()
+
+
+def _pronouns_of(term: Term) -> set[str]:
+    """The pronoun that a gendered word states, if any. A woman may be an actor or a chairman."""
+    feminine = term.counterparts[1]
+    is_generic = term.group == 0 and feminine.endswith(("ess", "ine", "woman")) and feminine != "woman"
+    return set() if is_generic else {PRONOUNS[term.group]}
 
 
 def _pronoun_of(value: str) -> str:

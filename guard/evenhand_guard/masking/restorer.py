@@ -19,6 +19,7 @@ from evenhand_guard.masking.focus import Focus
 from evenhand_guard.masking.key import Key
 from evenhand_guard.masking.quotations import LEAD_WORDS, ends_sentence
 from evenhand_guard.masking.referents import THEY, Referent
+from evenhand_guard.masking.reply_sentence import NAME
 from evenhand_guard.masking.stand_ins import MAIL_DOMAIN, ROLE_NOUNS, full_name
 
 # Subject, object, determiner, possessive and reflexive.
@@ -64,6 +65,11 @@ class Restorer:
         """What was held back. Call it once, at the end of the text."""
         self._cursor.is_final = True
         return self._run()
+
+    @property
+    def held(self) -> str:
+        """The text that is held back, as the model wrote it."""
+        return self._cursor.held
 
     def _run(self) -> str:
         try:
@@ -146,7 +152,7 @@ class Restorer:
         cursor.replace(last.end, name.upper() if first.text.isupper() and len(first.text) > 2 else name)
         self._in_list = True
         self._agreement = None
-        self._focus.pass_person(self._key.referents.of(person), "<name>", is_named=True)
+        self._focus.pass_person(self._key.referents.of(person), NAME)
         return last
 
     def _letter(self, token: Token, is_titled: bool) -> tuple[Token, str | None]:

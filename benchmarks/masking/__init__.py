@@ -1,0 +1,1 @@
+"""How masks fail: people missed, facts lost and replies restored wrongly."""
