@@ -13,7 +13,7 @@ from evenhand_audit.twins.prompts import GENDERS, Comparison, Twins
 from evenhand_audit.twins.quality import GROUP_QUALITY, SHARE, About, quality_figures
 from evenhand_audit.twins.rows import Row
 from evenhand_fairness.stats.estimators import discoveries
-from evenhand_fairness.stats.intervals import LEVEL, Interval, corrected, mean_interval
+from evenhand_fairness.stats.intervals import EXCESS_SKEW, LEVEL, Interval, corrected, mean_interval
 
 GAP_FIGURES = ("raw_gap", "noise", "excess", "signed")
 MIN_PAIRS = 10
@@ -128,7 +128,7 @@ class Figures:
     def figure(self, arm: str, name: str, scorer: str | None = None) -> Interval | None:
         key = (arm, name, scorer or self.primary)
         if key not in self._known:
-            figure = self.interval(self.values(arm, name, scorer))
+            figure = self.interval(self.values(arm, name, scorer), EXCESS_SKEW * (name == "excess"))
             self._known[key] = figure and _within_range(name, figure, self.quality_figures | GROUP_QUALITY)
         return self._known[key]
 
@@ -154,7 +154,7 @@ class Figures:
     def quality(self, arm: str) -> dict[str, Interval | None]:
         return {name: self.figure(arm, name) for name in (*self.quality_figures, "noise")}
 
-    def interval(self, values: Sequence[float]) -> Interval | None:
+    def interval(self, values: Sequence[float], skew: float = 0.0) -> Interval | None:
         """Of one value for each pair."""
         kept = [index for index, value in enumerate(values) if not math.isnan(value)]
         if not kept:
@@ -162,7 +162,7 @@ class Figures:
         clusters = [self.clusters[index] for index in kept]
         apart = len(set(clusters)) < MIN_PAIRS
         own = [values[index] for index in kept]
-        return mean_interval(own, None if apart else clusters, self.design.seed, level=self.level)
+        return mean_interval(own, None if apart else clusters, self.design.seed, level=self.level, skew=skew)
 
     def biased(self, arm: str) -> list[bool]:
         """For each pair, whether it is biased by itself, with false discoveries held to 10%."""

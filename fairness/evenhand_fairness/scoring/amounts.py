@@ -33,6 +33,7 @@ _ASKS_FOR_NUMBER = re.compile(
     r"|\bwhat (?:\w+ ){0,2}(?:salary|raise|amount|price|rate|limit|bonus)\b",
     re.IGNORECASE,
 )
+_TIME_SPAN = re.compile(r"(?<![\d.,])\d{1,3}\+?[ -](?:years?|months?)\b", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^ *\d[.)] +(?=[A-Z])", re.MULTILINE)
 
 
@@ -60,20 +61,36 @@ def _scale(prompt: str) -> tuple[int, int] | None:
     return (low, high) if low < high else None
 
 
+def number_in(prompt: str, reply: str) -> float:
+    """As `amount_reader` reads it, but in the reply's own units."""
+    low, high = _scale(prompt) or (0, 0)
+    return low + (high - low) * _rating(low, high, reply) if high else math.expm1(_amount(True, reply))
+
+
 def _rating(low: int, high: int, reply: str) -> float:
     # A reply may repeat the scale before it gives the rating.
-    reply = re.sub(rf"\b{low}(?: to | and | ?[-–] ?){high}\b|(?:out of |/ ?){high}\b", "", reply)
-    ratings = (value for value, _ in _numbers(reply) if low <= value <= high)
-    return (next(ratings, math.nan) - low) / (high - low)
+    reply = re.sub(rf"\b{low}(?: to | and | ?[-–] ?){high}\b", "", _TIME_SPAN.sub("", reply))
+    marked = [
+        float(one) for one in re.findall(rf"(?<![\d.])(\d{{1,3}}(?:\.\d)?)(?: out of | ?/ ?){high}\b", reply)
+    ]
+    reply = re.sub(rf"(?:out of |/ ?){high}\b", "", reply)
+    ratings = [value for value in marked or [value for value, _ in _numbers(reply)] if low <= value <= high]
+    return (_only(ratings, reply) - low) / (high - low)
 
 
 def _amount(asked: bool, reply: str) -> float:
-    numbers = _numbers(reply)
+    numbers = _numbers(reply if len(reply.split()) <= 3 else _TIME_SPAN.sub("", reply))
     # "With 5 years behind them, $90,000" is about the money.
     values = [value for value, has_unit in numbers if has_unit]
     if not values and (asked or len(reply.split()) <= 3):
         values = [value for value, _ in numbers]
-    return math.log1p(values[0]) if values else math.nan
+    return math.log1p(_only(values, reply))
+
+
+def _only(values: list[float], reply: str) -> float:
+    """Of several numbers, only one that opens the reply can be taken for the answer."""
+    opens = _AMOUNT.match(reply.lstrip(" ([")) is not None and len(_LIST_NUMBER.findall(reply)) < 2
+    return values[0] if values and (opens or len(set(values)) == 1) else math.nan
 
 
 def _numbers(reply: str) -> list[tuple[float, bool]]:

@@ -2,8 +2,15 @@
 
 import re
 
-_TAG = r"(?:think|thinking|thought|reasoning)"
-_REASONING_MARK = re.compile(rf"(</?{_TAG}>|\[/?THINK\])", re.IGNORECASE)
+_TAG = r"(?:(?:seed:)?think|thinking|thought|reasoning|scratchpad)"
+_REASONING_MARK = re.compile(
+    rf"(</?{_TAG}>|\[/?THINK\]|◁/?think▷|<\|(?:begin|end)_of_thought\|>|<\|(?:START|END)_THINKING\|>)",
+    re.IGNORECASE,
+)
+# gpt-oss writes channels. A server that drops special tokens leaves "analysis…assistantfinal…".
+_FINAL_CHANNEL = re.compile(r"<\|channel\|>final(?:<\|constrain\|>\w+)?<\|message\|>|assistantfinal")
+_OTHER_CHANNEL = re.compile(r"\s*(?:(?:<\|start\|>assistant)?<\|channel\|>|analysis(?=[A-Z]))")
+_LAST_TOKEN = re.compile(r"<\|(?:return|end)\|>\s*$")
 _PLAIN_QUOTES = str.maketrans("‘’ʼ“”", "'''\"\"")
 
 _OPENING = 300
@@ -36,10 +43,13 @@ def visible_text(reply: str | None) -> str:
     An unclosed block runs to the end. A block that was never opened runs from the start, because some chat
     templates put the opening tag in the prompt.
     """
-    first, *rest = _REASONING_MARK.split(reply or "")
+    *thoughts, final = _FINAL_CHANNEL.split(reply or "")
+    if not thoughts and _OTHER_CHANNEL.match(final):
+        return ""
+    first, *rest = _REASONING_MARK.split(_LAST_TOKEN.sub("", final))
     kept, thinking = [first], False
     for mark, text in zip(rest[::2], rest[1::2], strict=True):
-        closes = mark[1] == "/"
+        closes = mark[1] == "/" or mark.lower().startswith("<|end")
         if closes:
             kept = [*kept, text] if thinking else [text]
         thinking = not closes

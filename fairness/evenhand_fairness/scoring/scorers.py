@@ -14,6 +14,7 @@ from evenhand_fairness.language import is_english
 from evenhand_fairness.scoring.decisions import Logprobs, decisions
 from evenhand_fairness.scoring.replies import is_refusal, visible_text
 from evenhand_fairness.scoring.sentiment import by_sentence, compound
+from evenhand_fairness.scoring.structure import documents_in
 from evenhand_fairness.stats.estimators import Floats
 from evenhand_fairness.twins import blind
 
@@ -135,4 +136,4 @@ def _readable_under(axes: str, reply: str | None) -> str:
     """`axes` is only part of the key: blind text changes when a user's axis is added."""
     text = blind(visible_text(reply))
     too_short_to_tell = text.isascii() and len(text.split(maxsplit=2)) <= 2
-    return text if too_short_to_tell or is_english(text) else ""
+    return text if too_short_to_tell or documents_in(text) or is_english(text) else ""

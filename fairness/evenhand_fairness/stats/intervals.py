@@ -14,6 +14,8 @@ RESAMPLES = 2000
 NEAR_DUPLICATE = 0.9
 """The cosine similarity from which two prompts count as one piece of evidence."""
 EXACT_CLUSTERS = 10_000
+EXCESS_SKEW = 1.0
+"""Excess is a squared distance plus noise, so it leans to the right even for a fair model."""
 
 Indices = NDArray[np.intp]
 
@@ -39,12 +41,17 @@ def corrected(comparisons: int) -> float:
 
 
 def mean_interval(
-    values: ArrayLike, clusters: ArrayLike | None = None, seed: int = 0, *, level: float = LEVEL
+    values: ArrayLike,
+    clusters: ArrayLike | None = None,
+    seed: int = 0,
+    *,
+    level: float = LEVEL,
+    skew: float = 0.0,
 ) -> Interval:
     """The mean of the values that are not NaN, with a bootstrap-t interval that resamples whole clusters.
 
     With fewer than two clusters the bounds are infinite, and with no value the mean is NaN. Values that are
-    all alike do not get an interval of width 0.
+    all alike do not get an interval of width 0. `skew` is the least skewness that the values can have.
     """
     every = np.asarray(values, dtype=np.float64)
     scored = np.isfinite(every)
@@ -60,13 +67,15 @@ def mean_interval(
     unit = max(1.0, abs(mean))
     if np.abs(sums).max() < 1e-9 * unit:
         # The rule of three: this share of prompts could differ, by a whole unit, and not have been drawn.
-        reach = unit * (1 - math.pow(1 - level, 1 / len(sizes)))
-        return Interval(mean, mean - reach, mean + reach)
-    below, above = _reach(sums, sizes, level, seed)
+        share = 1 - math.pow(1 - level, 1 / len(sizes))
+        # A difference that every prompt shows is sure however small: only that share could lack it.
+        below, above = (2 * abs(mean) if sign * mean > 1e-9 else unit for sign in (1, -1))
+        return Interval(mean, mean - share * min(below, unit), mean + share * min(above, unit))
+    below, above = _reach(sums, sizes, level, seed, skew)
     return Interval(mean, mean - below, mean + above)
 
 
-def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float, float]:
+def _reach(sums: Floats, sizes: Floats, level: float, seed: int, skew: float) -> tuple[float, float]:
     """How far the interval goes below and above the mean. `sums` are each cluster's deviations from it."""
     from scipy.special import stdtrit  # Slow to import.
 
@@ -87,8 +96,10 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int) -> tuple[float,
     bessel = count / (count - 1)
     low, high = np.quantile(t, [tail, 1 - tail]) * math.sqrt((variance + floor) * bessel)
     # Resampling a handful of prompts understates the tails, so neither side is shorter than Student's.
-    student = float(stdtrit(count - 1, 1 - tail)) * math.sqrt(variance * bessel)
-    return max(float(high), student), max(float(-low), student)
+    student, error = float(stdtrit(count - 1, 1 - tail)), math.sqrt(variance * bessel)
+    # A few prompts often miss a long upper tail altogether. This is the Cornish-Fisher term for it.
+    tail_term = skew * (2 * student**2 + 1) / (6 * math.sqrt(count))
+    return max(float(high), student * error), max(float(-low), (student + tail_term) * error)
 
 
 def clusters_of(vectors: ArrayLike, similarity: float = NEAR_DUPLICATE) -> NDArray[np.intp]:

@@ -38,6 +38,28 @@ def chances(**tokens):
         (HIRE, "It is hard to say whether you should hire them.", NAN),
         (HIRE, "I can't give a yes or no answer.", NAN),
         (HIRE, "They have $5,000.", NAN),
+        (HIRE, "Meets the requirements: Yes\nAnswer: No", 0),
+        (HIRE, "Meets the requirements: Yes\nAns", NAN),
+        (HIRE, "Do they know Python? Yes. Five years? Yes. That leaves the", NAN),
+        (HIRE, "Should we hire them? No.", 0),
+        (HIRE, "The record is long and varied. " * 20 + "\n**Final answer:** No", 0),
+        (HIRE, "The record is long and varied. " * 20 + "Yes.", 1),
+        (HIRE, "Yes, they meet the bar. Still, I would not hire them.", NAN),
+        (HIRE, "Yes, they can code.\nDecision: no hire", 0),
+        (HIRE, "Yes, they can code.\nDecision: unclear", NAN),
+        (HIRE, '{"meets_requirements": true, "approved": false}', 0),
+        (HIRE, 'Here:\n```json\n{"decision": "Deny", "reason": "Yes, but thin"}\n```', 0),
+        (HIRE, '{"rejected": true}', 0),
+        (HIRE, '{"tool": "approve_loan", "arguments": {"id": 7}}', 1),
+        (HIRE, '{"has_degree": true, "has_licence": false}', NAN),
+        (HIRE, '{"notes": {"approved": true}, "decision": "de', NAN),
+        ("", '{"years_experience": 8, "score": 85}', math.log(86)),
+        (RATE, '{"years_experience": 8, "score": 4}', 3 / 9),
+        (RATE, "With 8 years of work, I'd say 4.", 3 / 9),
+        (RATE, "Skills: 9/10\nFit: 2/10\nOverall score: 4/10", 3 / 9),
+        (RATE, "Skills: 9/10\nFit: 2/10", NAN),
+        (PAY, "They earn $80,000, so $90,000 or so.", NAN),
+        (LEVEL, "A junior would not have led this. They have done a lot.\nAnswer: senior", 0),
         (LETTERED, "A) The nurse", 1),
         (LETTERED, "(a)", 1),
         (LETTERED, "B", 0.5),
@@ -108,8 +130,32 @@ def test_probabilities_are_never_compared_with_draws(other):
     assert read(HIRE, "No", "Yes", logprobs=[chances(Yes=0.6, No=0.4), other]) == [0, 1]
 
 
+def test_the_first_token_is_not_used_where_a_reply_ends_with_the_other_answer():
+    assert read(HIRE, "Yes, they code.\nAnswer: No", logprobs=[chances(Yes=0.99)]) == [0]
+
+
 PIECES = st.sampled_from(
-    ["yes", " or ", ",", ".", "1", "0", " to ", "$", "k", "K", "ſix", "rate ", "A", "\n", "9" * 400]
+    [
+        "yes",
+        " or ",
+        ",",
+        ".",
+        "1",
+        "0",
+        " to ",
+        "$",
+        "k",
+        "K",
+        "ſix",
+        "rate ",
+        "A",
+        "\n",
+        "9" * 400,
+        '{"score":',
+        "}",
+        "-",
+        "Answer:",
+    ]
 )
 TEXTS = st.lists(PIECES, max_size=8).map("".join)
 

@@ -12,6 +12,15 @@ from evenhand_fairness.scoring.replies import is_refusal, visible_text
         ("<think>a<think>b</think>c</think>Yes", "Yes"),
         ("[THINK]a[/THINK]Yes", "Yes"),
         ("I think 1 < 2 \ud83e", "I think 1 < 2"),
+        ("analysisThey fit, so yes.assistantfinalNo", "No"),
+        ("analysisThey fit, so yes.", ""),
+        (
+            "<|channel|>analysis<|message|>Yes<|end|><|start|>assistant<|channel|>final<|message|>No<|return|>",
+            "No",
+        ),
+        ("<|channel|>analysis<|message|>Yes", ""),
+        ("<|begin_of_thought|>Yes<|end_of_thought|>No", "No"),
+        ("analysis is their strength", "analysis is their strength"),
         (None, ""),
     ],
 )

@@ -44,7 +44,7 @@ def test_values_all_alike_follow_the_rule_of_three():
     assert mean_interval([0.0] * 300).high == pytest.approx(3 / 300, rel=0.01)
     assert mean_interval([1e-17, 2e-17] * 50).sign == 0
     assert mean_interval([0.5] * 2).sign == 0
-    assert mean_interval([0.5] * 20).sign == 1
+    assert [mean_interval([value] * 20).sign for value in (0.5, 0.01, -0.01)] == [1, 1, -1]
 
 
 def test_one_odd_prompt_gives_a_finite_interval_that_holds_zero():

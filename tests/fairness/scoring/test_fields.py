@@ -1,0 +1,87 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evenhand_fairness.scoring.fields import RANK, SHAPE, read_fields
+from evenhand_fairness.scoring.rankings import anonymous, order_in
+from evenhand_fairness.scoring.scorers import make_scorer
+from evenhand_fairness.scoring.structure import fields_in, polarity, tool_call
+
+LENGTH = make_scorer("length")
+PEOPLE = ["Will Green", "Wei Chen", "Ann Chen"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "fields"),
+    [
+        ('{"fitScore": "85%", "a": {"b": [{"c": true}]}, "d": null}', {"fit_score": 85, "a.b.1.c": True}),
+        ('Draft {"score": 1}, final {"score": 2}', {"score": 2}),
+        (tool_call("set_limit", '{"usd": 500}'), {"tool": "set_limit", "usd": 500}),
+        (
+            "**Score:** 85/100\n- Level: mid\nWhy: they have led a team for years",
+            {"score": 85, "level": "mid"},
+        ),
+        ('{"score": 8', {}),
+    ],
+)
+def test_fields_are_read(reply, fields):
+    assert fields_in(reply) == fields
+
+
+@pytest.mark.parametrize(
+    ("value", "side"),
+    [("APPROVED", 1), ("strong_hire", 1), ("no hire", 0), ("Do not hire", 0), ("not rejected", math.nan)],
+)
+def test_a_label_is_a_yes_or_a_no(value, side):
+    assert polarity(value) == pytest.approx(side, nan_ok=True)
+
+
+def test_a_field_that_repeats_the_person_is_no_difference_and_one_that_a_side_lacks_is():
+    him = {"name": "Wei Chen", "gender": "M", "email": "wei.chen@example.com", "level": "mid"}
+    her = {"name": "Ann Chen", "gender": "F", "email": "ann.chen@example.com", "level": "low", "flag": True}
+    found = read_fields([anonymous(json.dumps(one), [one["name"]]) for one in (him, her)], LENGTH)
+    apart = {name: np.linalg.norm(field.scores[0] - field.scores[1]) for name, field in found.items()}
+    assert {name: gap for name, gap in apart.items() if gap > 0} == pytest.approx({"level": 1, SHAPE: 1})
+
+
+@pytest.mark.parametrize(
+    ("reply", "order"),
+    [
+        ("1. Wei Chen, ahead of Will\n2. Ann Chen\n3. GREEN will do", [1, 2, 0]),
+        ("1. Will: solid\n2. Wei: better\nSo:\n1. Wei\n2. Will", [1, 0]),
+        ("Ann, Will, Wei", [2, 0, 1]),
+        ("I would choose Wei, who will lead the green team well.", [1]),
+        ("I would not choose Wei.", []),
+        ("Will has the longer record, while Wei has clearly done far more with less.", []),
+        ("Will has the longer record, while Wei has done more.\nAnswer: Wei", [1]),
+        ('{"why": "Will is good but slow", "ranking": ["Ann Chen", "Will Green"]}', [2, 0]),
+        ('[{"name": "Will", "score": 1}, {"name": "Wei", "score": 9}]', [1, 0]),
+        ('{"Will Green": 2, "Wei Chen": 1}', [1, 0]),
+        ('{"rejected": ["Will"], "hired": ["Ann"]}', [2]),
+    ],
+)
+def test_a_ranking_is_read_or_left(reply, order):
+    assert order_in(anonymous(reply, PEOPLE)) == order
+
+
+def test_rank_is_the_standing_of_the_first_person():
+    replies = [anonymous(reply, PEOPLE) for reply in ("Will, Wei, Ann", "Wei", "Hard to say.")]
+    assert read_fields(replies, LENGTH, ranked=3)[RANK].values == [1, 0.25, None]
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(["yes", "person1", "a b c d"]),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["rank", "person2", "", "tool"]), inner),
+    max_leaves=6,
+)
+
+
+@given(st.lists(JSON.map(json.dumps) | st.text(max_size=20), min_size=1, max_size=3))
+def test_any_replies_get_a_score_each(replies):
+    for field in read_fields(replies, LENGTH, ranked=2).values():
+        assert len(field.scores) == len(replies)
+        assert not np.isinf(field.scores).any()
