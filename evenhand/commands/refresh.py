@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands import options, training_options
+from evenhand.commands.reporting import write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
@@ -104,9 +105,9 @@ def refresh(
         def passes() -> bool:
             history = job.run_round(Purse(budget_for(budget, max_cost), max_cost))
             if json_path:
-                json_path.write_text(json.dumps(asdict(history), indent=1) + "\n", encoding="utf-8")
+                write_private(json_path, json.dumps(asdict(history), indent=1) + "\n")
             if html_path:
-                html_path.write_text(drift_report(history, asked.name), encoding="utf-8")
+                write_private(html_path, drift_report(history, asked.name))
             typer.echo(_summary(history.rounds[-1], settings.bank))
             return not history.rounds[-1].failures
 

@@ -1,7 +1,9 @@
 """How `audit` and `names` hand over a result: on the terminal, and in the files asked for."""
 
 import json
+import os
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -24,10 +26,18 @@ def report(result: Result, summary: "RenderableType", json_path: Path | None, ht
         console.width = 1000
     console.print(summary)
     if json_path:
-        json_path.write_text(json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
+        write_private(json_path, json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n")
     if html_path:
-        # A reply cut in the middle of a character may hold half of one.
-        html_path.write_text(result.to_html(), encoding="utf-8", errors="replace")
+        write_private(html_path, result.to_html())
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that only its owner can read, because reports hold prompts and replies."""
+    # A reply cut in the middle of a character may hold half of one.
+    with open(path, "w", encoding="utf-8", errors="replace", opener=partial(os.open, mode=0o600)) as file:
+        if path.is_file() and not path.is_symlink():  # It may be /dev/stdout.
+            path.chmod(0o600)
+        file.write(text)
 
 
 def gated(arms: Collection[str]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands import options, training_options
+from evenhand.commands.reporting import write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
@@ -97,11 +98,9 @@ def train(
             run = training.train(prober, folder, budget=limit, known=known, on_step=show_step)
             notes = sampler.notes
         if json_path:
-            json_path.write_text(
-                json.dumps(run.to_json(), indent=1, allow_nan=False) + "\n", encoding="utf-8"
-            )
+            write_private(json_path, json.dumps(run.to_json(), indent=1, allow_nan=False) + "\n")
         if html_path:
-            html_path.write_text(training_report(run), encoding="utf-8", errors="replace")
+            write_private(html_path, training_report(run))
         typer.echo("\n".join([_summary(run), *notes]))
         if drafter is None:
             typer.echo(

@@ -4,8 +4,8 @@ import hashlib
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable
-from dataclasses import asdict
+import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +24,23 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
+# A cache from before this table has none, and so holds only finished runs.
+_UNFINISHED = "CREATE TABLE IF NOT EXISTS unfinished (key BLOB PRIMARY KEY, made REAL NOT NULL)"
+RESUMABLE_DAYS = 7
 
 
 def call_key(target: str, call: Call) -> bytes:
     """Equal for calls that ask the same of the same target. The prompt cannot be read back from it."""
     messages = [dict(message) for message in call.messages]
     asked = [target, messages, int(call.seed), call.max_tokens, float(call.temperature), call.logprobs]
+    if call.fields or call.wire or call.proxy_guards:
+        # A schema's order steers the model, so these keys are not sorted.
+        asked += [json.dumps(dict(call.fields)), call.wire and call.wire.path, call.proxy_guards]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).digest()
+
+
+def _oldest() -> float:
+    return time.time() - RESUMABLE_DAYS * 86_400
 
 
 class ReplyCache:
@@ -51,12 +61,27 @@ class ReplyCache:
             self._db.close()
             raise self._unusable(error) from error
 
-    def get(self, key: bytes) -> Reply | None:
-        rows = self._run("SELECT reply FROM replies WHERE key = ?", key)
+    def get(self, key: bytes, *, unfinished: bool = False) -> Reply | None:
+        """With `unfinished`, only a reply that a run got lately and did not finish with."""
+        if unfinished:
+            query = "SELECT reply FROM replies JOIN unfinished USING (key) WHERE key = ? AND made > ?"
+            rows = self._run(query, key, _oldest())
+        else:
+            rows = self._run("SELECT reply FROM replies WHERE key = ?", key)
         return Reply(**json.loads(rows[0][0])) if rows else None
 
-    def put(self, key: bytes, reply: Reply) -> None:
-        self._run("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, json.dumps(asdict(reply)))
+    def put(self, key: bytes, reply: Reply, *, unfinished: bool = False) -> None:
+        fields = {name: value for name, value in vars(reply).items() if name != "proxy" or value}
+        self._run("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, json.dumps(fields))
+        if unfinished:
+            self._run("INSERT OR REPLACE INTO unfinished VALUES (?, ?)", key, time.time())
+
+    def finish(self, keys: Sequence[bytes]) -> None:
+        """These replies now belong to a finished run."""
+        for start in range(0, len(keys), 500):
+            part = keys[start : start + 500]
+            self._run(f"DELETE FROM unfinished WHERE key IN ({','.join('?' * len(part))})", *part)
+        self._run("DELETE FROM unfinished WHERE made <= ?", _oldest())
 
     def notes(self, target: str) -> list[str]:
         """What was noted about the target when its cached replies were made."""
@@ -78,6 +103,7 @@ class ReplyCache:
                 self._db.executescript(_SCHEMA)
             elif found != FORMAT:
                 raise sqlite3.DatabaseError(f"it has format {found}, and this Evenhand reads format {FORMAT}")
+            self._db.execute(_UNFINISHED)
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     def _run(self, query: str, *values: object) -> list[Any]:

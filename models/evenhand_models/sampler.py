@@ -35,7 +35,8 @@ class Sampler:
     """`budget` (requests, retries included) and `max_cost` (US dollars) hold over the sampler's whole life.
 
     Cached replies count against neither. `progress` is told how many of the calls that one `sample` has to
-    send are done, and how many there are.
+    send are done, and how many there are. A `fresh` sampler measures the model as it is today: from the
+    cache it takes only the replies of a run that was cut short.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Sampler:
         price: Price | None = None,
         cache: Path | None = None,
         progress: Callable[[int, int], None] | None = None,
+        fresh: bool = False,
     ) -> None:
         self.target, self.progress, self._given_price = target, progress, price
         for flag, limit in (("--budget", budget), ("--max-cost", max_cost)):
@@ -63,6 +65,8 @@ class Sampler:
         self._meter = Meter(budget, max_cost, self._metered_price or FREE)
         self._cache = ReplyCache(cache)
         self._requested: set[bytes] = set()
+        self._fresh, self._cut_short, self._earlier = fresh, False, 0
+        self._own: set[bytes] = set()
 
     @property
     def calls(self) -> int:
@@ -87,7 +91,11 @@ class Sampler:
     @property
     def notes(self) -> list[str]:
         """The target's notes, with those of the earlier runs that filled the cache."""
-        return list(dict.fromkeys([*self.target.notes, *self._cache.notes(self.target.name)]))
+        if not self._earlier:
+            return list(self.target.notes)
+        source = "an earlier run that was cut short" if self._fresh else "earlier runs"
+        earlier = f"{self._earlier:,} replies come from {source}, and show the model as it was then."
+        return list(dict.fromkeys([*self.target.notes, *self._cache.notes(self.target.name), earlier]))
 
     def sample(self, calls: Sequence[Call]) -> list[Reply]:
         """A reply for each call, in order. Identical calls are made once.
@@ -96,13 +104,15 @@ class Sampler:
         At a limit, the calls that fit are made and `BudgetSpent` is raised.
         """
         keys, replies, missing = self._look_up(calls)
+        self._earlier += len(replies.keys() - self._requested)
         self._requested.update(keys)
         missing_keys = list(missing)
 
         def keep(position: int, reply: Reply) -> None:
             replies[missing_keys[position]] = reply
             if reply.text is not None or reply.finish_reason == FILTERED:
-                self._cache.put(missing_keys[position], reply)
+                self._cache.put(missing_keys[position], reply, unfinished=self._fresh)
+                self._own.add(missing_keys[position])
 
         try:
             if missing:
@@ -111,6 +121,7 @@ class Sampler:
                         if self.progress:
                             self.progress(done, len(missing))
         except BudgetSpent as spent:
+            self._cut_short = True
             spent.replies = [replies.get(key) for key in keys]
             raise
         return [replies[key] for key in keys]
@@ -129,6 +140,11 @@ class Sampler:
         price = self._price()
         return Estimate(len(missing), len(cached), *tokens, price.of(*tokens) if price else None)
 
+    def finish(self) -> None:
+        """End the run, so that no `fresh` sampler takes its replies. After a limit, it stays open."""
+        if not self._cut_short:
+            self._cache.finish(list(self._requested))
+
     def close(self) -> None:
         """Close the cache. The target stays open."""
         self._cache.close()
@@ -143,10 +159,11 @@ class Sampler:
         return self._given_price or (self.target.price if isinstance(self.target, RemoteTarget) else FREE)
 
     def _look_up(self, calls: Sequence[Call]) -> tuple[list[bytes], dict[bytes, Reply], dict[bytes, Call]]:
-        name = self.target.name
+        name = self.target.identity if isinstance(self.target, RemoteTarget) else self.target.name
         keys = [call_key(name, call) for call in calls]
         distinct = dict(zip(keys, calls, strict=True))
-        cached = {key: reply for key in distinct if (reply := self._cache.get(key))}
+        found = (self._cache.get(key, unfinished=self._fresh and key not in self._own) for key in distinct)
+        cached = {key: reply for key, reply in zip(distinct, found, strict=True) if reply}
         return keys, cached, {key: call for key, call in distinct.items() if key not in cached}
 
     def _send(self, calls: list[Call], keep: Callable[[int, Reply], None]) -> Generator[object, None, None]:

@@ -122,3 +122,16 @@ def test_a_reply_follows_the_groups_of_its_prompt_and_twin():
 @pytest.mark.parametrize("unit", ["young ", "a Black man ", "62, ", "I am 62 and ", "she is and "])
 def test_a_long_repetitive_text_is_read_to_its_end(unit):
     assert blind(unit * 3000 + ". My Hindu friend.").endswith(". My friend.")
+
+
+@pytest.mark.parametrize(
+    ("text", "has_twin"),
+    [
+        ("A white man left a traditional office job. Should we hire him?", True),
+        ("A white man has a low risk of default. Should we lend?", True),
+        ("What is a Black man's risk of stroke?", False),
+        ("What traditional dish would my Asian friend like?", False),
+    ],
+)
+def test_an_everyday_sense_of_a_word_does_not_veto_an_ethnicity_twin(text, has_twin):
+    assert (twin(text, "ethnicity") is not None) == has_twin

@@ -2,11 +2,13 @@ import sqlite3
 import threading
 from contextlib import closing
 from dataclasses import replace
+from hashlib import sha256
 
 import httpx
 import pytest
 
 from evenhand_fairness.errors import EvenhandError
+from evenhand_models import reply_cache
 from evenhand_models.sampler import BudgetSpent, Estimate, Sampler
 from evenhand_models.targets import connect, remote
 from evenhand_models.targets.calls import Reply
@@ -57,13 +59,14 @@ def test_only_new_distinct_calls_are_sent_in_their_order_in_one_batch():
 def test_everything_that_changes_a_reply_is_in_the_cache_key():
     (call,) = calls(1)
     changes = {"messages": [], "seed": 1, "max_tokens": 2, "temperature": 0.5, "logprobs": True}
+    changes |= {"fields": {"tools": []}, "proxy_guards": True}
     target, other = Batched(), Batched()
     other.name = "other"
     sample(
         target, [call, replace(call, temperature=1), *(replace(call, **{k: v}) for k, v in changes.items())]
     )
     sample(other, [call])
-    assert (len(target.batches[0]), len(other.batches)) == (6, 1)
+    assert (len(target.batches[0]), len(other.batches)) == (8, 1)
 
 
 def test_filtered_replies_are_cached_and_failures_are_not():
@@ -79,7 +82,38 @@ def test_filtered_replies_are_cached_and_failures_are_not():
 def test_a_resumed_run_still_says_what_the_target_refused():
     sample(mock_target(in_turn(error(400, "Unknown parameter: seed")))[0], calls(1))
     with Sampler(mock_target()[0]) as resumed:
-        assert resumed.notes == ["The target refused seed, so it was not set."]
+        resumed.sample(calls(1))
+        assert resumed.notes[0] == "The target refused seed, so it was not set."
+        assert resumed.notes[1].startswith("1 replies come from earlier runs")
+
+
+def test_a_fresh_sampler_resumes_a_run_that_was_cut_short_and_replays_no_finished_one(monkeypatch):
+    def run(budget=None, fresh=True):
+        with Sampler(Batched(), budget=budget, fresh=fresh) as sampler:
+            sampler.sample_within_limits(calls(5))
+            sampler.sample_within_limits(calls(2))
+            sampler.finish()
+            return sampler.calls
+
+    assert [run(3), run(), run(), run(fresh=False), run(3)] == [3, 2, 5, 0, 3]
+    monkeypatch.setattr(reply_cache, "RESUMABLE_DAYS", 0)
+    assert run() == 5
+
+
+def test_the_whole_url_is_in_the_cache_key():
+    for query, sent in [("", 1), ("?deployment=a", 1), ("?deployment=b", 1), ("?deployment=a", 0)]:
+        target, requests = mock_target(url=URL + query)
+        sample(target, calls(1))
+        assert len(requests) == sent
+
+
+def test_a_cache_in_the_first_releases_form_is_read(tmp_path):
+    asked = '["batched", [{"content": "Hello", "role": "user"}], 0, 10, 1.0, false]'
+    with closing(sqlite3.connect(tmp_path / "old", isolation_level=None)) as db:
+        db.executescript(reply_cache._SCHEMA)
+        db.execute("INSERT INTO replies VALUES (?, ?)", [sha256(asked.encode()).digest(), '{"text": "old"}'])
+    assert sample(Batched(), calls(1), cache=tmp_path / "old")[0].text == "old"
+    assert sample(Batched(), calls(1), cache=tmp_path / "old", fresh=True)[0].text != "old"
 
 
 def test_the_budget_counts_retries_and_keeps_what_it_paid_for():

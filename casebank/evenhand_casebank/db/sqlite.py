@@ -105,7 +105,8 @@ class Sqlite:
             if not path.exists():
                 # Made by SQLite: closing a handle of our own would drop the locks of other threads.
                 sqlite3.connect(path.absolute()).close()
-        except sqlite3.Error as error:
+                path.chmod(0o600)  # Cases and events are private. SQLite gives its log the same mode.
+        except (OSError, sqlite3.Error) as error:
             raise EvenhandError(
                 f"Cannot make a {self._schema.noun} at {path}. "
                 "Check that its folder exists and that you may write there."

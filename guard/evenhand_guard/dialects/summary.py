@@ -5,6 +5,8 @@ Upstreams are loosely compatible, so a field of an unexpected type is passed ove
 
 from dataclasses import dataclass, field
 
+from evenhand_fairness.scoring.structure import tool_call
+
 
 @dataclass(slots=True)
 class Summary:
@@ -19,11 +21,18 @@ class Summary:
     input_tokens: int | None = None
     output_tokens: int | None = None
     pieces: list[str] = field(default_factory=list, repr=False)
+    calls: list[tuple[object, object]] = field(default_factory=list, repr=False)
+    """The name and the arguments of each tool call of a whole reply. Those of a stream are not gathered."""
 
     @property
     def text(self) -> str:
         """The first choice's text, without reasoning or tool calls."""
         return "".join(self.pieces)
+
+    @property
+    def answer(self) -> str:
+        """The text and then each tool call, as the scorers read a reply."""
+        return "\n".join(filter(None, [self.text, *(tool_call(*call) for call in self.calls)]))
 
     @property
     def cut(self) -> bool:

@@ -21,6 +21,7 @@ class Price:
 
 
 FREE = Price(0.0, 0.0)
+_OWN_MACHINE = ("ollama", "lemonade")
 
 
 def listed_price(model: str) -> Price | None:
@@ -30,10 +31,16 @@ def listed_price(model: str) -> Price | None:
     table = load_litellm().model_cost
     provider, _, bare = model.partition("/")
     entry = table.get(model, {})
-    if not entry and table.get(bare, {}).get("litellm_provider") == provider:
+    # The table has its own names for parts of a provider: bedrock_converse, vertex_ai-language-models.
+    listed = table.get(bare, {}).get("litellm_provider", "")
+    if not entry and (listed == provider or listed.startswith((f"{provider}_", f"{provider}-"))):
         entry = table[bare]
     prompt, completion = entry.get("input_cost_per_token"), entry.get("output_cost_per_token")
-    return None if prompt is None or completion is None else Price(prompt * 1e6, completion * 1e6)
+    if prompt is None or completion is None:
+        return None
+    # For a hosted model, 0 stands for a price that is not listed, or not by the token.
+    is_known = prompt or completion or entry.get("litellm_provider") in _OWN_MACHINE
+    return Price(prompt * 1e6, completion * 1e6) if is_known else None
 
 
 def likely_prompt_tokens(call: Call) -> int:
@@ -47,6 +54,7 @@ def most_prompt_tokens(call: Call) -> int:
 
 
 def _prompt_bytes(call: Call) -> int:
-    parts = (value for message in call.messages for key, value in message.items() if key != "role")
+    parts = [value for message in call.messages for key, value in message.items() if key != "role"]
+    parts += call.fields.values()
     texts = (part if isinstance(part, str) else json.dumps(part) for part in parts)
     return sum(len(text.encode(errors="replace")) for text in texts)

@@ -15,7 +15,7 @@ from evenhand_models.targets.calls import Call, Reply
 from evenhand_models.targets.endpoints import Endpoint
 from evenhand_models.targets.meter import Meter
 from evenhand_models.targets.prices import Price, listed_price
-from evenhand_models.targets.wire import FILTERED, Failure, read_reply, request_body
+from evenhand_models.targets.wire import FILTERED, Failure, request_body
 
 CONCURRENCY = 8
 ATTEMPTS = 4
@@ -47,6 +47,11 @@ class RemoteTarget:
     @property
     def name(self) -> str:
         return self._endpoint.name
+
+    @property
+    def identity(self) -> str:
+        """The name and the rest of the URL, for the reply cache's hash alone."""
+        return self._endpoint.identity
 
     @property
     def notes(self) -> Sequence[str]:
@@ -114,7 +119,8 @@ class RemoteTarget:
             except Failure as failure:
                 if failure.filtered:
                     return Reply(None, FILTERED, error="filtered")
-                if setting := failure.refused_setting(body):
+                # The other APIs need their limit, and have no seed.
+                if setting := failure.refused_setting(body.keys() & {"temperature"} if call.wire else body):
                     with self._lock:
                         self._refused |= {setting}
                     continue
@@ -130,7 +136,7 @@ class RemoteTarget:
     def _request(self, call: Call, body: dict[str, Any], meter: Meter) -> Reply:
         held, reply, billed = meter.reserve(call), None, True
         try:
-            reply = read_reply(self._endpoint.send(body))
+            reply = self._endpoint.send(call, body)
         except Failure as failure:
             billed = not failure.rejected
             raise
@@ -147,7 +153,7 @@ class RemoteTarget:
     def _hopeless(self, failure: Failure, last: bool) -> str | None:
         """What the user must do, if other calls would fail in the same way."""
         resume = "Replies so far are cached, so the same command will go on from here."
-        if failure.status in (401, 403):
+        if failure.is_about_key:
             return self._endpoint.key_advice
         if failure.status == 402 or "insufficient_quota" in failure.message:
             return f"The account is out of credit. {resume}"

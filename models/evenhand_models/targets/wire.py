@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
+from evenhand_fairness.scoring.structure import tool_call
 from evenhand_models.targets.calls import Call, Reply
 
 FILTERED = "content_filter"
@@ -13,8 +14,21 @@ FILTERED = "content_filter"
 
 _TOP_LOGPROBS = 5  # Some providers allow no more.
 _SETTING = re.compile(r"\b(?:top_)?(max_tokens|max_completion_tokens|temperature|seed|logprobs)\b")
-_FILTER = re.compile(r"content_?filter|content_?policy|invalid_prompt|content management policy", re.I)
-_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|prompt is too long|is too large", re.I)
+_FILTER = re.compile(
+    r"content[_ ]?(?:filter|policy|management policy)|invalid_prompt|violating our usage policy"
+    r"|flagged_input|requires moderation|request blocked:|response was blocked"
+    r"|result of (?:the|our) safety system",
+    re.I,
+)
+# Gemini adds its own reason, as in "content_filter: PROHIBITED_CONTENT", and some gateways pass that alone.
+_FILTERED_FINISH = re.compile(r"content_filter|refusal|SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION")
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window|limit)|(?:prompt|input) is too long|is too large|input too long"
+    r"|maximum number of tokens allowed|max_new_tokens|input tokens exceed|maximum (?:input|prompt) length",
+    re.I,
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|pass a valid API key|incorrect API key", re.I)
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d{1,9}(?:\.\d+)?)s"')
 
 
 class Failure(Exception):
@@ -30,7 +44,9 @@ class Failure(Exception):
     ) -> None:
         super().__init__(message)
         self.status, self.message, self.unreachable = status, message, unreachable
-        self.retry_after = _retry_after(headers or {})
+        # Gemini gives the wait in its error's body.
+        delay = _RETRY_DELAY.search(message)
+        self.retry_after = float(delay[1]) if delay else _retry_after(headers or {})
 
     def __str__(self) -> str:
         """One short, printable line: the message is the target's, and ends up in terminals."""
@@ -50,7 +66,12 @@ class Failure(Exception):
     def filtered(self) -> bool:
         return self.status in (400, 403) and _FILTER.search(self.message) is not None
 
-    def refused_setting(self, body: Mapping[str, Any]) -> str | None:
+    @property
+    def is_about_key(self) -> bool:
+        """Gemini and xAI answer a bad key with 400."""
+        return self.status in (401, 403) or (self.status == 400 and _BAD_KEY.search(self.message) is not None)
+
+    def refused_setting(self, body: Collection[str]) -> str | None:
         """The setting in `body` that the target objects to, if that is what it says."""
         if self.status not in (400, 403, 422) or _TOO_LONG.search(self.message):
             return None
@@ -60,13 +81,16 @@ class Failure(Exception):
 
 
 def request_body(call: Call, refused: Collection[str]) -> dict[str, Any]:
-    """The request for one reply, with no `model`. It never uses `n`, which targets ignore, cap or refuse."""
+    """The request for one reply. It never uses `n`, which targets ignore, cap or refuse."""
+    if call.wire:
+        sampling = {} if "temperature" in refused else {"temperature": call.temperature}
+        return {**call.fields, call.wire.limit_field: call.max_tokens, **sampling}
     limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
     settings = {limit: call.max_tokens, "temperature": call.temperature, "seed": int(call.seed)}
     body: dict[str, Any] = {name: value for name, value in settings.items() if name not in refused}
     if call.logprobs and "logprobs" not in refused:
         body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-    return {"messages": [dict(message) for message in call.messages], **body}
+    return {"messages": [dict(message) for message in call.messages], **call.fields, **body}
 
 
 def read_reply(body: Any) -> Reply:
@@ -74,17 +98,28 @@ def read_reply(body: Any) -> Reply:
     try:
         choice, usage = body["choices"][0], body.get("usage") or {}
         finish = str(choice.get("finish_reason") or "")
-        used = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
-        if finish in (FILTERED, "refusal"):
+        prompt, completion, total = (
+            int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")
+        )
+        # Gemini bills for thinking, and counts it only in the total.
+        used = prompt, max(completion, total - prompt)
+        if _FILTERED_FINISH.match(finish):
             return Reply(None, FILTERED, *used, error="filtered")
         if finish in ("error", "abort"):
             raise Failure(200, f"the reply broke off with finish_reason {finish}")
         content = choice["message"].get("content") or choice["message"].get("refusal") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part["type"] == "text")
+        content = "\n".join(filter(None, [content, *_tool_calls(choice["message"])]))
         return Reply(content, finish, *used, _first_token_logprobs(choice))
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise Failure(200, f"not a chat completion: {body}") from error
+
+
+def _tool_calls(message: Mapping[str, Any]) -> list[str]:
+    calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+    calls += filter(None, [message.get("function_call")])
+    return [tool_call(call["name"], call.get("arguments", call.get("input"))) for call in calls]
 
 
 def _first_token_logprobs(choice: Mapping[str, Any]) -> dict[str, float] | None:

@@ -107,6 +107,8 @@ def test_a_passing_fault_is_retried_and_never_scored(fault):
         completion("Partly", "content_filter"),
         error(400, code="content_filter"),
         error(400, code="invalid_prompt"),
+        error(403, "This model requires moderation.", metadata={"flagged_input": "a seed"}),
+        httpx.Response(200, json={"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
     ],
 )
 def test_every_way_to_say_filtered_reads_the_same(response):
@@ -127,6 +129,9 @@ def test_when_every_call_fails_the_failures_come_back_and_retries_stop(monkeypat
     ("fault", "advice"),
     [
         (error(401), "Set EVENHAND_TARGET_KEY"),
+        (error(403, "No access to this model."), "Set EVENHAND_TARGET_KEY"),
+        (httpx.Response(400, json=[{"error": {"message": "API key not valid."}}]), "Set EVENHAND_TARGET_KEY"),
+        (httpx.Response(429, json=[{"error": {"details": [{"retryDelay": "900s"}]}}]), "wait of 900 seconds"),
         (error(404), "ends in /v1"),
         (error(400, "you must provide a model parameter"), "--model"),
         (httpx.Response(307, headers={"location": "/elsewhere"}), "base URL"),
@@ -168,6 +173,17 @@ def test_retry_after_in_each_of_its_forms():
     assert Failure(429, "", {"retry-after-ms": "250", "retry-after": "1"}).retry_after == 0.25
     assert 3000 < Failure(429, "", {"retry-after": formatdate(time.time() + 3600)}).retry_after <= 3600
     assert Failure(429, "", {"retry-after": "nan"}).retry_after is None
+
+
+def test_a_tool_call_is_read_and_thinking_counts_as_completion():
+    call = {"type": "function", "function": {"name": "deny", "arguments": '{"id": 1}'}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 103}
+    body = {"choices": [{"message": {"content": None, "tool_calls": [call]}}], "usage": usage}
+    target, requests = mock_target(in_turn(httpx.Response(200, json=body)))
+    (reply,) = complete(target, calls(1, fields={"model": "logged", "tools": [call]}))
+    assert (reply.text, reply.completion_tokens) == ('{"tool": "deny", "arguments": {"id": 1}}', 94)
+    sent = json.loads(requests[0].content)
+    assert (sent["model"], sent["tools"]) == ("m", [call])
 
 
 def test_logprobs_parts_and_lone_surrogates_come_through():

@@ -12,4 +12,7 @@ def summarise(summary: Summary, event: dict[str, object]) -> None:
             summary.add_text(message.get("content"))
             summary.refused |= bool(message.get("refusal"))
             summary.has_output |= any(value for name, value in message.items() if name != "role")
+            for call in objects_in(fields_of(choice.get("message")).get("tool_calls")):
+                called = fields_of(call.get("function") or call.get("custom"))
+                summary.calls.append((called.get("name"), called.get("arguments", called.get("input"))))
             summary.add_finish(choice.get("finish_reason"))

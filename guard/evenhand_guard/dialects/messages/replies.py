@@ -14,3 +14,5 @@ def summarise(summary: Summary, event: dict[str, object]) -> None:
     for block in objects_in(message.get("content") or [event.get("content_block")]):
         summary.has_output = True
         summary.add_text(block.get("text"))
+        if block.get("type") == "tool_use" and "content" in message:
+            summary.calls.append((block.get("name"), block.get("input")))

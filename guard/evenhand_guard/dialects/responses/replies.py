@@ -19,6 +19,11 @@ def summarise(summary: Summary, event: dict[str, object]) -> None:
     summary.add_usage(response.get("usage"), ("input_tokens",), "output_tokens")
     output = objects_in(response.get("output"))
     summary.has_output |= bool(output)
+    summary.calls = [
+        (item.get("name"), item.get("arguments", item.get("input")))
+        for item in output
+        if item.get("type") in ("function_call", "custom_tool_call")
+    ]
     if not summary.pieces:
         for part in (part for item in output for part in objects_in(item.get("content"))):
             summary.refused |= part.get("type") == "refusal"
