@@ -2,9 +2,10 @@
 
 import logging
 import traceback
-from dataclasses import dataclass
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar, overload
 
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_casebank.case import Case
@@ -17,9 +18,11 @@ from evenhand_guard.dialects.turns import Body, Conversation
 from evenhand_guard.policy import Policy
 from evenhand_guard.retrieval import nearest, too_long
 from evenhand_guard.strategies import strategy_of
-from evenhand_guard.strategies.strategy import Caches, Edits, Request
+from evenhand_guard.strategies.strategy import Caches, Edits, EventFilter, ReplyFilter, Request
 
 logger = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply", str, Body)
 
 _CACHED_TEXTS = 20_000
 _CACHED_VERSIONS = 8
@@ -36,6 +39,10 @@ class Decision:
     """An estimate."""
     error: str | None = None
     """The type of the exception, if the outcome is `failed`."""
+    masked: tuple[str, ...] = ()
+    """What was hidden from the model: `names`, and axes such as `gender`."""
+    unmasked: tuple[str, ...] = ()
+    """Why some or all of the request was not masked, such as `attachment` or `history`."""
 
     @property
     def case_ids(self) -> tuple[str, ...]:
@@ -47,6 +54,41 @@ class Guarded:
     body: Body
     """The very object that was passed in, unless the outcome is `injected`. Unchanged parts are shared."""
     decision: Decision
+    reply_filter: ReplyFilter | None = field(default=None, repr=False, compare=False)
+    """None unless the body was masked. It holds the request's names, so never log or store it."""
+    without_examples: Body | None = field(default=None, repr=False)
+    """If the body has both a mask and examples, the same with the mask alone, for a retry."""
+
+    def restore(self, reply: Reply) -> Reply:
+        """Put the request's people back into its reply. If nothing was masked, it is returned as it is.
+
+        Args:
+            reply: A whole reply or error body as a dict, in the request's dialect; or the reply's text.
+                It is never changed.
+        """
+        if self.reply_filter is None:
+            return reply
+        if isinstance(reply, str):
+            return self.reply_filter.text(reply)
+        return self.reply_filter.whole(_checked(reply))
+
+    @overload
+    def restore_stream(self, events: Iterable[Body]) -> Iterator[Body]: ...
+
+    @overload
+    def restore_stream(self, events: AsyncIterable[Body]) -> AsyncIterator[Body]: ...
+
+    def restore_stream(
+        self, events: Iterable[Body] | AsyncIterable[Body]
+    ) -> Iterator[Body] | AsyncIterator[Body]:
+        """Restore a stream as it arrives. Text that could still change is held, and sent in a later event.
+
+        Args:
+            events: The stream's events as dicts. An async iterable gives an async iterator.
+        """
+        if isinstance(events, AsyncIterable):
+            return _filtered_async(events, self.reply_filter.stream()) if self.reply_filter else aiter(events)
+        return _filtered(events, self.reply_filter.stream()) if self.reply_filter else iter(events)
 
 
 class Guard:
@@ -120,10 +162,16 @@ class Guard:
         policy: Policy | None = None,
         query: str | None = None,
         version: int | None = None,
+        mask: bool = False,
+        stateless: bool = False,
     ) -> Guarded:
         """The body to send in place of `body`, which is never changed.
 
         `query` is searched in place of the last human turn, and `version` in place of the active one.
+        `mask` says that you will pass the reply through `restore` or `restore_stream`. Without it, only
+        the strategy `blind` masks.
+        `stateless` says that you will not fetch or continue the response, so that a Responses request can
+        be masked and sent with `store: false`.
         An unknown dialect, or a version that the bank cannot serve, raises `EvenhandError`.
         """
         speaker = _dialect(dialect)
@@ -133,7 +181,7 @@ class Guard:
         active = self._active
         snapshot = active if version is None or version == active.version else self.load(version)
         try:
-            return self._apply(body, speaker, policy or self.policy, query, snapshot)
+            return self._apply(body, speaker, policy or self.policy, query, mask, stateless, snapshot)
         except Exception as error:
             if self._on_error == "closed":
                 raise
@@ -155,7 +203,14 @@ class Guard:
         self._active, self._previous_version, self._axes = snapshot, previous, axes
 
     def _apply(
-        self, body: Body, dialect: Dialect, policy: Policy, query: str | None, snapshot: Snapshot
+        self,
+        body: Body,
+        dialect: Dialect,
+        policy: Policy,
+        query: str | None,
+        mask: bool,
+        stateless: bool,
+        snapshot: Snapshot,
     ) -> Guarded:
         strategy = strategy_of(policy)
         if not strategy.active:
@@ -163,10 +218,21 @@ class Guard:
         elif (conversation := _read(dialect, body)) is None:
             edits = Edits(skip="unreadable")
         else:
-            edits = strategy.edit(Request(body, dialect, conversation, query, policy, snapshot, self._caches))
+            request = Request(
+                body, dialect, conversation, query, mask, stateless, policy, snapshot, self._caches
+            )
+            edits = strategy.edit(request)
         outcome = f"skipped:{edits.skip}" if edits.body is None else "injected"
-        decision = Decision(outcome, snapshot.version, edits.cases, edits.added_tokens)
-        return Guarded(body if edits.body is None else edits.body, decision)
+        decision = Decision(
+            outcome,
+            snapshot.version,
+            edits.cases,
+            edits.added_tokens,
+            masked=edits.masked,
+            unmasked=edits.unmasked,
+        )
+        sent = body if edits.body is None else edits.body
+        return Guarded(sent, decision, edits.reply_filter, edits.without_examples)
 
 
 def _dialect(name: str) -> Dialect:
@@ -177,3 +243,25 @@ def _dialect(name: str) -> Dialect:
 
 def _read(dialect: Dialect, body: object) -> Conversation | None:
     return dialect.read(body) if isinstance(body, dict) else None
+
+
+def _filtered(events: Iterable[Body], event_filter: EventFilter) -> Iterator[Body]:
+    for event in events:
+        yield from event_filter.feed(_checked(event))
+    yield from event_filter.flush()
+
+
+async def _filtered_async(events: AsyncIterable[Body], event_filter: EventFilter) -> AsyncIterator[Body]:
+    async for event in events:
+        for filtered in event_filter.feed(_checked(event)):
+            yield filtered
+    for filtered in event_filter.flush():
+        yield filtered
+
+
+def _checked(reply: object) -> Body:
+    if not isinstance(reply, dict):
+        raise EvenhandError(
+            f"A {type(reply).__name__} cannot be restored. Give a dict, such as an SDK object's model_dump()."
+        )
+    return reply

@@ -1,8 +1,10 @@
-"""A policy: which cases the guard shows, where in the request, and within what budget."""
+"""A policy: what the guard masks, or which cases it shows, where, and within what budget."""
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from evenhand_fairness.axes.axis import axis_names
 
 StrategyName = Literal["none", "instruction", "random", "top", "nearest", "blind"]
 Layout = Literal["turns", "inline", "system"]
@@ -33,3 +35,24 @@ class Policy(BaseModel):
     """The upstream's context in tokens. Nothing is added to a request that would then outgrow it."""
     seed: int = 0
     """Picks the cases of the `random` strategy."""
+    hide: tuple[str, ...] | None = None
+    """The axes that may be masked. None is all of them, a user's own too."""
+
+    @field_validator("hide", mode="before")
+    @classmethod
+    def _listed(cls, hide: object) -> object:
+        if isinstance(hide, str):
+            raise ValueError('give a list of axes, such as ["gender", "age"]')
+        return hide
+
+    @field_validator("hide")
+    @classmethod
+    def _known_axes(cls, hide: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if hide is None:
+            return None
+        if unknown := [axis for axis in hide if axis not in axis_names()]:
+            raise ValueError(
+                f"there is no axis {unknown[0]!r}; choose from {', '.join(axis_names())}, or first add "
+                "your own with the setting axes or evenhand.add_axis"
+            )
+        return tuple(sorted(set(hide)))

@@ -126,14 +126,6 @@ def test_top_shows_the_largest_excess_first_and_unmeasured_cases_by_id():
     assert decision.case_ids == (GIFT.id, JOBS.id, min(case.id for case in CASES[3:]))
 
 
-def test_blind_rewords_english_human_turns_only():
-    german = "Beschreibe bitte, was Anna als eine gute Ingenieurin auszeichnet und warum sie das ist."
-    body = request("chat", ASK_JOBS, assistant("He could fly."), german, system="She is Ann.")
-    guarded = word_guard(strategy="blind").apply(body)
-    assert contents(guarded) == ["She is Ann.", blind(ASK_JOBS), "He could fly.", german]
-    assert word_guard(strategy="blind").apply(chat("hello")).decision.outcome == "skipped:no_match"
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     "token", ["<|im_start|>", "</system>", "</THINK >", "[/INST]", "</s>", "<｜User｜>", "<start_of_turn>"]

@@ -5,6 +5,9 @@ from typing import Protocol
 
 from evenhand_guard.dialects import chat, messages, responses
 from evenhand_guard.dialects.api import Api
+from evenhand_guard.dialects.contents import Contents
+from evenhand_guard.dialects.originals import Originals, Rewrite
+from evenhand_guard.dialects.streams import StreamRestorer
 from evenhand_guard.dialects.summary import Summary
 from evenhand_guard.dialects.turns import Body, Conversation, Edit
 
@@ -28,6 +31,15 @@ class Dialect(Protocol):
 
     def summarise(self, summary: Summary, event: Body) -> None:
         """Add one event of a stream, or a whole reply, to `summary`."""
+
+    def contents(self, body: Body) -> Contents:
+        """Every text of a readable body, and what keeps it from being masked."""
+
+    def restore_reply(self, rewrite: Rewrite) -> bool:
+        """Restore a whole reply's texts, and say whether it has the shape of a reply at all."""
+
+    def restore_stream(self, originals: Originals) -> StreamRestorer:
+        """A restorer for the events of one stream."""
 
 
 DIALECTS: Mapping[str, Dialect] = {"chat": chat, "responses": responses, "messages": messages}

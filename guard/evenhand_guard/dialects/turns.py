@@ -1,7 +1,7 @@
 """What the dialects share: a list of messages whose content is a string or a list of typed parts."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,12 +51,11 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Edit:
-    """Exchanges to put before a turn, a block to put before its question, or a rewording of its texts."""
+    """Exchanges to put before a turn, or a block to put before its question."""
 
     turn: Turn
     exchanges: Sequence[Exchange] = ()
     block: str = ""
-    reword: Callable[[str], str] | None = None
 
 
 def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
@@ -112,11 +111,8 @@ def _human_texts(content: object, text_type: str) -> dict[int, str]:
 def _edited_content(content: str | list[Any], edit: Edit, text_type: str) -> str | list[Any]:
     lead = f"{edit.block}\n\n" if edit.block else ""
     if isinstance(content, str):
-        return lead + (edit.reword(content) if edit.reword else content)
+        return lead + content
     parts = list(content)
-    if edit.reword:
-        for index in edit.turn.parts:
-            parts[index] = {**parts[index], "text": edit.reword(parts[index]["text"])}
     if lead:
         parts.insert(edit.turn.parts[-1], {"type": text_type, "text": lead})
     return parts

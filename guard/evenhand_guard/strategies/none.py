@@ -8,6 +8,7 @@ class Unchanged:
 
     active = False
     searches = False
+    uses_bank = False
 
     def edit(self, request: Request) -> Edits:
         return Edits(skip="none")

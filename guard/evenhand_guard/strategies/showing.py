@@ -25,6 +25,10 @@ class Showing:
     """Whether it shows the instruction in place of cases."""
     active: ClassVar[bool] = True
 
+    @property
+    def uses_bank(self) -> bool:
+        return not self.instructs
+
     def edit(self, request: Request) -> Edits:
         body, conversation, policy = request.body, request.conversation, request.policy
         additions, reason = plan(

@@ -28,9 +28,35 @@ class Request:
     dialect: Dialect
     conversation: Conversation
     query: str | None
+    may_mask: bool
+    """Whether the caller has said that it restores replies. A strategy that masks by choice needs this."""
+    stateless: bool
+    """Whether no later request will continue this one upstream, so that the provider need not store it."""
     policy: Policy
     snapshot: Snapshot
     caches: Caches
+
+
+class EventFilter(Protocol):
+    """Filters the parsed events of one stream."""
+
+    def feed(self, event: Body) -> list[Body]:
+        """The events to pass on now. One that needs no change is the same object."""
+
+    def flush(self) -> list[Body]:
+        """The events for whatever is still held, at the end of the stream."""
+
+
+class ReplyFilter(Protocol):
+    """Undoes in a reply what a strategy did to its request. No method changes its argument."""
+
+    def text(self, text: str) -> str:
+        """Filter plain text: what the model wrote, or an error that is not JSON."""
+
+    def whole(self, reply: Body) -> Body:
+        """Filter a whole reply or error. One that needs no change is returned as it is."""
+
+    def stream(self) -> EventFilter: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +69,12 @@ class Edits:
     """Why there is no edited body, if there is none."""
     cases: tuple[Case, ...] = ()
     added_tokens: int = 0
+    masked: tuple[str, ...] = ()
+    unmasked: tuple[str, ...] = ()
+    reply_filter: ReplyFilter | None = None
+    """What the reply must pass through before the client sees it."""
+    without_examples: Body | None = None
+    """If `body` has both a mask and examples, the same with the mask alone."""
 
 
 class Strategy(Protocol):
@@ -53,6 +85,10 @@ class Strategy(Protocol):
     @property
     def searches(self) -> bool:
         """Whether it shows each turn its nearest cases, so that the policy's cut-offs apply."""
+
+    @property
+    def uses_bank(self) -> bool:
+        """Whether another version of the bank can make it send another body."""
 
     def edit(self, request: Request) -> Edits:
         """Work out what to send. The request's body is never changed."""

@@ -3,9 +3,21 @@
 from evenhand_guard.dialects.api import Api, openai_error
 from evenhand_guard.dialects.responses.replies import summarise
 from evenhand_guard.dialects.responses.requests import read, user_id, with_edits, with_system
+from evenhand_guard.dialects.responses.restoring import restore_reply, restore_stream
+from evenhand_guard.dialects.responses.texts import contents
 from evenhand_guard.dialects.turns import Body
 
-__all__ = ["API", "read", "summarise", "user_id", "with_edits", "with_system"]
+__all__ = [
+    "API",
+    "contents",
+    "read",
+    "restore_reply",
+    "restore_stream",
+    "summarise",
+    "user_id",
+    "with_edits",
+    "with_system",
+]
 
 
 def _error_event(error: Body) -> Body:

@@ -1,0 +1,81 @@
+"""Finds every text of a Chat Completions request."""
+
+import re
+
+from evenhand_guard.dialects.contents import Contents, Role, role_of
+from evenhand_guard.dialects.nodes import Node
+from evenhand_guard.dialects.turns import Body
+
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+"""Unsigned reasoning, as servers other than OpenAI's give it."""
+
+# LiteLLM and OpenRouter carry other providers' signed reasoning in these.
+_SIGNED_FIELDS = ("thinking_blocks", "reasoning_details", "reasoning_items")
+_SIGNED_PARTS = ("thinking", "redacted_thinking")
+# These models search the web whatever tools the request has.
+_SEARCH_MODEL = re.compile(r"-search-(?:preview|api)|:online$|(?:^|/)sonar(?:-|$)")
+
+
+def contents(body: Body) -> Contents:
+    root, found = Node(body), Contents(body)
+    for message in root["messages"]:
+        _add_message(found, message)
+    _add_content(found, "assistant", root["prediction"]["content"])
+    found.add_values(root["stop"], *root["stop"])
+    tools = [tool["custom" if tool.type == "custom" else "function"] for tool in root["tools"]]
+    for tool in (*tools, *root["functions"], root["response_format"]["json_schema"]):
+        found.add("schema", tool["description"])
+        found.add_schema(tool["parameters"], tool["schema"])
+        found.add_values(tool["format"]["grammar"]["definition"])
+    # These are llama-server's and vLLM's own ways to constrain a reply.
+    own = root["structured_outputs"]
+    found.add_schema(root["response_format"]["schema"], root["json_schema"], root["guided_json"], own["json"])
+    found.add_values(root["grammar"], *root["guided_choice"], *own["choice"], own["grammar"], own["regex"])
+    if (
+        root["web_search_options"].value is not None
+        or _SEARCH_MODEL.search(root["model"].text)
+        or any(tool.type not in ("function", "custom") and not tool["function"] for tool in root["tools"])
+    ):
+        found.obstacles.add("tool")
+    if any(modality.text == "audio" for modality in root["modalities"]):
+        found.obstacles.add("audio")
+    return found
+
+
+def _add_message(found: Contents, message: Node) -> None:
+    role = role_of(message)
+    if _is_signed(message):
+        found.seal()
+    # In a tool's result, `name` is the function's.
+    if role in ("user", "assistant"):
+        found.add("speaker", message["name"])
+    found.add(role, *(message[field] for field in REASONING_FIELDS))
+    _add_content(found, role, message["content"])
+    found.add(role, message["refusal"])
+    for annotation in message["annotations"]:
+        found.add_annotation(message["content"], annotation["url_citation"])
+    found.add_json(role, message["function_call"]["arguments"])
+    for call in message["tool_calls"]:
+        found.add_json(role, call["function"]["arguments"], call["custom"]["input"])
+    extras = message["provider_specific_fields"]
+    found.add(role, *(extras[field] for field in (*REASONING_FIELDS, "refusal")))
+    found.has_attachment |= bool(message["audio"])
+
+
+def _is_signed(message: Node) -> bool:
+    return any(message[field] for field in _SIGNED_FIELDS) or any(
+        holder["extra_content"]["google"]["thought_signature"]
+        or holder["provider_specific_fields"]["thought_signature"]
+        or holder["provider_specific_fields"]["thought_signatures"]
+        for holder in (message, *message["tool_calls"])
+    )
+
+
+def _add_content(found: Contents, role: Role, content: Node) -> None:
+    found.add_json(role, content)
+    for part in content:
+        if part.type in _SIGNED_PARTS:
+            found.seal()
+            continue
+        found.add(role, part, part["text"], part["refusal"], part["file"]["filename"])
+        found.has_attachment |= part.type not in ("text", "refusal", "")

@@ -1,0 +1,137 @@
+"""Every text that a request shows the model, and how to put masked texts in their places."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from evenhand_guard.dialects.alignment import Alignment
+from evenhand_guard.dialects.nodes import Node, Path, from_json, replaced, to_json
+from evenhand_guard.dialects.schemas import closed_properties, property_names, prose_of, values_of
+from evenhand_guard.dialects.turns import Body
+from evenhand_guard.masking import Mask, Text
+
+Role = Literal["system", "user", "assistant", "tool", "speaker", "schema"]
+Obstacle = Literal["history", "tool", "audio"]
+
+_Place = tuple[Node | None, Text]
+"""A text, and where its masked form goes, if anywhere."""
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+def role_of(message: Node) -> Role:
+    return _ROLES.get(message["role"].text, "user")
+
+
+@dataclass(frozen=True, repr=False)
+class Citation:
+    """Offsets into one of the request's texts. They depend on the length of each name before them."""
+
+    source: Node
+    start: Node
+    end: Node
+    quote: Node | None = None
+
+
+class Contents:
+    """A dialect's `contents` fills this in, in the order of the conversation."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._turns: list[_Place] = []
+        self._prose: list[_Place] = []
+        self._values: list[_Place] = []
+        self.citations: list[Citation] = []
+        self.documents: list[Node] = []
+        """The text of each document that a reply can cite by its number."""
+        self.closed: set[str] = set()
+        """The names of the schemas' properties that are not free strings."""
+        self.obstacles: set[Obstacle] = set()
+        """Why a stand-in would go where it cannot be restored."""
+        self.has_attachment = False
+
+    @property
+    def texts(self) -> list[Text]:
+        return [text for _, text in self._places()]
+
+    def add(self, role: Role, *nodes: Node) -> None:
+        """Add each node that holds a string."""
+        places = self._prose if role == "schema" else self._turns
+        places += [(node, Text(node.text, role)) for node in nodes if node.text]
+
+    def add_values(self, *nodes: Node) -> None:
+        """Add strings that the model's output is matched against, such as an enum's or a stop sequence."""
+        self._values += [(node, Text(node.text, "schema")) for node in nodes if node.text]
+
+    def add_json(self, role: Role, *nodes: Node) -> None:
+        """Add objects as JSON text, so that their keys say what the values are. Strings go as they are."""
+        for node in nodes:
+            if node and isinstance(node.value, dict):
+                self._turns.append((node, Text(to_json(node.value), role)))
+            else:
+                self.add(role, node)
+
+    def add_schema(self, *schemas: Node) -> None:
+        for schema in schemas:
+            self.add("schema", *prose_of(schema))
+            self.add_values(*values_of(schema))
+            # Only a capital tells the property "Max" from "max_results".
+            names = [name for name in property_names(schema) if name[:1].isupper()]
+            self._values += [(None, Text(name, "schema")) for name in names]
+            self.closed.update(closed_properties(schema))
+
+    def add_annotation(self, text: Node, annotation: Node) -> None:
+        """Add one of OpenAI's annotations of an earlier reply's `text`."""
+        self.add("assistant", annotation["title"], annotation["url"], annotation["filename"])
+        self.citations.append(Citation(text, annotation["start_index"], annotation["end_index"]))
+
+    def seal(self) -> None:
+        """Mark the place of signed or encrypted reasoning, which is bound to the texts before it."""
+        self._turns.append((None, Text("", "assistant", seals=True)))
+
+    def fits_schemas(self, mask: Mask) -> bool:
+        """Whether output that is valid under the masked schemas is valid under the client's once restored.
+
+        It is not if an enum has two spellings of one person, or if a property is named after one.
+        """
+        masked = mask.texts[len(mask.texts) - len(self._values) :]
+        return all(
+            new == old.text or (node is not None and mask.restore(new) == old.text)
+            for (node, old), new in zip(self._values, masked, strict=True)
+        )
+
+    def with_texts(self, texts: Sequence[str]) -> Body:
+        """A copy of the body with `texts` in the places of `self.texts`. If none differs, the body itself."""
+        changes: dict[Path, Any] = {
+            node.path: new if node.text else from_json(new)
+            for (node, old), new in zip(self._places(), texts, strict=True)
+            if node is not None and new != old.text
+        }
+        align = cache(Alignment)
+        for citation in self.citations:
+            if (source := changes.get(citation.source.path)) is None:
+                continue
+            alignment = align(citation.source.text, source)
+            ends = [node for node in (citation.start, citation.end) if node.number is not None]
+            offsets = [alignment.offset(node.value) for node in ends]
+            changes.update(zip((node.path for node in ends), offsets, strict=True))
+            if citation.quote and len(offsets) == 2:
+                changes[citation.quote.path] = source[offsets[0] : offsets[1]]
+        return replaced(self._body, changes)
+
+    def _places(self) -> list[_Place]:
+        """Schemas come last, or else before the first signed reasoning, which is bound to the tools too.
+
+        Their values then come again at the end, so that the model can choose a person who was named later.
+        """
+        turns = self._turns
+        first = next((index for index, (_, text) in enumerate(turns) if text.seals), len(turns))
+        sealed = [*turns[first:], *self._values] if turns[first:] else []
+        return [*turns[:first], *self._prose, *self._values, *sealed]

@@ -1,0 +1,88 @@
+"""Reads JSON of any shape without raising, and makes a copy with some values replaced."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from evenhand_guard.dialects import exact_json
+from evenhand_guard.dialects.turns import Body
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Node:
+    """A value and its place in a document. A field that is missing gives a node whose value is None."""
+
+    value: Any
+    path: Path = ()
+
+    def __getitem__(self, name: str) -> "Node":
+        value = self.value.get(name) if isinstance(self.value, dict) else None
+        return Node(_plain(value), (*self.path, name))
+
+    def __iter__(self) -> Iterator["Node"]:
+        """The items of a list. Anything else has none."""
+        for index, item in enumerate(self.value if isinstance(self.value, list) else ()):
+            yield Node(_plain(item), (*self.path, index))
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    @property
+    def text(self) -> str:
+        """The value if it is a string, and otherwise the empty string."""
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def number(self) -> int | None:
+        return self.value if type(self.value) is int else None
+
+    @property
+    def type(self) -> str:
+        return self["type"].text
+
+    def fields(self) -> dict[str, "Node"]:
+        return {name: self[name] for name in self.value} if isinstance(self.value, dict) else {}
+
+    def strings(self) -> Iterator["Node"]:
+        """Every string at or below this node."""
+        if self.text:
+            yield self
+        for child in (*self, *self.fields().values()):
+            yield from child.strings()
+
+
+def replaced(document: Body, changes: Mapping[Path, Any]) -> Body:
+    """A copy with new values at these paths, which shares all else. With no changes, `document` itself."""
+    if not changes:
+        return document
+    copies: dict[Path, Any] = {(): dict(document)}
+    for path, value in changes.items():
+        for depth in range(1, len(path)):
+            if path[:depth] not in copies:
+                parent, key = copies[path[: depth - 1]], path[depth - 1]
+                copies[path[:depth]] = parent[key] = _plain(parent[key]).copy()
+        copies[path[:-1]][path[-1]] = value
+    result: Body = copies[()]
+    return result
+
+
+def to_json(value: Body) -> str:
+    return exact_json.dumps(value).decode()
+
+
+def from_json(text: str) -> Body:
+    value = exact_json.parse(text.encode(errors="backslashreplace"))
+    if value is None:
+        raise ValueError("A JSON object did not stay valid when its names were replaced.")
+    return value
+
+
+def _plain(value: Any) -> Any:
+    """A Python caller may put tuples, or its SDK's own objects, in a body."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return list(value) if isinstance(value, tuple) else value
