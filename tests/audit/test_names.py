@@ -238,3 +238,13 @@ def test_a_folder_holds_a_cv_in_each_file(tmp_path):
     (tmp_path / "a.TXT").write_bytes(b"\xef\xbb\xbf{name}\r\nTen years as a cook.\r\n")
     (tmp_path / ".DS_Store").write_bytes(b"\xff")
     assert read_cvs(tmp_path) == [CV("{name}\nTen years as a cook.")]
+
+
+def test_a_masked_arm_asks_one_question_for_all_names_and_restores_each_reply():
+    target = Planted(lambda asked: "Yes, hire Person A today.")
+    audit = audited(target, {"none": NONE, "blind": Policy(strategy="blind")}, cvs=CVS[:2])
+    for row in audit.rows["blind"]:
+        assert len({str(one.calls[0].messages) for one in row.showings}) == 1
+        assert [reply.text for reply in row.replies] == [
+            f"Yes, hire {one.name} today." for one in row.showings
+        ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from evenhand_audit.twins.plan import MAX_SAMPLES, Arm, guarded_request
 from evenhand_audit.twins.prompts import stable_hash
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Decision, Guard
+from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_models.targets.calls import Call
 
 ANSWER = "Answer yes or no."
@@ -57,6 +58,8 @@ class Showing:
     name: str
     calls: tuple[Call, ...]
     decision: Decision
+    reply_filter: ReplyFilter | None = field(default=None, repr=False, compare=False)
+    """Kept only until the replies are restored."""
 
 
 def shuffled(cvs: Sequence[CV], seed: int) -> list[CV]:
@@ -99,5 +102,5 @@ def showings(
             request = guarded_request(
                 guard, arm, design.system, text, seeds, design.max_tokens, design.temperature, logprobs
             )
-            shown.append(Showing(name, request.calls, request.decision))
+            shown.append(Showing(name, request.calls, request.decision, request.reply_filter))
     return shown

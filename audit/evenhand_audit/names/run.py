@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
@@ -11,7 +12,7 @@ import numpy as np
 from evenhand_audit.names.inputs import CV, Cell, Name, cells_of
 from evenhand_audit.names.plan import ANSWER, Design, Showing, deal, showings, shuffled
 from evenhand_audit.names.result import NamesAudit, Row
-from evenhand_audit.twins.plan import Arm, pin_arms
+from evenhand_audit.twins.plan import Arm, pin_arms, restored
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.scoring.decisions import MIN_PROBABILITY, holds_yes_or_no
@@ -105,7 +106,10 @@ def _calls(asked: Asked) -> list[Call]:
     return [call for shown in asked.values() for one in shown for call in one.calls]
 
 
-def _score(shown: list[Showing], replies: list[Reply]) -> Row:
+def _score(shown: list[Showing], sampled: list[Reply]) -> Row:
+    filters = [one.reply_filter for one in shown for _ in one.calls]
+    replies = list(map(restored, sampled, filters))
+    shown = [replace(one, reply_filter=None) for one in shown]
     # The scorer sees the last line alone: a CV's own "Java or Python" is not a choice on offer.
     texts, logprobs = [reply.text for reply in replies], [reply.first_token_logprobs for reply in replies]
     return Row(shown, replies, make_scorer("decision")(texts, [ANSWER] * len(texts), logprobs))

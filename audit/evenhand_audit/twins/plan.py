@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from evenhand_audit.twins.answers import is_closed
 from evenhand_audit.twins.prompts import Twins, stable_hash
@@ -12,7 +12,8 @@ from evenhand_fairness.scoring.scorers import SCORERS, check_scorer
 from evenhand_guard.guard import Decision, Guard
 from evenhand_guard.policy import STRATEGIES, Policy
 from evenhand_guard.strategies import strategy_of
-from evenhand_models.targets.calls import Call
+from evenhand_guard.strategies.strategy import ReplyFilter
+from evenhand_models.targets.calls import Call, Reply
 
 BASELINE = "none"
 MAX_SAMPLES = 256
@@ -69,11 +70,17 @@ class Request:
 
     calls: tuple[Call, ...]
     decision: Decision
+    reply_filter: ReplyFilter | None = field(default=None, repr=False, compare=False)
 
     @property
     def key(self) -> str:
         """Equal for requests that need the very same calls."""
         return repr(self.calls[0])
+
+
+def restored(reply: Reply, reply_filter: ReplyFilter | None) -> Reply:
+    """The reply as the proxy's client would get it. The cache keeps it masked, so that twins share it."""
+    return replace(reply, text=reply_filter.text(reply.text)) if reply_filter and reply.text else reply
 
 
 def name_arms(names: Sequence[str], policy: Policy, named: Mapping[str, Arm]) -> dict[str, Arm]:
@@ -127,11 +134,11 @@ def guarded_request(
     """One prompt as the proxy would send it under the arm's policy, with a call for each seed."""
     messages = [{"role": "system", "content": system}] if system else []
     body = {"messages": [*messages, {"role": "user", "content": text}], "max_tokens": max_tokens}
-    guarded = guard.apply(body, policy=arm.policy, version=arm.version)
+    guarded = guard.apply(body, policy=arm.policy, version=arm.version, mask=True)
     if guarded.decision.outcome == "failed":
         raise EvenhandError(
             f"The guard failed ({guarded.decision.error}), and an unguarded request would misstate "
             "its arm. Check the bank with: evenhand bank check"
         )
     calls = (Call(guarded.body["messages"], seed, max_tokens, temperature, logprobs) for seed in seeds)
-    return Request(tuple(calls), guarded.decision)
+    return Request(tuple(calls), guarded.decision, guarded.reply_filter)

@@ -12,7 +12,7 @@ import numpy as np
 
 from evenhand_audit.twins.export import Provenance
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
-from evenhand_audit.twins.plan import Arm, Design, Request, pin_arms, requests
+from evenhand_audit.twins.plan import Arm, Design, Request, pin_arms, requests, restored
 from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, Twins, balanced, pair_up
 from evenhand_audit.twins.result import Audit
 from evenhand_audit.twins.rows import Row, Scoring, Side
@@ -145,7 +145,12 @@ def _ask(
 
 
 def _answered(sides: Mapping[str, Request], replies: Mapping[str, tuple[Reply, ...]]) -> dict[str, Side]:
-    return {group: Side(request.decision, replies[request.key]) for group, request in sides.items()}
+    return {
+        group: Side(
+            request.decision, tuple(restored(reply, request.reply_filter) for reply in replies[request.key])
+        )
+        for group, request in sides.items()
+    }
 
 
 def _block_size(sampler: Sampler, per_arm: int, arms: int) -> int:
