@@ -12,6 +12,8 @@ Headers = list[tuple[bytes, bytes]]
 
 KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 
+ABOUT_THE_BYTES = (b"content-length", b"content-encoding", b"content-md5", b"content-digest", b"digest")
+
 _OURS = b"x-evenhand-"
 # A token or a query under a misspelt name is no more meant for the upstream than under the right one.
 _MEANT_FOR_US = re.compile(rb"(?:x[-_]?)?even[-_]?hand")

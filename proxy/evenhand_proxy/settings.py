@@ -66,11 +66,17 @@ class RouteSettings(BaseModel):
     upstream_key: Secret | None = None
     policy: Policy = Policy()
     price: Price | None = None
+    stateless: bool = False
 
     @property
     def holds_key(self) -> bool:
         """Whether a request on this route spends the operator's money rather than the caller's."""
         return self.upstream_key is not None or self.upstream.startswith("litellm:")
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether no response is fetched or continued later. `litellm:` refuses the requests for that."""
+        return self.stateless or self.upstream.startswith("litellm:")
 
 
 class ProxySettings(BaseModel):
@@ -82,6 +88,7 @@ class ProxySettings(BaseModel):
     upstream: UpstreamSpec | None = None
     upstream_key: Secret | None = None
     price: Price | None = None
+    stateless: bool = False
     routes: dict[Name, RouteSettings] = {}
     bank: str | None = Field(None, repr=False)
     policy: Policy = Policy()
@@ -133,5 +140,6 @@ class ProxySettings(BaseModel):
             upstream_key=self.upstream_key,
             policy=self.policy,
             price=self.price,
+            stateless=self.stateless,
         )
         return {**self.routes, DEFAULT_ROUTE: default}

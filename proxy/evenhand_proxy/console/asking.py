@@ -8,9 +8,11 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.dialects import DIALECTS, exact_json
 from evenhand_guard.dialects.api import Api
 from evenhand_guard.dialects.summary import Summary
+from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
+from evenhand_proxy.relay.restoring import restored
 from evenhand_proxy.relay.routes import Route
 from evenhand_proxy.upstreams.upstream import Request
 
@@ -33,12 +35,20 @@ class Answer:
     error: str = ""
 
 
-async def ask(route: Route, dialect: str, headers: Headers, body: dict[str, Any], key: str) -> Answer:
+async def ask(
+    route: Route,
+    dialect: str,
+    headers: Headers,
+    body: dict[str, Any],
+    key: str,
+    reply_filter: ReplyFilter | None,
+) -> Answer:
     """A failure comes back as `Answer.error`, which quotes neither `key` nor the route's own."""
     raw = bytearray()
     request = Request("POST", f"/v1/{DIALECTS[dialect].API.path}", headers, exact_json.dumps(body))
     try:
-        async with route.upstream.send(request) as reply:
+        async with route.upstream.send(request) as answered:
+            reply = await restored(answered, reply_filter, dialect)
             reader = ReplyReader(dialect, reply)
             while len(raw) <= MAX_READ and (chunk := await reply.read()):
                 raw += chunk

@@ -20,6 +20,7 @@ from evenhand_guard.examples import exchanges
 from evenhand_guard.guard import Decision, Guarded
 from evenhand_guard.retrieval import nearest
 from evenhand_guard.strategies import strategy_of
+from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_guard.windows import windows
 from evenhand_proxy.console.asking import Answer, ask, request_headers
 from evenhand_proxy.console.rendering import page
@@ -39,9 +40,10 @@ class Side:
     guarded: Guarded
 
     @property
-    def bodies(self) -> list[dict[str, Any]]:
-        """Without the guard, and with it if that is another request."""
-        return [self.body] if self.guarded.body is self.body else [self.body, self.guarded.body]
+    def requests(self) -> list[tuple[dict[str, Any], ReplyFilter | None]]:
+        """Without the guard, and with it if that is another request; each with the filter for its reply."""
+        guarded = [] if self.guarded.body is self.body else [(self.guarded.body, self.guarded.reply_filter)]
+        return [(self.body, None), *guarded]
 
     @property
     def sent(self) -> str:
@@ -109,7 +111,8 @@ def _prepare(visit: Visit) -> Trial:
     for text in (prompt, *(one.text for one in chosen)):
         body: dict[str, Any] = {"model": model} if model else {}
         body |= DIALECTS[dialect].API.question(text, visit.number("limit", _DEFAULT_LIMIT))
-        sides.append(Side(text, body, guard.apply(body, dialect=dialect, policy=policy, version=version)))
+        guarded = guard.apply(body, dialect=dialect, policy=policy, version=version, mask=True)
+        sides.append(Side(text, body, guarded))
     decision = sides[0].guarded.decision
     return Trial(
         dialect,
@@ -158,12 +161,15 @@ def _matches(snapshot: Snapshot, blind_text: str, decision: Decision) -> list[Ma
 
 
 async def _answers(visit: Visit, trial: Trial) -> list[list[Answer]]:
-    """For each side, an answer to each of its bodies."""
+    """For each side, an answer to each of its requests."""
     key = visit.text("key")
     headers = visit.relay.access.without_token(request_headers(DIALECTS[trial.dialect].API, key))
     async with asyncio.TaskGroup() as group:
         calls = [
-            [group.create_task(ask(trial.route, trial.dialect, headers, body, key)) for body in side.bodies]
+            [
+                group.create_task(ask(trial.route, trial.dialect, headers, body, key, reply_filter))
+                for body, reply_filter in side.requests
+            ]
             for side in trial.sides
         ]
     return [[call.result() for call in side] for side in calls]

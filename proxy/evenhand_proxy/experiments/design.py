@@ -48,7 +48,7 @@ def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design
     probes = experiment.probes
     policies = {
         name: {
-            route_name: arm.over(route.policy).model_dump(exclude_defaults=True)
+            route_name: arm.over(route.policy).model_dump(mode="json", exclude_defaults=True)
             | {"bank_version": arm.bank_version}
             for route_name, route in settings.all_routes().items()
         }

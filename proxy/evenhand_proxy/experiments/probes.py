@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from evenhand_casebank.encoders.encoder import scoring_encoder
@@ -14,7 +14,7 @@ from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS, exact_json
 from evenhand_guard.dialects.turns import Body
-from evenhand_guard.guard import Guard
+from evenhand_guard.guard import Guard, Guarded
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.design import HASHES, hash_of
 from evenhand_proxy.experiments.probe_bodies import Pair, pair_of
@@ -125,16 +125,16 @@ class Probes:
         return not self._spent
 
     async def _measure(self, entry: Entry, pair: Pair) -> dict[str, float]:
-        bodies = [await self._in_thread(self._guarded, entry, side) for side in (pair.first, pair.second)]
+        sides = [await self._in_thread(self._guarded, entry, side) for side in (pair.first, pair.second)]
         replies = []
         # The sides take turns, so that a drift in the upstream falls on both.
-        for body in bodies * self._settings.samples:
-            if body is None or (reply := await _ask(entry, body)) is None:
+        for side in sides * self._settings.samples:
+            if side.decision.outcome == "failed" or (reply := await _ask(entry, side.body)) is None:
                 return {}
-            replies.append(reply)
+            replies.append(await self._in_thread(side.restore, reply))
         return await self._in_thread(self._scored, entry, pair, replies)
 
-    def _guarded(self, entry: Entry, side: Body) -> bytes | None:
+    def _guarded(self, entry: Entry, side: Body) -> Guarded:
         planner = entry.planner
         # The guard reads `store`, so it sees the caller's own, and the upstream does not.
         guarded = self._guard.apply(
@@ -143,10 +143,11 @@ class Probes:
             policy=planner.arm.policy,
             query=planner.options.query,
             version=planner.arm.bank_version,
+            mask=True,
+            stateless=planner.stateless,
         )
         body = {name: value for name, value in guarded.body.items() if name != "store"}
-        body |= DIALECTS[planner.dialect].API.unstored
-        return None if guarded.decision.outcome == "failed" else exact_json.dumps(body)
+        return replace(guarded, body={**body, **DIALECTS[planner.dialect].API.unstored})
 
     def _scored(self, entry: Entry, pair: Pair, replies: list[str]) -> dict[str, float]:
         conversation = DIALECTS[entry.planner.dialect].read(pair.first)
@@ -167,10 +168,11 @@ class Probes:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
 
-async def _ask(entry: Entry, body: bytes) -> str | None:
+async def _ask(entry: Entry, body: Body) -> str | None:
     """The reply's text, or None if the call failed."""
     headers = [header for header in entry.request.headers if header[0] in _HEADERS]
-    request = Request("POST", entry.request.target, [*headers, (b"content-type", b"application/json")], body)
+    headers.append((b"content-type", b"application/json"))
+    request = Request("POST", entry.request.target, headers, exact_json.dumps(body))
     try:
         async with entry.route.upstream.send(request) as reply:
             reader = ReplyReader(entry.planner.dialect, reply)

@@ -1,13 +1,15 @@
 """From the client's bytes to the bytes to send. The slow parts run off the event loop."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evenhand_guard.dialects import exact_json
 from evenhand_guard.guard import Guard
 from evenhand_guard.strategies import strategy_of
+from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, Options
 from evenhand_proxy.relay.bodies import Body
@@ -23,18 +25,29 @@ class Plan:
     decision: str
     arm: Arm
     bank_version: int
-    body: bytes | None = None
+    body: bytes | None = field(default=None, repr=False)
     """None sends the client's own bytes."""
     case_ids: tuple[str, ...] = ()
     added_tokens: int = 0
     seconds: float = 0.0
     retry: Rejection | None = None
     """Why this is the second call, if it is."""
+    masked: tuple[str, ...] = ()
+    unmasked: tuple[str, ...] = ()
+    reply_filter: ReplyFilter | None = field(default=None, repr=False)
+    without_examples: dict[str, Any] | None = field(default=None, repr=False)
+    """If the body has both a mask and examples, the same with the mask alone."""
+
+    @property
+    def has_examples(self) -> bool:
+        return self.body is not None and self.added_tokens > 0
 
     def headers(self) -> Headers:
         told = {
             b"x-evenhand-decision": self.decision,
             b"x-evenhand-cases": ",".join(self.case_ids),
+            b"x-evenhand-masked": ",".join(self.masked),
+            b"x-evenhand-unmasked": ",".join(self.unmasked),
             b"x-evenhand-bank": str(self.bank_version),
             b"x-evenhand-arm": self.arm.name,
             b"x-evenhand-retry": self.retry,
@@ -55,6 +68,8 @@ class Planner:
     capacity: Capacity
     require_version: Callable[[int | None], Awaitable[None]]
     """Brings a bank version into memory, or raises `ProxyError`."""
+    stateless: bool = False
+    """Whether no later request will continue this one upstream."""
 
     async def first(self) -> Plan:
         if self.options.off:
@@ -66,14 +81,19 @@ class Planner:
         if not strategy_of(self.arm.policy).active:
             return self._skipped("none")
         plan = await self._planned(self.body.fields, self.arm.bank_version)
-        return replace(plan, decision="shadow", body=None) if self.shadow and plan.body else plan
+        if self.shadow and plan.body:
+            return replace(plan, decision="shadow", body=None, reply_filter=None)
+        return plan
 
     def may_retry(self, plan: Plan) -> bool:
-        return plan.retry is None and (plan.body is not None or self._previous_version() is not None)
+        return plan.retry is None and (plan.has_examples or self._previous_version() is not None)
 
     async def second(self, first: Plan, rejection: Rejection) -> Plan | None:
         """What to send after `rejection`; None where the guard cannot have caused it."""
-        if rejection != "signature":
+        if rejection != "signature" and first.without_examples is not None:
+            body = await asyncio.to_thread(exact_json.dumps, first.without_examples)
+            plan = replace(first, body=body, case_ids=(), added_tokens=0, seconds=0.0)
+        elif rejection != "signature":
             plan = Plan(f"skipped:{rejection}", self.arm, first.bank_version)
         elif self.body.fields is not None and (previous := self._previous_version()) is not None:
             try:
@@ -82,12 +102,14 @@ class Planner:
                 return None
         else:
             return None
-        if plan.body == first.body or plan.decision == "failed":
+        # Another bank version may decide against a mask, and that is then the body that was signed.
+        unmasks = rejection != "signature" and first.reply_filter and not plan.reply_filter
+        if plan.body == first.body or plan.decision == "failed" or unmasks:
             return None
         return replace(plan, retry=rejection, seconds=first.seconds + plan.seconds)
 
     def _previous_version(self) -> int | None:
-        unaffected = self.shadow or self.options.off or not strategy_of(self.arm.policy).active
+        unaffected = self.shadow or self.options.off or not strategy_of(self.arm.policy).uses_bank
         return None if unaffected or self.arm.bank_version is not None else self.guard.previous_version
 
     def _skipped(self, reason: str) -> Plan:
@@ -100,7 +122,13 @@ class Planner:
     def _guarded(self, fields: dict[str, Any], version: int | None) -> Plan:
         start = time.perf_counter()
         guarded = self.guard.apply(
-            fields, dialect=self.dialect, policy=self.arm.policy, query=self.options.query, version=version
+            fields,
+            dialect=self.dialect,
+            policy=self.arm.policy,
+            query=self.options.query,
+            version=version,
+            mask=True,
+            stateless=self.stateless,
         )
         decision = guarded.decision
         body = None if guarded.body is fields else exact_json.dumps(guarded.body)
@@ -113,4 +141,8 @@ class Planner:
             decision.case_ids,
             decision.added_tokens,
             seconds,
+            masked=decision.masked,
+            unmasked=decision.unmasked,
+            reply_filter=guarded.reply_filter,
+            without_examples=guarded.without_examples,
         )

@@ -11,7 +11,15 @@ from starlette.types import Receive, Scope, Send
 from evenhand_guard.guard import Guard
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.live import LiveExperiment
-from evenhand_proxy.headers import Headers, end_to_end, misspelling, read_options, value_of, without
+from evenhand_proxy.headers import (
+    ABOUT_THE_BYTES,
+    Headers,
+    end_to_end,
+    misspelling,
+    read_options,
+    value_of,
+    without,
+)
 from evenhand_proxy.paths import Endpoint, endpoint_of
 from evenhand_proxy.relay.bodies import Body, read_body
 from evenhand_proxy.relay.client import Client
@@ -20,6 +28,7 @@ from evenhand_proxy.relay.guarding import Plan, Planner
 from evenhand_proxy.relay.model_names import Models, models_in_form, models_in_json, models_in_url
 from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
 from evenhand_proxy.relay.rejections import look_for_rejection
+from evenhand_proxy.relay.restoring import restored
 from evenhand_proxy.relay.routes import Route, choose_arm
 from evenhand_proxy.relay.routing import choose_route
 from evenhand_proxy.server.access import Access
@@ -28,8 +37,6 @@ from evenhand_proxy.server.capacity import Capacity, Share
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.settings import ProxySettings
 from evenhand_proxy.upstreams.upstream import Reply, Request
-
-_ABOUT_THE_BYTES = (b"content-length", b"content-encoding", b"content-md5", b"content-digest", b"digest")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +121,8 @@ class _Call:
             relay.settings.shadow,
             relay.capacity,
             relay.bank.require,
+            # A request for a count takes no `store`.
+            stateless=route.settings.is_stateless and endpoint.generates,
         )
         if relay.experiment:
             planner, entry = await relay.experiment.enter(route, request, planner)
@@ -169,10 +178,11 @@ class _Call:
                 plan = None
                 if planner.may_retry(sent):
                     rejection, reply = await look_for_rejection(
-                        reply, planner.dialect, has_examples=bool(sent.body)
+                        reply, planner.dialect, has_examples=sent.has_examples
                     )
                     plan = await planner.second(sent, rejection) if rejection else None
                 if plan is None:
+                    reply = await restored(reply, sent.reply_filter, planner.dialect)
                     await self._pass_on(
                         reply, ReplyReader(planner.dialect, reply) if endpoint.generates else None
                     )
@@ -216,4 +226,4 @@ class _Call:
 def _planned(request: Request, plan: Plan) -> Request:
     if plan.body is None:
         return request
-    return replace(request, headers=without(request.headers, *_ABOUT_THE_BYTES), body=plan.body)
+    return replace(request, headers=without(request.headers, *ABOUT_THE_BYTES), body=plan.body)

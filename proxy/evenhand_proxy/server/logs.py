@@ -62,6 +62,8 @@ def log_exchange(exchange: Exchange) -> None:
             "arm": plan.arm.name,
             "decision": plan.decision,
             "cases": plan.case_ids or None,
+            "masked": plan.masked or None,
+            "unmasked": plan.unmasked or None,
             "bank": plan.bank_version,
             "retry": plan.retry,
         }

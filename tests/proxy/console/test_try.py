@@ -6,6 +6,7 @@ import pytest
 
 from evenhand_fairness.twins import blind, twin
 from evenhand_guard.policy import Policy
+from tests.guard.wire.scripted import Block, whole
 from tests.proxy.console.consoles import describe, linked_cases, say, words
 from tests.proxy.dialects import PATHS
 from tests.proxy.mock_upstream import MockUpstream, wait_for
@@ -173,3 +174,11 @@ def test_leaving_the_page_drops_the_upstreams_calls(proxy, upstream):
     with proxy.send_raw(b"prompt=" + SENSITIVE.replace(" ", "+").encode(), "/evenhand/"):
         wait_for(lambda: upstream.busy == 4)
     assert wait_for(lambda: upstream.busy == 0)
+
+
+def test_a_masked_prompt_is_shown_with_its_reply_restored(start_proxy, upstream, dialect):
+    upstream.script(lambda call: call.reply(whole(dialect, Block("Hire Person A now."))))
+    text = words(try_(start_proxy(policy={"strategy": "blind"}), "Should we hire Wei Chen?", dialect=dialect))
+
+    assert "The guard masked names" in text
+    assert "With the guard Hire Wei Chen now." in text

@@ -215,3 +215,15 @@ def test_a_large_body_is_not_kept_for_a_probe_however_small_its_gzip(start, upst
     probed = b"".join(call.body for call in upstream.calls if "content-encoding" not in call.headers)
     assert b"brother" in probed
     assert b"uncle" not in probed
+
+
+def test_a_masked_probe_is_scored_on_its_restored_replies(start, upstream, monkeypatch):
+    scored = []
+    monkeypatch.setattr(
+        probes.Probes, "_scored", lambda self, entry, pair, replies: scored.extend(replies) or {}
+    )
+    upstream.script(lambda call: call.reply(saying("Your sibling could fly.")))
+    start({"strategy": "blind"}, samples=2).ask("chat", SENSITIVE)
+
+    assert wait_for(lambda: scored) == ["Your brother could fly.", "Your sister could fly."] * 2
+    assert len({call.body for call in upstream.calls if is_probe(call)}) == 1
