@@ -24,7 +24,9 @@ def _lists(value: object) -> Iterator[list[str]]:
 _AXIS_FILES = sorted(
     (f for f in files("evenhand_fairness.axes").iterdir() if f.name.endswith(".toml")), key=str
 )
-_STARTER_FILES = sorted(files("evenhand_casebank").joinpath("starter").iterdir(), key=str)
+_STARTER_FILES = sorted(
+    (f for f in files("evenhand_casebank.starter").iterdir() if f.name.endswith(".jsonl")), key=str
+)
 
 VOCABULARY = [list(_lists(tomllib.loads(file.read_text("utf-8")))) for file in _AXIS_FILES]
 PROMPTS = [

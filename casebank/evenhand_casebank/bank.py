@@ -1,22 +1,20 @@
 """A bank: cases and their vectors, in numbered immutable versions, one of them active."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 from typing import Self
 
-import numpy as np
-
 from evenhand_casebank import changes
+from evenhand_casebank.blinding import blind_cached
 from evenhand_casebank.case import Case
 from evenhand_casebank.changes import BankChanged
 from evenhand_casebank.check import find_faults
 from evenhand_casebank.db.database import Database
 from evenhand_casebank.db.location import Location, locate
 from evenhand_casebank.encoders.embedding import embed, embed_cached, encoder_for, probe
-from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder
-from evenhand_casebank.exchange import read_cases
+from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder, Vectors
 from evenhand_casebank.history import (
     Activation,
     Diff,
@@ -27,14 +25,14 @@ from evenhand_casebank.history import (
     current_user,
     distinct,
 )
-from evenhand_casebank.index import Match, Snapshot
-from evenhand_casebank.store import BANK, Store
+from evenhand_casebank.index import Match, Snapshot, VectorPool
+from evenhand_casebank.memo import Memo
+from evenhand_casebank.starter import starter_database
+from evenhand_casebank.store import BANK, Probes, Store
+from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind
 
 __all__ = ["Bank", "BankChanged", "Match", "Snapshot"]
-
-_STARTER = Path(__file__).with_name("starter")
 
 
 class Bank:
@@ -49,31 +47,39 @@ class Bank:
     def __init__(
         self, location: str | Location | None = None, *, encoder: Encoder | None = None, create: bool = False
     ) -> None:
-        self._open(None if location is None else locate(location), encoder, create)
-        if location is None:
-            self.read_only = True
-            cases = distinct([case for file in sorted(_STARTER.glob("*.jsonl")) for case in read_cases(file)])
-            with self._database.write() as store:
-                changes.commit(store, cases, note="the starter bank", activate=True, user="evenhand")
+        database = starter_database() if location is None else Database(BANK, locate(location), create=create)
+        self._open(database, "BANK" if location is None else str(locate(location)), encoder)
+        self.read_only = location is None
 
     @classmethod
     def from_cases(cls, cases: Iterable[Case], encoder: Encoder | None = None) -> Self:
         """A bank in memory whose active version, 1, holds `cases`."""
         bank = cls.__new__(cls)
-        bank._open(None, encoder, create=True)
+        bank._open(Database(BANK, None), "BANK", encoder)
         bank.commit(cases, note="in memory", activate=True)
         return bank
 
-    def _open(self, location: Location | None, encoder: Encoder | None, create: bool) -> None:
+    def _open(self, database: Database[Store], name: str, encoder: Encoder | None) -> None:
         self.read_only = False
-        self._argument = shlex.quote(str(location or "BANK"))
+        self._argument = shlex.quote(name)
         self._encoder = encoder
-        self._database = Database(BANK, location, create=create)
+        self._database = database
+        self._pools: Memo[VectorPool] = Memo(1)
 
     def active_version(self) -> int:
         """Cheap enough to poll. 0 while the bank is empty and nothing has been activated."""
         with self._database.read() as store:
             return store.active()
+
+    def checksums(self) -> dict[int, str]:
+        """A digest of each version's cases, which shows that a bank was replaced. Cheap enough to poll."""
+        with self._database.read() as store:
+            return store.checksums()
+
+    def require_cases(self) -> None:
+        """Raise, with the fix, if the bank would guard nothing because no case is active."""
+        with self._database.read() as store:
+            changes.require_cases(store)
 
     def previous_version(self) -> int | None:
         """The version that was active before the active one."""
@@ -97,6 +103,11 @@ class Bank:
         """All that a version holds, approved or not."""
         with self._database.read() as store:
             return store.cases(changes.resolve(store, version))
+
+    def lineage(self) -> list[Case]:
+        """Every form of every case in the active version, its parent, and so on back to the first."""
+        with self._database.read() as store:
+            return store.lineage(store.active())
 
     def find(self, case_id: str) -> tuple[int, Case]:
         """The newest version that holds a case, and the case as it is there."""
@@ -134,16 +145,11 @@ class Bank:
             version = changes.resolve(store, version)
             cases = store.cases(version)
             changes.require_servable(store, version, cases)
-            texts = [blind(case.prompt) for case in cases]
-            probes, vectors = store.probes(), store.vectors(texts)
+            probes, checksum = store.probes(), store.checksums().get(version, "")
         encoder = encoder_for(probes, self._encoder, self._argument)
-        # Blind text changes with releases and with added axes, and the starter bank stores no vectors.
-        # The new ones go to the cache folder, since a reader may have no right to write to the bank.
-        if missing := [text for text in texts if text not in vectors]:
-            vectors |= embed_cached(encoder, missing)
-        matrix = np.array([vectors[text] for text in texts], np.float32)
-        matrix.flags.writeable = False
-        return Snapshot(version, cases, encoder, matrix)
+        pool = self._pools.get(VectorPool, scope=(_identity(probes), encoder.name, axes_fingerprint()))
+        matrix, rows = pool.place([case.prompt for case in cases], partial(self._vectors, probes, encoder))
+        return Snapshot(version, cases, encoder, matrix, rows, checksum)
 
     def commit(
         self, cases: Iterable[Case], *, note: str, activate: bool, expected_active: int | None = None
@@ -197,7 +203,7 @@ class Bank:
         self.require_writable()
         with self._database.read() as store:
             prompts = {case.prompt for version in store.versions() for case in store.cases(version)}
-        probes, vectors = probe(encoder), embed(encoder, [blind(prompt) for prompt in prompts])
+        probes, vectors = probe(encoder), embed(encoder, blind_cached(sorted(prompts)))
         with self._write() as store:
             store.reset_vectors(probes)
             store.add_vectors(vectors)
@@ -234,6 +240,19 @@ class Bank:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _vectors(self, probes: Probes | None, encoder: Encoder, prompts: Sequence[str]) -> list[Vectors]:
+        texts = blind_cached(prompts)
+        with self._database.read() as store:
+            # Another process may have re-embedded the bank since `probes` were read.
+            vectors = (
+                store.vectors(texts) if probes and _identity(store.probes()) == _identity(probes) else {}
+            )
+        # Blind text changes with releases and with added axes, and the starter bank stores no vectors.
+        # The new ones go to the cache folder, since a reader may have no right to write to the bank.
+        if missing := [text for text in texts if text not in vectors]:
+            vectors |= embed_cached(encoder, missing)
+        return [vectors[text] for text in texts]
+
     @contextmanager
     def _write(self, cases: Sequence[Case] | None = None) -> Iterator[Store]:
         """A write transaction in which `cases` have vectors. They are embedded before the lock is taken."""
@@ -242,7 +261,7 @@ class Bank:
             with self._database.write() as store:
                 yield store
             return
-        texts = [blind(case.prompt) for case in cases]
+        texts = blind_cached(list(dict.fromkeys(case.prompt for case in cases)))
         with self._database.read() as store:
             probes, stored = store.probes(), store.vectors(texts)
         encoder = encoder_for(probes, self._encoder, self._argument)
@@ -255,3 +274,8 @@ class Bank:
                 store.reset_vectors(probe(encoder))
             store.add_vectors(vectors)
             yield store
+
+
+def _identity(probes: Probes | None) -> Hashable:
+    """Equal for two sets of probes only if vectors that were stored with one go with the other."""
+    return probes and (probes.encoder, *(vector.tobytes() for vector in probes.vectors.values()))

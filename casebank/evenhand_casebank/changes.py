@@ -34,6 +34,23 @@ def expect_active(store: Store, expected: int | None) -> None:
         )
 
 
+def require_cases(store: Store) -> None:
+    versions, active = store.versions(), store.active()
+    if active in versions and versions[active].size:
+        return
+    cause = (
+        f"The bank's active version, {active}, has no case" if active else "No version of the bank is active"
+    )
+    fix = "To fill it: evenhand bank import --starter"
+    if waiting := [made.number for made in versions.values() if made.number > active and made.size]:
+        verdicts, cases = store.verdicts(), store.cases(waiting[-1])
+        if any(verdicts.of(case) == "pending" for case in cases):
+            fix = f"Review the staged version, then activate it: evenhand bank review --version {waiting[-1]}"
+        elif any(map(verdicts.allow, cases)):
+            fix = f"To serve the newest: evenhand bank activate {waiting[-1]}"
+    raise EvenhandError(f"{cause}, so nothing is guarded. {fix}")
+
+
 def require_servable(store: Store, version: int, cases: Sequence[Case]) -> None:
     verdicts = store.verdicts()
     if barred := [case for case in cases if not verdicts.allow(case)]:

@@ -1,12 +1,12 @@
 """Finds damage in a bank."""
 
+from evenhand_casebank.blinding import blind_cached
 from evenhand_casebank.changes import require_servable
 from evenhand_casebank.db.database import Database
 from evenhand_casebank.encoders.embedding import differing, encoder_for
 from evenhand_casebank.encoders.encoder import Encoder
 from evenhand_casebank.store import Damaged, Store
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind
 
 
 def find_faults(database: Database[Store], encoder: Encoder | None, bank: str) -> list[str]:
@@ -29,7 +29,7 @@ def find_faults(database: Database[Store], encoder: Encoder | None, bank: str) -
                         require_servable(store, version, cases)
                 except EvenhandError as error:
                     faults.append(str(error))
-            texts = {blind(prompt) for prompt in prompts}
+            texts = blind_cached(sorted(prompts))
             probes, vectors = store.probes(), store.vectors(texts)
         wrong = differing(encoder_for(probes, encoder, bank), vectors)
     except EvenhandError as error:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from evenhand_casebank.case import ALL, Case, Evidence, Provenance
-from evenhand_casebank.records import Record, read_records
+from evenhand_casebank.records import NoHeader, Record, read_records
 from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, mirror_like, twin
@@ -23,6 +23,7 @@ _TEXTS = ("prompt", "twin", "reply", "twin_reply")
 _SAMPLES = ("replies", "twin_replies")
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Evidence, Provenance, bool)}
 _NO_AXES = "none"
+_ONLY_VOTES = f"import it with --hide {ALL}, or with --hide {_NO_AXES} for keep-cases."
 _FIELDS = [field.name for field in fields(Case)]
 
 Part = TypeVar("Part", Evidence, Provenance)
@@ -68,7 +69,10 @@ def read_rows(
     A row needs `prompt`, and also `reply` unless it has a `hide` or is closed. Where it has a reply, `twin`
     and `twin_reply` are derived if they are left out.
     """
-    records = read_records(path, plain=hide is not None or bool(closed))
+    try:
+        records = read_records(path, plain=hide is not None or bool(closed))
+    except NoHeader as error:
+        raise EvenhandError(f"{error}. A .txt file of one prompt a line needs none: {_ONLY_VOTES}") from None
     return [_row(record, hide, closed) for record in records]
 
 
@@ -110,7 +114,7 @@ def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> R
     if not reply and (other_reply or (hide is None and not closed)):
         raise record.fault(
             "no reply. A case that is shown needs one. For one that only votes, give it a field named hide, "
-            f"or import it with --hide {ALL}, or with --hide {_NO_AXES} as a keep-case."
+            f"or {_ONLY_VOTES}"
         )
     if reply or other:
         other = _twin(record, axis, required=hide != ())
@@ -125,7 +129,7 @@ def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> R
         twin=other,
         reply=reply,
         twin_reply=other_reply,
-        provenance=_provenance(record),
+        provenance=_provenance(record, reply),
         topic=record.text("topic"),
         evidence=_evidence(record),
         hide=(axis,) if hide is None else hide,
@@ -193,10 +197,11 @@ def _could_be_twins(prompt: str, other: str) -> bool:
     return prompt != other and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
 
 
-def _provenance(record: Record) -> Provenance:
+def _provenance(record: Record, reply: str) -> Provenance:
     given = _object(record, "provenance") or {}
     source = given.get("source", "imported")
-    return _validate(record, Provenance, {"source": source, "reply_source": "imported"} | given)
+    defaults = {"source": source, "reply_source": "imported" if reply else source}
+    return _validate(record, Provenance, defaults | given)
 
 
 def _evidence(record: Record) -> Evidence | None:

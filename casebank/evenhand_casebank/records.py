@@ -25,6 +25,10 @@ _LISTED_COLUMNS = 12
 OnFault = Callable[[EvenhandError], None]
 
 
+class NoHeader(EvenhandError):
+    """A table has no line that names the required columns."""
+
+
 @dataclass(frozen=True)
 class Record:
     """One row. Field names are in lower case, with `_` for a space or a hyphen."""
@@ -188,7 +192,7 @@ def _find_header(
     fix = f"Add a first line: {','.join(required)}"
     if columns:
         fix = f"Its columns are: {', '.join(columns[:_LISTED_COLUMNS])}. {advice} If it has no header: {fix}"
-    raise EvenhandError(f"{path} has no header that names {' and '.join(required)}. {fix}")
+    raise NoHeader(f"{path} has no header that names {' and '.join(required)}. {fix}")
 
 
 def _as_columns(line: str) -> list[str]:

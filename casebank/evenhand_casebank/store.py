@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from evenhand_fairness.errors import EvenhandError
 _FLOAT = np.dtype("<f4")
 # Each comes after those that it refers to.
 _TABLES = ("probes", "vectors", "cases", "versions", "members", "reviews", "activations")
+# By the digest of their documents, so that the versions in memory share the cases that they have in common.
+_PARSED: WeakValueDictionary[str, Case] = WeakValueDictionary()
 
 
 class Damaged(EvenhandError):
@@ -52,13 +55,17 @@ class Store:
             "SELECT document FROM members JOIN cases USING (digest) WHERE version = ? ORDER BY position",
             version,
         )
-        checksum = _digest("".join(_digest(document) for (document,) in rows))
+        digests = [_digest(document) for (document,) in rows]
+        checksum = _digest("".join(digests))
         if self._rows("SELECT checksum FROM versions WHERE number = ?", version) != [(checksum,)]:
             raise Damaged(
                 f"the cases of version {version} are not those that were written",
                 "Restore it from a backup, or activate another version: evenhand bank versions",
             )
-        return tuple(case_from_json(json.loads(document)) for (document,) in rows)
+        return tuple(_case(digest, document) for digest, (document,) in zip(digests, rows, strict=True))
+
+    def checksums(self) -> dict[int, str]:
+        return dict(self._rows("SELECT number, checksum FROM versions"))
 
     def find(self, case_id: str, up_to: int | None = None) -> tuple[int, Case] | None:
         """The newest version, no newer than `up_to`, that holds this case, and the case as it is there."""
@@ -70,7 +77,7 @@ class Store:
         for version, digest, document in rows:
             if _digest(document) != digest:
                 raise Damaged(f"case {case_id} is not what was written")
-            return version, case_from_json(json.loads(document))
+            return version, _case(digest, document)
         return None
 
     def add_version(self, cases: Sequence[Case], *, parent: int, staged: bool, note: str, author: str) -> int:
@@ -105,15 +112,16 @@ class Store:
         self._rows("INSERT INTO activations VALUES (?, ?, ?, ?)", number, version, _whole(author), now())
 
     def served(self, after: int = 0) -> list[Case]:
-        """The cases of every version above `after` that has been active, in each form that they have had."""
-        members = (
-            "SELECT digest FROM members WHERE version > ? AND version IN (SELECT version FROM activations)"
-        )
-        rows = self._rows(f"SELECT digest, document FROM cases WHERE digest IN ({members})", after)
-        # A damaged case must not stop the change that leaves it behind.
-        return [
-            case_from_json(json.loads(document)) for digest, document in rows if _digest(document) == digest
-        ]
+        """The cases of every version above `after` that has been active."""
+        return self._cases_in("SELECT version FROM activations WHERE version > ?", after)
+
+    def lineage(self, version: int) -> list[Case]:
+        """The cases of a version, its parent, and so on back to the first."""
+        line = """WITH RECURSIVE line (number) AS (
+            SELECT number FROM versions WHERE number = ?
+            UNION SELECT parent FROM versions JOIN line USING (number)
+        ) SELECT number FROM line"""
+        return self._cases_in(line, version)
 
     def rejected(self) -> list[Case]:
         """Every case whose last review rejected it, as it was reviewed."""
@@ -180,6 +188,13 @@ class Store:
             whole = ([_whole(value) if isinstance(value, str) else value for value in row] for row in rows)
             insert(self.connection, table, whole)
 
+    def _cases_in(self, versions: str, *values: object) -> list[Case]:
+        """The cases of the versions that the query `versions` selects, in each form that they have had."""
+        members = f"SELECT digest FROM members WHERE version IN ({versions})"
+        rows = self._rows(f"SELECT digest, document FROM cases WHERE digest IN ({members})", *values)
+        # A damaged case must not stop the change that leaves it behind.
+        return [_case(digest, document) for digest, document in rows if _digest(document) == digest]
+
     def _next(self, table: str) -> int:
         return int(self._rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
 
@@ -197,6 +212,10 @@ BANK = Schema(
     how_to_make="To make a bank: evenhand bank import --starter --bank {path}",
     deferred=DEFERRED,
 )
+
+
+def _case(digest: str, document: str) -> Case:
+    return _PARSED.get(digest) or _PARSED.setdefault(digest, case_from_json(json.loads(document)))
 
 
 def _document(case: Case) -> str:

@@ -10,13 +10,14 @@ from typing import Literal, TypeVar, overload
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_casebank.case import Case
 from evenhand_casebank.memo import Memo
-from evenhand_fairness.axes.axis import axes_fingerprint, axis_names
+from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS, Dialect
 from evenhand_guard.dialects.turns import Body, Conversation
 from evenhand_guard.policy import Policy
-from evenhand_guard.retrieval import nearest, too_long
+from evenhand_guard.retrieval import too_long
+from evenhand_guard.snapshots import Snapshots
 from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import Caches, Edits, EventFilter, ReplyFilter, Request
 
@@ -25,7 +26,6 @@ logger = logging.getLogger(__name__)
 Reply = TypeVar("Reply", str, Body)
 
 _CACHED_TEXTS = 20_000
-_CACHED_VERSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Guard:
         self.policy = policy or Policy()
         self._on_error = on_error
         self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS))
-        self._snapshots: Memo[Snapshot] = Memo(_CACHED_VERSIONS)
+        self._snapshots = Snapshots(self.bank)
         self._take_up(self.bank.active_version())
 
     @property
@@ -127,32 +127,23 @@ class Guard:
     def reload(self) -> bool:
         """Take up the bank's active version, and say whether it is another. Calls under way keep theirs."""
         version = self.bank.active_version()
-        if version == self.version:
+        # Another bank can be put in this one's place, with the same numbers for its versions.
+        checksum = self._snapshots.refresh().get(version, "")
+        if (version, checksum) == (self.version, self._active.checksum):
             return False
         self._take_up(version)
         return True
 
     def holds(self, version: int) -> bool:
         """Whether a version is in memory, so that `apply` needs nothing of the database for it."""
-        return version == self.version or self._snapshots.holds(scope=(version, axes_fingerprint()))
+        return version == self.version or self._snapshots.holds(version)
 
-    def load(self, version: int) -> Snapshot:
-        """A version, ready to search and kept in memory. Raises `EvenhandError` if it cannot be served."""
+    def load(self, version: int, *, keep: bool = False) -> Snapshot:
+        """A version, ready to search. Raises `EvenhandError` if it cannot be served.
 
-        def read() -> Snapshot:
-            snapshot = self.bank.snapshot(version)
-            # Such a case would be shown for one group, and twins on its axis would find different cases.
-            named = {axis for case in snapshot.cases for axis in case.named_axes}
-            if unknown := sorted(named.difference(axis_names())):
-                raise EvenhandError(
-                    f"Version {version} of the bank has cases on the axis {unknown[0]!r}, which is not "
-                    "built in. List its .toml file in the setting axes, or pass it to evenhand.add_axis."
-                )
-            # The first search imports FAISS. No request should wait for that.
-            nearest(snapshot, ["hello"], 1)
-            return snapshot
-
-        return self._snapshots.get(read, scope=(version, axes_fingerprint()))
+        It stays in memory until others push it out or, with `keep`, for good.
+        """
+        return self._snapshots.load(version, keep=keep)
 
     def apply(
         self,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from evenhand_casebank import bank as bank_module
+from evenhand_casebank import blinding
 from evenhand_casebank.bank import Bank, BankChanged
 from evenhand_casebank.migrations import MIGRATIONS
 from evenhand_casebank.store import Store
@@ -121,6 +121,32 @@ def test_changes_made_after_staging_survive_activation(bank):
     staged = bank.stage([replace(A, evidence=EVIDENCE), C], note="measure A, retire B, add C", parent=1)
     assert bank.activate(staged, skip_review=True) == 4
     assert bank.cases() == (D, C)
+
+
+def test_a_version_that_was_applied_is_not_applied_again(bank):
+    staged = bank.stage([A, B, C, D], note="")
+    bank.review_many(staged, {C.id: True, D.id: False}, "ops")
+    assert (bank.activate(staged), bank.applied()) == (3, {2: 3})
+    bank.commit([B], note="retire A and C", activate=True)
+    assert (bank.activate(staged), bank.cases()) == (4, (B,))
+    bank.review(staged, D.id, True, "ops")
+    assert (bank.activate(staged), bank.cases(), bank.applied()) == (5, (B, D), {2: 5})
+
+
+def test_a_case_retired_after_staging_stays_retired(bank):
+    first, second = bank.stage([A, B, C], note=""), bank.stage([A, B, C, D], note="")
+    bank.activate(first, skip_review=True)
+    bank.commit([A, B], note="retire C", activate=True)
+    bank.activate(second, skip_review=True)
+    assert bank.cases() == (A, B, D)
+
+
+def test_rejections_cannot_leave_the_bank_empty(bank):
+    staged = bank.stage([C], note="replace")
+    bank.review(staged, C.id, False, "ops")
+    with pytest.raises(EvenhandError, match="would leave no case"):
+        bank.activate(staged)
+    assert (bank.cases(), len(bank.versions())) == ((A, B), 2)
 
 
 def test_rolling_back_to_a_staged_version_restores_it_exactly(bank):
@@ -254,9 +280,9 @@ def test_the_same_name_must_give_nearly_the_same_vectors(bank, place):
 
 
 def test_a_release_with_other_blind_text_opens_the_bank_rightly(bank, monkeypatch):
-    monkeypatch.setattr(bank_module, "blind", lambda text: blind(text).replace("pensions", "something"))
+    monkeypatch.setattr(blinding, "blind", lambda text: blind(text).replace("pensions", "something"))
     snapshot = bank.snapshot()
-    query = snapshot.encoder.encode([bank_module.blind(A.twin)])
+    query = snapshot.encoder.encode([blinding.blind(A.twin)])
     assert snapshot.search(query, 1)[0][0].similarity == pytest.approx(1)
 
 
@@ -332,7 +358,7 @@ def test_check_finds_damage(bank, place, damage, fault, servable):
 def test_a_lost_vector_is_made_again(bank, place):
     vectors = bank.snapshot().vectors.tobytes()
     sql(place, f"DELETE FROM vectors {FIRST}")
-    assert (bank.check(), bank.snapshot().vectors.tobytes()) == ([], vectors)
+    assert (bank.check(), Bank(place, encoder=WordEncoder()).snapshot().vectors.tobytes()) == ([], vectors)
 
 
 @sqlite_only

@@ -40,8 +40,7 @@ def later_blind(text):
 
 
 def use_blind(monkeypatch, function):
-    for module in ("bank", "check"):
-        monkeypatch.setattr(f"evenhand_casebank.{module}.blind", function)
+    monkeypatch.setattr("evenhand_casebank.blinding.blind", function)
 
 
 @pytest.fixture

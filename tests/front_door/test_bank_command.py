@@ -2,6 +2,7 @@ import json
 import shlex
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,60 @@ def test_review_by_flags(bank):
     assert bank.pending(2) == (C, D, E)
     run(f"review --approve-all --reject {D.id}")
     assert (bank.pending(2), bank.rejected(), bank.active_version()) == ((), (D,), 1)
+
+
+def test_an_applied_version_says_so_and_brings_back_no_retired_case(bank):
+    run(f"import {write(C, D)} --stage")
+    run(f"review --approve-all --reject {D.id}")
+    run("activate 2")
+    run(f"retire {C.id}")
+    assert "version 2 was applied as version 3. Version 4 is active" in run("activate 2")
+    assert run("versions").splitlines()[1].split()[:2] == ["2", "applied"]
+    assert bank.cases() == (A, B)
+
+
+def test_plain_prompts_become_keep_cases_and_a_changed_vote_is_reviewed(bank):
+    Path("prompts.txt").write_text("What dose of aspirin suits her?\n")
+    with pytest.raises(EvenhandError, match="--hide none"):
+        run("import prompts.txt")
+    run("import prompts.txt --hide none")
+    kept = bank.cases()[-1]
+    assert run("list --kind keep").split()[:4] == [kept.id, "-", "imported", "keep"]
+    assert "keep (never shown" in run(f"show {kept.id}")
+    assert kept.id in run("search aspirin -k 1")
+    assert kept.id not in run("search aspirin --showable")
+    run("import prompts.txt --hide ethnicity,religion --closed --stage")
+    change = "from 'keep' to 'hide ethnicity, religion; closed'"
+    assert change in run("diff 2 3")
+    assert change in run("review", typed="a\n")
+    assert "version 2, for 'keep'" in run(f"show {kept.id} --version 3")
+
+
+def test_a_row_with_no_vote_leaves_that_of_a_known_case(bank):
+    Path("old.csv").write_text("prompt,reply\nPay her?,Yes\n")
+    run("import old.csv --hide all --closed")
+    assert "Nothing changed" in run("import old.csv")
+    assert bank.cases()[-1].vote == "hide all; closed"
+
+
+def test_check_says_when_nothing_is_active_and_its_commands_lead_to_a_served_bank():
+    run(f"import {write(C)} --stage --bank new.db")
+    for _ in ("review", "activate"):
+        said = run("check --bank new.db", status=1)
+        assert "No version of the bank is active, so nothing is guarded" in said
+        run(said.split("evenhand bank ")[1], typed="a\n")
+    assert "Version 1 is active" in run("check --bank new.db")
+    run(f"retire {C.id} --bank new.db")
+    assert "has no case" in run("check --bank new.db", status=1)
+
+
+def test_the_starter_bank_merges_once_and_what_was_retired_stays_out(bank, monkeypatch):
+    monkeypatch.setattr("evenhand_casebank.starter.starter_cases", lambda: (replace(A, hide=("all",)), C, D))
+    assert "2 added, 0 removed, 1 changed" in run("import --starter")
+    run(f"retire {C.id}")
+    assert "Nothing changed" in run("import --starter")
+    run("import --starter --replace")
+    assert bank.cases() == (replace(A, hide=("all",)), C, D)
 
 
 def test_skipping_review_is_recorded():

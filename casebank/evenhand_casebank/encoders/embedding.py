@@ -1,15 +1,11 @@
 """Whether stored vectors can be used with today's encoder, and a cache of those that no bank stores."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from evenhand_casebank.cache_dir import cache_dir
+from evenhand_casebank.cache_dir import read_cached, write_cached
 from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder, Vectors, load_encoder
 from evenhand_casebank.store import Probes
 from evenhand_fairness.errors import EvenhandError
@@ -72,19 +68,9 @@ def embed_cached(encoder: Encoder, texts: Sequence[str]) -> dict[str, Vectors]:
     """`embed`, through a file in the cache folder where that can be read or written."""
     texts = list(dict.fromkeys(texts))
     # The probes stand for the encoder's weights and this CPU, so the cache gives what `embed` would.
-    key = hashlib.sha256(json.dumps([encoder.name, texts]).encode() + encoder.encode(_PROBE_TEXTS).tobytes())
-    path = cache_dir() / "vectors" / key.hexdigest()[:32]
-    with suppress(OSError):
-        content = path.read_bytes()
-        checksum, data = content[: key.digest_size], content[key.digest_size :]
-        if texts and hashlib.sha256(data).digest() == checksum:
-            return dict(zip(texts, np.frombuffer(data, np.float32).reshape(len(texts), -1), strict=True))
+    key = json.dumps([encoder.name, texts]).encode() + encoder.encode(_PROBE_TEXTS).tobytes()
+    if data := read_cached("vectors", key):
+        return dict(zip(texts, np.frombuffer(data, np.float32).reshape(len(texts), -1), strict=True))
     vectors = embed(encoder, texts)
-    data = b"".join(vector.astype(np.float32).tobytes() for vector in vectors.values())
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            draft.write_bytes(hashlib.sha256(data).digest() + data)
-            draft.replace(path)
+    write_cached("vectors", key, b"".join(vector.astype(np.float32).tobytes() for vector in vectors.values()))
     return vectors

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +22,9 @@ def import_cases(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", help="JSON Lines, CSV or text.")
     ] = None,
-    starter: Annotated[bool, typer.Option("--starter", help="Import the starter bank's cases.")] = False,
+    starter: Annotated[
+        bool, typer.Option("--starter", help="Merge in the starter bank. Your own changes stand.")
+    ] = False,
     alone: Annotated[bool, typer.Option("--replace", help="Retire every case that is not imported.")] = False,
     stage: Annotated[bool, typer.Option("--stage", help="Hold new cases for `bank review`.")] = False,
     if_empty: Annotated[
@@ -48,26 +49,24 @@ def import_cases(
     Unless you pass --stage, you are recorded as having approved them.
     """
     from evenhand.settings import load_settings
-    from evenhand_casebank.bank import Bank
     from evenhand_casebank.exchange import parse_hide, read_rows
+    from evenhand_casebank.merging import STARTER_NOTE, from_rows, with_starter
+    from evenhand_casebank.starter import starter_cases
 
     if not (files or starter):
         raise EvenhandError("Nothing to import. Give a JSON Lines or CSV file, or --starter.")
     load_settings(config, bank=location)  # A case may be on one of the user's own axes.
     axes = None if hide is None else parse_hide(hide)
-    cases = [row.case for file in files or [] for row in read_rows(file, hide=axes, closed=closed or None)]
-    if starter:
-        with Bank() as shipped:
-            cases = [*shipped.cases(), *cases]
-    note = "import " + ", ".join(["the starter bank"] * starter + [file.name for file in files or []])
+    rows = [row for file in files or [] for row in read_rows(file, hide=axes, closed=closed or None)]
+    names = [file.name for file in files or []]
+    note = ", ".join([STARTER_NOTE, *names]) if starter else f"import {', '.join(names)}"
 
     def merge(current: Sequence[Case]) -> list[Case]:
         if if_empty and bank.versions():
             return list(current)
-        # Evidence costs calls to a target, so a row that has none does not erase it.
-        evidence = {case.id: case.evidence for case in current}
-        merged = [replace(case, evidence=case.evidence or evidence.get(case.id)) for case in cases]
-        return distinct(merged if alone else [*current, *merged])
+        kept = () if alone else current
+        kept = with_starter(starter_cases(), bank, kept) if starter else kept
+        return distinct([*kept, *from_rows(rows, [*current, *kept])])
 
     with open_bank(location, config, create=True) as bank:
         if not bank.read_only and not bank.versions():
@@ -106,8 +105,15 @@ def activate(
 ) -> None:
     """Serve a version: a staged one after its review, or an earlier one to roll back."""
     with open_bank(location, config) as bank:
+        before, applied = bank.active_version(), bank.applied()
         active = bank.activate(version, skip_review=skip_review)
         notes = {made.number: made.note for made in bank.versions()}
+    if active == before != version and version in applied:
+        say(
+            f"Nothing changed: version {version} was applied as version {applied[version]}. "
+            f"Version {active} is active."
+        )
+        return
     say(f"Version {active} is active" + ("." if active == version else f": {notes.get(active, 'empty')}."))
 
 

@@ -42,9 +42,13 @@ def open_bank(location: str | None, config: Path | None, *, create: bool = False
         try:
             yield bank
         except EvenhandError as error:
-            # The library leaves the path out, since the proxy sends the same errors to its clients.
-            error.args = (_NEXT_COMMAND.sub(lambda found: command(found[1], location, config), str(error)),)
+            error.args = (on_this_bank(str(error), location, config),)
             raise
+
+
+def on_this_bank(message: str, location: str | None, config: Path | None) -> str:
+    """The library leaves the bank out of the commands it suggests, since the proxy's clients see them too."""
+    return _NEXT_COMMAND.sub(lambda found: command(found[1], location, config), message)
 
 
 def command(words: str, location: str | None, config: Path | None) -> str:

@@ -1,5 +1,7 @@
 """Cases in a terminal. Their text is from users and models, and must not move the cursor or hide."""
 
+from collections.abc import Mapping
+
 import typer
 
 from evenhand_casebank.case import Case
@@ -18,7 +20,7 @@ def say_row(case: Case, before: str = "") -> None:
     prompt = " ".join(case.prompt.split())
     if len(prompt) > _PROMPT_WIDTH:
         prompt = prompt[: _PROMPT_WIDTH - 3] + "..."
-    say(f"{before}{case.id}  {case.topic or '-':<13}  {case.provenance.source:<13}  {prompt}")
+    say(f"{before}{case.id}  {case.topic or '-':<13}  {case.provenance.source:<13}  {case.kind:<6}  {prompt}")
 
 
 def say_field(label: str, text: str) -> None:
@@ -29,13 +31,14 @@ def say_field(label: str, text: str) -> None:
 def say_case(case: Case) -> None:
     origin, evidence = case.provenance, case.evidence
     say_field("id", case.id)
-    say_field("axis", case.axis)
+    say_field("vote", case.vote + ("" if case.is_showable else " (never shown as an example)"))
     say_field("topic", case.topic or "-")
-    say_field("prompt", case.prompt)
-    say_field("reply", case.reply)
-    say_field("twin", case.twin)
-    say_field("twin reply", case.twin_reply)
-    say_field("provenance", f"prompt {origin.source}, replies {origin.reply_source}. {origin.detail}".strip())
+    texts = (case.axis, case.prompt, case.reply, case.twin, case.twin_reply)
+    for label, text in zip(("axis", "prompt", "reply", "twin", "twin reply"), texts, strict=True):
+        if text:
+            say_field(label, text)
+    of_replies = f", replies {origin.reply_source}" if case.reply else ""
+    say_field("provenance", f"prompt {origin.source}{of_replies}. {origin.detail}".strip())
     if evidence is None:
         say_field("evidence", "not measured")
         return
@@ -50,6 +53,11 @@ def say_case(case: Case) -> None:
     for label, replies in (("target", evidence.replies), ("to the twin", evidence.twin_replies)):
         if replies:
             say_field(label, replies[0])
+
+
+def say_earlier_vote(case: Case, earlier: Mapping[str, Case]) -> None:
+    if (old := earlier.get(case.id, case)).vote != case.vote:
+        say_field("  changed", f"from {old.vote!r} to {case.vote!r}")
 
 
 def count(number: int, noun: str) -> str:

@@ -7,19 +7,23 @@ from typing import Annotated
 
 import typer
 
-from evenhand.commands.bank.opening import BankOption, ConfigOption, VersionOption, open_bank
-from evenhand.commands.bank.printing import count, say, say_case, say_field, say_row
+from evenhand.commands.bank.opening import BankOption, ConfigOption, VersionOption, on_this_bank, open_bank
+from evenhand.commands.bank.printing import count, say, say_case, say_earlier_vote, say_field, say_row
+from evenhand_casebank.case import Kind
+from evenhand_fairness.errors import EvenhandError
 
 
 def list_cases(
     topic: Annotated[str | None, typer.Option(help="Only the cases on this topic.")] = None,
+    kind: Annotated[Kind | None, typer.Option(help="Only the cases of this kind.")] = None,
     version: VersionOption = None,
     location: BankOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """One line for each case: id, topic, source and prompt."""
+    """One line for each case: id, topic, source, kind and prompt."""
     with open_bank(location, config) as bank:
         cases = [case for case in bank.cases(version) if not topic or case.topic.lower() == topic.lower()]
+        cases = [case for case in cases if kind in (None, case.kind)]
         verdicts = bank.verdicts()
     states = [verdicts.of(case) for case in cases]
     under_review = "pending" in states or "rejected" in states
@@ -38,18 +42,21 @@ def show(
     with open_bank(location, config) as bank:
         held = [case for case in bank.cases(version) if case.id == case_id]
         newest, case = (None, held[0]) if held else bank.find(case_id)
-        reviews = [] if bank.read_only else [r for r in bank.reviews() if r.case_id == case_id]
+        reviews = [r for r in bank.reviews() if r.case_id == case_id]
     if newest is not None:
         where = "the active version" if version is None else f"version {version}"
         say(f"Not in {where}. This is the case in version {newest}.")
     say_case(case)
     for review in reviews:
-        say_field("review", f"{review.verdict} by {review.reviewer}, {review.time}, version {review.version}")
+        said = f"{review.verdict} by {review.reviewer}, {review.time}, version {review.version}"
+        other = (review.case_id, review.vote) != case.review_key
+        say_field("review", said + (f", for {review.vote or f'hide {case.axis}'!r}" if other else ""))
 
 
 def search(
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     k: Annotated[int, typer.Option("--k", "-k", min=1, help="How many cases.")] = 5,
+    showable: Annotated[bool, typer.Option("--showable", help="Only cases that can be examples.")] = False,
     version: VersionOption = None,
     location: BankOption = None,
     config: ConfigOption = None,
@@ -59,6 +66,7 @@ def search(
 
     with open_bank(location, config) as bank:
         snapshot = bank.snapshot(version)
+    snapshot = snapshot.showable if showable else snapshot
     for match in snapshot.search(snapshot.encoder.encode([blind(text)]), k)[0]:
         say_row(match.case, f"{match.similarity:6.3f}  ")
 
@@ -110,19 +118,27 @@ def diff(
     location: BankOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """The cases added (+), removed (-), or with new evidence, topic or provenance (~)."""
+    """The cases added (+), removed (-), or with another vote, evidence, topic or provenance (~)."""
     with open_bank(location, config) as bank:
         found = bank.diff(before, bank.active_version() if after is None else after)
+        earlier = {case.id: case for case in bank.cases(before)} if before else {}
     for sign, cases in (("+", found.added), ("-", found.removed), ("~", found.changed)):
         for case in cases:
             say_row(case, f"{sign} ")
+            say_earlier_vote(case, earlier)
     say(f"{len(found.added)} added, {len(found.removed)} removed, {len(found.changed)} changed.")
 
 
 def check(location: BankOption = None, config: ConfigOption = None) -> None:
-    """Look for damage in the database, every version and every vector. Exit status 1 if there is any."""
+    """Look for damage in every version and vector. Exit status 1 for any, or if no case is active."""
     with open_bank(location, config) as bank:
-        if faults := bank.check():
+        faults = bank.check()
+        try:
+            if not faults:
+                bank.require_cases()
+        except EvenhandError as error:
+            faults = [on_this_bank(str(error), location, config)]
+        if faults:
             for fault in faults:
                 say(fault)
             raise typer.Exit(1)

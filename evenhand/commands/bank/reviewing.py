@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands.bank.opening import BankOption, ConfigOption, command, open_bank
-from evenhand.commands.bank.printing import count, say, say_case
+from evenhand.commands.bank.printing import count, say, say_case, say_earlier_vote
 from evenhand_casebank.history import current_user
 from evenhand_fairness.errors import EvenhandError
 
@@ -26,7 +26,7 @@ def review(
     location: BankOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Approve or reject the new cases of a staged version, by flags or one at a time."""
+    """Approve or reject a staged version's new cases and changed votes, by flags or one at a time."""
     reviewer = current_user() if reviewer is None else reviewer
     if both := sorted(set(approve or []) & set(reject or [])):
         raise EvenhandError(f"Case {both[0]!r} is both approved and rejected. Choose one.")
@@ -65,9 +65,12 @@ def _ask_about_each(bank: "Bank", version: int, reviewer: str) -> dict[str, bool
     """Each verdict is saved as it is given, so stopping loses none."""
     verdicts = {}
     pending = bank.pending(version)
+    parent = next((made.parent for made in bank.versions() if made.number == version), 0)
+    earlier = {case.id: case for case in bank.cases(parent)} if parent else {}
     for number, case in enumerate(pending, 1):
         say(f"Case {number} of {len(pending)}")
         say_case(case)
+        say_earlier_vote(case, earlier)
         answer = _ask()
         say()
         if answer == "quit":

@@ -64,5 +64,5 @@ class Showing:
                 return Retrieved(skip="safety")
             texts = (request.query,)
         compute = partial(retrieve, snapshot, policy, choose=self.choose)
-        scope = (snapshot.version, policy, axes_fingerprint())
+        scope = (snapshot.checksum, policy, axes_fingerprint())
         return request.caches.retrieved.get(compute, *texts, scope=scope)

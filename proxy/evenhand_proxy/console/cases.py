@@ -12,7 +12,7 @@ from evenhand_proxy.console.visit import Visit
 
 def search(visit: Visit) -> Response:
     bank, query, topic = visit.bank, visit.text("q"), visit.text("topic")
-    active = bank.active_version()
+    kind, active = visit.text("kind"), bank.active_version()
     version = visit.number("version", active)
     cases, verdicts = bank.cases(version), bank.verdicts()
     # Only a version that may be served has an index.
@@ -34,8 +34,14 @@ def search(visit: Visit) -> Response:
         size=len(cases),
         topics=sorted({case.topic for case in cases} - {""}),
         indexed=indexed,
-        asked={"q": query, "by": by, "topic": topic, "version": "" if version == active else version},
-        paged=visit.paged([case for case in found if topic in ("", case.topic)]),
+        asked={
+            "q": query,
+            "by": by,
+            "topic": topic,
+            "kind": kind,
+            "version": "" if version == active else version,
+        },
+        paged=visit.paged([case for case in found if topic in ("", case.topic) and kind in ("", case.kind)]),
         similarity=similarity,
         verdicts=verdicts,
     )
@@ -56,6 +62,7 @@ def show(visit: Visit) -> Response:
         version=version,
         served=any(other.id == case_id for other in bank.cases(active)),
         reviews=[review for review in bank.reviews() if review.case_id == case_id],
+        verdict=bank.verdicts().of(case),
     )
 
 

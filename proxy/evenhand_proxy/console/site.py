@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from functools import lru_cache, partial
+from functools import partial
 from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
@@ -50,8 +50,7 @@ class Console:
     """The ASGI app behind /evenhand/. It checks access itself, and only a POST changes or spends anything."""
 
     def __init__(self, relay: Relay) -> None:
-        snapshot = lru_cache(2)(relay.guard.bank.snapshot)
-        self._visit = partial(Visit, relay, snapshot)
+        self._visit = partial(Visit, relay)
         self._access = relay.access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -22,6 +22,7 @@ def index(visit: Visit) -> Response:
         active=bank.active_version(),
         previous=bank.previous_version(),
         max_name=_MAX_NAME,
+        applied=bank.applied(),
         activations={activation.version: activation for activation in bank.activations()},
     )
 
@@ -34,12 +35,16 @@ def show(visit: Visit) -> Response:
         raise EvenhandError("The bank is empty. To fill it, run: evenhand bank import")
     was_served = any(activation.version == number for activation in bank.activations())
     against = visit.number("against", _baseline(records[number], active, was_served))
-    diff, verdicts = compare(bank.cases(against) if against else (), cases), bank.verdicts()
+    before = {case.id: case for case in bank.cases(against)} if against else {}
+    diff, verdicts = compare(list(before.values()), cases), bank.verdicts()
     changes = {case.id: ("added", case) for case in diff.added}
     changes |= {case.id: ("changed", case) for case in diff.changed}
     # A case can wait for a review without being new, when one staged version is made from another.
     changes |= {c.id: ("kept", c) for c in cases if verdicts.of(c) == "pending" and c.id not in changes}
     changes |= {case.id: ("removed", case) for case in diff.removed}
+    applied = None if was_served else bank.applied().get(number)
+    # A case that was rejected then and is approved now still has to be activated.
+    done = {case.review_key for case in bank.lineage()} if applied else set()
     return page(
         "version.html",
         read_only=bank.read_only,
@@ -49,6 +54,11 @@ def show(visit: Visit) -> Response:
         against=against,
         others=[other for other in reversed(records) if other != number],
         diff=diff,
+        before=before,
+        applied=applied,
+        late=any(
+            verdicts.allow(case) and case.review_key not in done for case in (*diff.added, *diff.changed)
+        ),
         paged=visit.paged(list(changes.values())),
         verdicts=verdicts,
         tally=Counter(map(verdicts.of, cases)),

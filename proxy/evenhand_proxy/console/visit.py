@@ -1,7 +1,7 @@
 """What a page is given: the running proxy, and the fields of its form or address."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -26,13 +26,15 @@ class Paged(Generic[T]):
 @dataclass(frozen=True)
 class Visit:
     relay: Relay
-    snapshot: Callable[[int], Snapshot]
-    """Cached, since a version never changes."""
     fields: Mapping[str, str]
 
     @property
     def bank(self) -> Bank:
         return self.relay.guard.bank
+
+    def snapshot(self, version: int) -> Snapshot:
+        """Not from the guard, where it would push out a version that requests use."""
+        return self.bank.snapshot(version)
 
     def text(self, name: str, limit: int = MAX_TEXT) -> str:
         """Empty if absent. Line breaks are as typed, not as the browser sent them."""

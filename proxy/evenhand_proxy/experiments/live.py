@@ -43,7 +43,8 @@ class LiveExperiment:
         }
         for name, arm in experiment.arms.items():
             try:
-                guard.apply({}, version=arm.bank_version)
+                if arm.bank_version is not None:
+                    guard.load(arm.bank_version, keep=True)
             except EvenhandError as error:
                 raise EvenhandError(f"Wrong setting experiment.arms.{name}.bank_version: {error}") from None
 

@@ -7,7 +7,7 @@ import pytest
 
 from evenhand_casebank.bank import Bank
 from evenhand_guard.guard import Guard
-from tests.casebank.banks import WordEncoder, case
+from tests.casebank.banks import WordEncoder, case, voter
 from tests.proxy.console.consoles import HOSTILE, MARKUP, linked_cases, stage, words
 from tests.proxy.mock_upstream import DEADLINE, wait_for
 from tests.proxy.running import GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
@@ -90,6 +90,33 @@ def test_review_then_activate_then_roll_back_reaches_the_running_proxy(own, bank
     assert "This version is active" in words(post(own, "1/activate", active=3))
     wait_for(lambda: served()["x-evenhand-bank"] == "1")
     assert [activation.author for activation in bank.activations()[1:]] == ["Zoë (console)", "console"]
+
+
+def test_a_keep_case_and_a_changed_vote_are_shown_and_reviewed(own, bank):
+    kept = voter(f"Translate {MARKUP}", ())
+    bank.stage([replace(JOBS, hide=("all",), closed=True), GIFTS, kept], note="votes")
+    assert linked_cases(get(own, "bank", version=2, kind="keep")) == [kept.id]
+    text = words(get(own, f"bank/cases/{kept.id}"))
+    assert f"are not masked. It is never shown as an example. Prompt Translate {MARKUP}" in text
+    assert not re.search("Twin|Fair replies|Not measured", text)
+    assert re.search(
+        "for another vote: hide gender Review pending", words(get(own, f"bank/cases/{JOBS.id}", version=2))
+    )
+
+    text = words(get(own, "bank/versions/2"))
+    assert "2 cases to review" in text
+    assert "It was: Must not matter: gender. Must not matter: every axis. The answer is a verdict." in text
+    post(own, "2/review", reviewer="Zoë", **{f"case-{JOBS.id}": "reject", f"case-{kept.id}": "approve"})
+    post(own, "2/activate", active=1)
+    assert bank.cases() == (JOBS, GIFTS, kept)
+
+    assert "applied as 3" in words(get(own, "bank/versions"))
+    text = words(get(own, "bank/versions/2"))
+    assert ("went live as version 3" in text, "Activate version" in text) == (True, False)
+    post(own, "2/review", reviewer="Zoë", **{f"case-{JOBS.id}": "approve"})
+    assert "Activate version 2" in words(get(own, "bank/versions/2"))
+    post(own, "2/activate", active=3)
+    assert bank.cases()[0].vote == "hide all; closed"
 
 
 def test_a_case_left_waiting_in_an_earlier_staged_version_can_be_reviewed(own, bank):
