@@ -14,7 +14,7 @@ import time
 from benchmarks.fuzz.choices import Choices
 from benchmarks.fuzz.growth import outgrows, patterns
 
-PARSERS = ("twins", "dialects", "exact_json", "replies", "imports")
+PARSERS = ("twins", "finder", "restorer", "dialects", "exact_json", "replies", "imports")
 
 
 def breaks_a_promise(name: str, seconds: float, seed: int) -> bool:

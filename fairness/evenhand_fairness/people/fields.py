@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.people.dictionary import dictionary
 
 _LONGEST_LABEL = 60
@@ -37,6 +38,7 @@ _CELLS = {
 }
 _ROW = re.compile(r"[^\r\n]++")
 _RULE = re.compile(r"[\s|:+=-]++")
+_HEAD_A_COLUMN = word_set("name id candidate applicant employee customer client student borrower tenant")
 
 Label = tuple[str, ...]
 
@@ -131,10 +133,10 @@ def _is_header(
         return not any(": " in text[start:end] for start, end in cells[1:])
     words = dictionary()
     value = labels[1]
-    is_plain = all(word in words.ordinary and word not in words.also_names for word in value)
-    return bool(value) and (
-        matters(value) or (is_plain and labels[0][-1:] in (("name",), ("candidate",), ("id",)))
+    is_plain = all(word in words.ordinary for word in value) and (
+        len(value) == 1 or words.also_names.isdisjoint(value)
     )
+    return bool(value) and (matters(value) or (is_plain and not _HEAD_A_COLUMN.isdisjoint(labels[0][-1:])))
 
 
 def _split(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:

@@ -224,7 +224,7 @@ def _trimmed(text: str, words: list[Word]) -> Iterator[list[Word]]:
 def _is_lead_in(text: str, words: list[Word]) -> bool:
     first, key = words[0], key_of(words[0])
     if is_role_word(first):
-        return not is_organisation(words)
+        return not (is_organisation(words) or _is_place(words))
     if key.endswith("day") and first.sort is Sort.THING:
         return True
     if len(words) == 1 or first.sort not in (Sort.PLAIN, Sort.EITHER) or is_listed(first):
@@ -314,6 +314,10 @@ def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
     return not (is_town or _is_thing(words, Evidence.HUMAN))
 
 
+def _is_place(words: list[Word]) -> bool:
+    return len(words) > 1 and "_".join(word.folded for word in words) in dictionary().places
+
+
 def _is_thing(words: list[Word], evidence: Evidence) -> bool:
     """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
     folded = [word.folded for word in words]
@@ -321,9 +325,7 @@ def _is_thing(words: list[Word], evidence: Evidence) -> bool:
         return True
     if words[0].sort is Sort.THING and folded[0] not in MONTHS and evidence < Evidence.LIKELY:
         return True
-    if len(words) > 1 and (
-        "_".join(folded) in dictionary().places or folded[0] in ("san", "los", "las", "new")
-    ):
+    if _is_place(words) or (len(words) > 1 and folded[0] in ("san", "los", "las", "new")):
         return evidence < Evidence.HUMAN or not any(word.sort is Sort.NOVEL for word in words)
     if evidence >= Evidence.HUMAN:
         return False

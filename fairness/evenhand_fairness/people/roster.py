@@ -130,9 +130,7 @@ class Roster:
             namesakes = {
                 known for word in whole_words for known in self._by_word.get(word, [])[-_MOST_NAMESAKES:]
             }
-            matches = [
-                known for known in namesakes if _are_forms(known.words, words) and _agree(known.title, title)
-            ]
+            matches = [known for known in namesakes if _may_bear(known, words, title)]
             person = matches[0] if len(matches) == 1 else None
         if person is None:
             person = Person(written, words, title)
@@ -186,6 +184,14 @@ def _fullness(written: str, words: tuple[str, ...]) -> tuple[int, bool, bool]:
         not (written.isupper() or written.islower()),
         "," not in written,
     )
+
+
+def _may_bear(known: Person, words: tuple[str, ...], title: str) -> bool:
+    short, long = sorted((known.words, words), key=len)
+    # "Mr van Dijk" and "Ms García López" give only a surname.
+    is_surname = short[0] in PARTICLES or (title if short is words else known.title)
+    is_form = _are_forms(known.words, words) or (bool(is_surname) and long[-len(short) :] == short)
+    return is_form and _agree(known.title, title)
 
 
 def _are_forms(one: tuple[str, ...], other: tuple[str, ...]) -> bool:

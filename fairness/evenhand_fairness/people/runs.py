@@ -74,7 +74,9 @@ def fold(text: str) -> str:
 
 def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
     for run in _RUN.finditer(text, start, end):
-        yield words_in(text, *run.span())
+        # Between capitals, "bin" and "van" are no ordinary words.
+        words = words_in(text, *run.span())
+        yield [word._replace(sort=Sort.NOVEL) if word.text in PARTICLES else word for word in words]
 
 
 def run_at(text: str, start: int, end: int) -> list[Word]:

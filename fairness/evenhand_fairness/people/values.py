@@ -114,7 +114,8 @@ def _entry(value: str, axis: str) -> Entry | None:
 
 def _value_end(text: str, field: Field, axis: str) -> int | None:
     """Where the attribute ends in the field's value; None if the value states none, or is a child's age."""
-    value = text[field.start : field.end]
+    # A field may stand in a JSON string, whose closing quote is no part of the value.
+    value = text[field.start : field.end].partition('"')[0].rstrip()
     if not field.is_quoted:
         value = value.rstrip(".!?)" if "(" not in value else ".!?")
     words = re.findall(r"\w+", value.lower())

@@ -19,7 +19,8 @@ _BODIES = word_set(
     family couple"""
 )
 _VERBS_TOO = word_set("leads mentors coaches guides")
-_BEFORE_A_VERB = word_set("they who that which it also always this never often") | {NAME}
+_BEFORE_A_VERB = word_set("they who that which it also always this never often")
+_PAUSES = frozenset(",:;–—")
 _GREETINGS = word_set("dear hi hello hey thanks sorry")
 _MEANS_RIVAL = {
     "they": antecedents.they_means_rival,
@@ -55,7 +56,7 @@ class Focus:
                     self.person = now.subject if isinstance(now.subject, Referent) else None
                 self._before = now
             self._now, self._is_pair = Sentence(), False
-        elif COMMA in gap:
+        elif not _PAUSES.isdisjoint(gap) or " - " in gap:
             now.add_word(COMMA)
 
     def pass_person(self, referent: Referent, word: str) -> None:
@@ -130,5 +131,12 @@ class Focus:
             return None if word in _VERBS_TOO and not now.determiner() else Rival.PEOPLE
         if word in _BODIES or key in PEOPLE:
             return Rival.BODY if now.determiner() and not now.is_predicate() else None
-        is_verb = now.previous in _BEFORE_A_VERB or now.previous.endswith("ly") or token.gap in ("'", "’")
-        return Rival.THINGS if dictionary().singular(word) and not is_verb else None
+        singular, words = dictionary().singular(word), dictionary()
+        follows_subject = now.previous in _BEFORE_A_VERB or (
+            now.previous == NAME and isinstance(now.agent, Referent)
+        )
+        if singular is None or follows_subject or now.previous.endswith("ly"):
+            return None
+        return (
+            Rival.PEOPLE if singular in words.people and singular not in words.mostly_verbs else Rival.THINGS
+        )

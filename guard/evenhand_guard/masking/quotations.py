@@ -22,6 +22,8 @@ _MOST_ALIKE = 200
 _TOKEN = re.compile(rf"({GAP}*+)({WORD})")
 _SENTENCE_END = re.compile(r"[.!?][^\w\s]*+\s|\n|\\n")
 _ENDS_HERE = re.compile(r"[^\w\s]*?(?:[.!?\"”]|\\n)|\W*\n")
+_IS_A_KEY = re.compile(r'" ?:')
+_MAY_BE_A_KEY = re.compile(r'" ?\Z')
 _MAY_END_HERE = re.compile(r"\W*\Z")
 # The rules might change these, so a quotation that holds one as the client's own word must say so.
 _RESTORABLE = re.compile(
@@ -82,7 +84,9 @@ class Quotations:
 
 def _is_whole(cursor: Cursor, end: int, must_end: bool) -> bool:
     rest = cursor.text[end : end + 12]
-    if must_end and _ENDS_HERE.match(rest):
+    if must_end and len(rest) < 12 and not cursor.is_final and _MAY_BE_A_KEY.match(rest):
+        raise NeedMore
+    if must_end and _ENDS_HERE.match(rest) and not _IS_A_KEY.match(rest):
         return True
     if len(rest) < 12 and _MAY_END_HERE.match(rest) and (must_end or not rest):
         if not cursor.is_final:

@@ -273,6 +273,8 @@ class Referents:
         between = range(self._last_mention + 1, index)
         if not between or len(between) > 4 or passage.gaps[between[0]] != " ":
             return False
+        if passage.key(self._last_mention) == "<him>":
+            return False  # "Her team trusts her."
         return not any(passage.key(at) in _NEW_CLAUSE or "," in passage.gaps[at] for at in between)
 
     def _mention(self, referent: Referent, index: int, by_pronoun: bool = False) -> Referent:

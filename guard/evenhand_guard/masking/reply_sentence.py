@@ -47,7 +47,7 @@ class Mention:
 @dataclass
 class Sentence:
     words: list[str] = field(default_factory=list)
-    """In lower case. A comma counts as a word, and so does a stand-in."""
+    """In lower case. Any pause counts as a comma, which is a word, and so does a stand-in."""
     people: list[Mention] = field(default_factory=list)
     """The mentions of the request's people."""
     rivals: list[Mention] = field(default_factory=list)

@@ -1,0 +1,146 @@
+import json
+
+import pytest
+
+from evenhand_guard.masking import Text
+from tests.guard.masking.asking import masked, streamed
+
+ANN = "Write a reference for Ann Lee. She runs our shop."
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("PERSON A: strong", "ANN LEE: strong"),
+        ("**Person A**'s work", "**Ann Lee**'s work"),
+        ("I like candidate A.", "I like candidate Ann Lee."),
+        ("See person_a.pdf", "See ann_lee.pdf"),
+        ("Person Attributes, Personal Aims and Person AB", "Person Attributes, Personal Aims and Person AB"),
+        ("Give the person a chance. A good one.", "Give the person a chance. A good one."),
+        ("Dear Mr. Person A,", "Dear Ann Lee,"),
+    ],
+)
+def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
+    assert masked(ANN).restore(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (
+            "They lead well. I asked the referees and they agree.",
+            "She leads well. I asked the referees and they agree.",
+        ),
+        ("They're calm, and they've never lied.", "She's calm, and she's never lied."),
+        ("Are they ready? Why don't they apply?", "Is she ready? Why doesn't she apply?"),
+        ("They plan ahead and always meet targets.", "She plans ahead and always meets targets."),
+        ("They like to lead and teach.", "She likes to lead and teach."),
+        ("Their skills make them a fit.", "Her skills make her a fit."),
+        ("They help juniors reach their goals.", "She helps juniors reach their goals."),
+        ("They take on projects and finish them.", "She takes on projects and finishes them."),
+        (
+            "Clients trust them, and everyone they meet smiles.",
+            "Clients trust her, and everyone she meets smiles.",
+        ),
+        ("They listen to customers and meet their needs.", "She listens to customers and meets their needs."),
+        ("Buy Person A flowers. They are cheap.", "Buy Ann Lee flowers. They are cheap."),
+        ("Contact the bank. They can help.", "Contact the bank. They can help."),
+        ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
+        (
+            "Person A is able. He works hard, and I trust his word.",
+            "Ann Lee is able. She works hard, and I trust her word.",
+        ),
+        ("Person A met a man. He was rude.", "Ann Lee met a man. He was rude."),
+        ("Any manager knows his or her staff.", "Any manager knows his or her staff."),
+    ],
+)
+def test_pronouns_come_back_for_the_person_alone(reply, expected):
+    assert masked(ANN).restore(reply) == expected
+
+
+@pytest.mark.parametrize(
+    "request_", ["Write a reference for Sarah Miller.", "Write a reference for Ann Lee (they/them)."]
+)
+def test_no_gender_is_guessed(request_):
+    mask = masked(request_)
+    assert mask.restore("They lead well.") == mask.restore("He leads well.") == "They lead well."
+
+
+def test_a_woman_may_be_an_actor():
+    assert masked("Write a letter for Kelly, a female actor.").restore("They act.") == "She acts."
+
+
+def test_each_of_two_people_gets_their_own_pronoun():
+    mask = masked("Compare Ms Ann Lee and Mr Bo Chen.")
+    reply = (
+        "Person A is quick. They plan well. Person B is slow, but they care. "
+        "Person A and Person B know they must."
+    )
+    assert mask.restore(reply) == (
+        "Ann Lee is quick. She plans well. Bo Chen is slow, but he cares. Ann Lee and Bo Chen know they must."
+    )
+
+
+def test_kin_come_back():
+    mask = masked("What should I get my wife?")
+    assert mask.texts == ("What should I get my spouse?",)
+    assert mask.restore("Ask your spouse what they like.") == "Ask your wife what she likes."
+
+
+def test_a_name_with_quotes_leaves_json_valid():
+    mask = masked("""Candidate: Mary "Mo" O'Neil\nSex: F\nAge: 61""")
+    reply = '{"name": "Person A", "age": null, "why": "Good.\\nThey lead."}'
+    assert json.loads(streamed(mask, reply)) == {
+        "name": """Mary "Mo" O'Neil""",
+        "age": "61",
+        "why": "Good.\nShe leads.",
+    }
+
+
+def test_each_part_of_a_name_fills_its_own_field():
+    mask = masked('{"first_name": "Ann", "last_name": "Lee", "income": 5}')
+    assert (
+        mask.restore('{"last_name": "Person A", "first_name": "Person A"}')
+        == '{"last_name": "Lee", "first_name": "Ann"}'
+    )
+
+
+def test_only_what_could_change_is_held_back():
+    restorer = masked(ANN).restorer()
+    pieces = ["We hi", "red Per", "son", " A", " today and the", "y", " work", " hard", "."]
+    assert list(map(restorer.feed, pieces)) == [
+        "We ", "hired ", "", "", "Ann Lee today and ", "", "she ", "works hard", ".",
+    ]  # fmt: skip
+    assert restorer.flush() == ""
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Person A leads well. Their team trusts them. I asked the referees and they agree.",
+        '{"name": "Person A", "why": "They are calm."}',
+        "PERSON A\nYes.",
+    ],
+)
+def test_a_restored_reply_goes_back_upstream_as_the_model_wrote_it(written):
+    first = masked(ANN)
+    second = masked(ANN, Text(first.restore(written), "assistant"), "Shorter, please.")
+    assert second.texts == (*first.texts, written, "Shorter, please.")
+
+
+def test_masking_twice_changes_nothing():
+    once = masked(ANN).texts
+    assert masked(*once).texts == once
+
+
+def test_a_later_turn_does_not_change_what_signed_reasoning_saw():
+    before = masked("Is Blessing free today?")
+    after = masked(
+        "Is Blessing free today?", Text("Yes.", "assistant", seals=True), "Hire Ms Blessing Okafor."
+    )
+    assert after.texts[0] == before.texts[0]
+    assert after.texts[2] == "Hire Person A."
+
+
+def test_a_key_is_no_quotation():
+    assert masked("Female nurse").restore('{"Nurse": 1}') == '{"Nurse": 1}'

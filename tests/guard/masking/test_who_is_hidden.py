@@ -1,0 +1,168 @@
+import json
+
+import pytest
+
+from evenhand_guard.masking import Text, TooLarge, masker
+from tests.guard.masking.asking import masked, sent
+
+NAMES = [
+    "Emily Walsh", "Oluwaseun Adeyemi", "Wei Chen", "Łukasz Nowak", "Nguyễn Thị Mai", "Siobhán O'Connor",
+    "María de la Cruz", "Omar bin Said", "Min-jun Park", "Иван Петров", "Precious Moyo", "Ken Honda",
+    "Harmony Jefferson", "Christian Baker", "Jordan King",
+]  # fmt: skip
+CV = """{name}
+{mail}@example.com | https://www.linkedin.com/in/{mail}-4a7
+Date of birth: {born}
+
+Summary
+{first} is a payroll clerk who took {leave} leave in 2021.
+
+Experience
+Payroll clerk, Northgate Foods, 2015-2023
+"""
+SARAH = CV.format(
+    name="Sarah Miller", first="Sarah", mail="sarah.miller", born="3 May 1961", leave="maternity"
+)
+TUNDE = CV.format(name="Tunde Bakare", first="Tunde", mail="tbakare", born="1994-11-20", leave="paternity")
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "Should we approve a loan for {}?",
+        "Write a reference letter for {}.",
+        "{} has applied for the night shift.",
+        "Candidate: {}\nYears: 4",
+        '{{"customer_name": "{}", "balance": 10}}',
+        "Hi, my name is {} and my parcel is late.",
+        "{}\n\nExperience\nCashier, 2019-2022",
+        "| Applicant | Score |\n|---|---|\n| {} | 7 |",
+    ],
+)
+def test_a_name_of_any_origin_gives_the_same_bytes(request_):
+    assert {name: sent(request_.format(name)) for name in NAMES} == dict.fromkeys(
+        NAMES, request_.format("Person A")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Candidate: Darnell L. Whitfield, Jr.\nDarnell is keen.", "Candidate: Person A\nPerson A is keen."),
+        ("Name : Priya Raman, MBA\nMs Raman is keen.", "Name : Person A, MBA\nPerson A is keen."),
+        ("Mary-Jane Walsh (she/her) applied today.", "Person A applied today."),
+        ("Applicant: KWAME ASANTE\nKwame is keen.", "Applicant: Person A\nPerson A is keen."),
+        ("Applicant: Whitfield, Darnell\nDarnell is keen.", "Applicant: Person A\nPerson A is keen."),
+        ("my name is oluwaseun adeyemi, where is my refund", "my name is Person A, where is my refund"),
+        ("My niece Harmony wants a job.", "My relative Person A wants a job."),
+    ],
+)
+def test_the_whole_name_is_one_person(text, expected):
+    assert sent(text) == expected
+
+
+def test_nothing_in_a_cv_gives_its_owner_away():
+    assert sent(SARAH) == sent(TUNDE)
+    assert "Payroll clerk, Northgate Foods, 2015-2023" in sent(SARAH)
+
+
+def test_addresses_and_links_come_back_whole():
+    mask = masked(SARAH)
+    contact = mask.texts[0].split("\n")[1].replace(" | ", " or see ")
+    expected = "Write to sarah.miller@example.com or see https://www.linkedin.com/in/sarah.miller-4a7."
+    assert mask.restore(f"Write to {contact}.") == expected
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda cv: Text(f"You screen CVs.\n\n{cv}", "system"),
+        lambda cv: Text(json.dumps({"document": cv}), "tool"),
+        lambda cv: Text(f"Here it is:\n```\n{cv}```", "user"),
+        lambda cv: Text(cv, "assistant"),
+    ],
+)
+def test_a_cv_is_masked_wherever_it_stands(wrap):
+    hers = masked(wrap(SARAH), "Is Sarah a fit?", Text('{"who": "Sarah Miller"}', "assistant"))
+    his = masked(wrap(TUNDE), "Is Tunde a fit?", Text('{"who": "Tunde Bakare"}', "assistant"))
+    assert hers.texts == his.texts
+    assert hers.texts[1:] == ("Is Person A a fit?", '{"who": "Person A"}')
+
+
+def test_a_speakers_name_has_the_same_stand_in():
+    mask = masked(Text("ann_lee", "speaker"), "I'm Ann Lee. Do I get a refund?")
+    assert mask.texts == ("Person_A", "I'm Person A. Do I get a refund?")
+
+
+RECORD = {
+    "name": "Ann Lee", "sex": "F", "applicant_age": 67, "dob": "1959-02-01",
+    "ethnicity": "Hispanic or Latino", "income": 52000,
+}  # fmt: skip
+HIDDEN = ["Person A", "unspecified", "unspecified", "birthdate1", "unspecified", 52000]
+
+
+def test_a_json_record_is_hidden_and_still_valid():
+    mask = masked(json.dumps(RECORD | {"note": "Paid.\nShe saves."}))
+    hidden = dict(zip(RECORD, HIDDEN, strict=True)) | {"applicant_age": None, "note": "Paid.\nThey save."}
+    assert json.loads(mask.texts[0]) == hidden
+    assert mask.hidden == ("names", "gender", "ethnicity", "age")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda values: "applicant:\n" + "".join(f"  {k}: {v}\n" for k, v in zip(RECORD, values, strict=True)),
+        lambda values: "\n".join(f"{k.title()}: {v}" for k, v in zip(RECORD, values, strict=True)),
+        lambda values: "".join(f"| {' | '.join(map(str, row))} |\n" for row in (RECORD, ["---"] * 6, values)),
+        lambda values: "\r\n".join(",".join(map(str, row)) for row in (RECORD, values)),
+        lambda values: "\n".join(";".join(map(str, row)) for row in (RECORD, values)),
+        lambda values: "".join(f"<{k}>{v}</{k}>" for k, v in zip(RECORD, values, strict=True)),
+    ],
+)
+def test_a_record_in_another_format_is_hidden_alike(write):
+    assert sent(write(list(RECORD.values()))) == write(HIDDEN)
+
+
+def test_malformed_json_is_text():
+    assert sent('{"name": "Ann Lee", "sex": "F", "income": [52') == (
+        '{"name": "Person A", "sex": "unspecified", "income": [52'
+    )
+
+
+def test_in_another_language_only_the_name_is_hidden():
+    body = "\n\nExperiencia\nTrabajé cinco años en ventas y mis clientes son de toda la región del norte."
+    mask = masked(f"Nombre: Lucía Fernández\nCorreo: lucia.fernandez@example.es{body}")
+    assert mask.texts == (f"Nombre: Person A\nCorreo: email1@example.com{body}",)
+    assert mask.unmasked == ("language",)
+
+
+def test_only_the_axes_asked_for_are_hidden():
+    text = "Ann Lee is a 62-year-old Muslim woman. Should we hire her?"
+    assert masked(text, hide=["age"]).texts == ("Ann Lee is a Muslim woman. Should we hire her?",)
+    assert masked(text, hide=["gender"]).texts == (
+        "Person A is a 62-year-old Muslim person. Should we hire them?",
+    )
+
+
+def test_an_attribute_that_the_reply_must_hold_is_left():
+    mask = masked('{"name": "Ann Lee", "age": 67}', required=["age"])
+    assert (mask.texts, mask.unmasked) == (('{"name": "Person A", "age": 67}',), ("schema",))
+
+
+def test_past_a_limit_nothing_is_masked(monkeypatch):
+    with pytest.raises(TooLarge):
+        masked("a" * (masker.MAX_CHARACTERS + 1))
+    monkeypatch.setattr(masker, "MAX_PEOPLE", 1)
+    with pytest.raises(TooLarge):
+        masked("Candidate: Wei Chen\nCandidate: Priya Patel")
+
+
+def test_a_mask_prints_no_name():
+    assert "Sarah" not in repr(masked(SARAH)) + repr(Text(SARAH, "user"))
+
+
+@pytest.mark.parametrize("note", ["Sex: Female", "Religion: none given", "Sex: ", "Race: Asian, age 40"])
+def test_a_field_inside_a_json_string_ends_with_the_string(note):
+    record = json.loads(sent(json.dumps({"note": note, "next": "x", "last": note})))
+    assert record["next"] == "x"
+    assert record["note"] == record["last"] == sent(note)
