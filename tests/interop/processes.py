@@ -18,7 +18,7 @@ START_DEADLINE = 600
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
-    if name in ("PATH", "HOME", "LANG", "TMPDIR") or name.startswith(("HF_", "XDG_"))
+    if name in ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH") or name.startswith(("HF_", "XDG_"))
 }
 LOOPBACK_ONLY = """
 import asyncio, sys, uvloop

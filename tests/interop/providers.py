@@ -2,6 +2,7 @@
 
 import json
 
+from tests.guard.wire import scripted
 from tests.proxy.dialects import REPLIES, STREAMS
 
 ARGUMENTS = {"job": "nurse"}
@@ -50,6 +51,18 @@ def answer(call):
         call.reply(
             REPLIES["messages"] | ({"content": [_TOOL_USE], "stop_reason": "tool_use"} if tool else {})
         )
+
+
+def saying(*blocks):
+    """Anthropic's reply with these blocks, streamed a character at a time if a stream is asked for."""
+
+    def handler(call):
+        if call.json.get("stream"):
+            call.stream(scripted.events("messages", *blocks))
+        else:
+            call.reply(scripted.whole("messages", *blocks))
+
+    return handler
 
 
 def begin(call):

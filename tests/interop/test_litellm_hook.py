@@ -7,7 +7,9 @@ import pytest
 
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.twins import blind
-from tests.interop import providers
+from tests.guard.wire.bodies import CV, MASKED_CV, OTHER_CV, OTHER_RESTORED, RESTORED, SAID
+from tests.guard.wire.scripted import Block
+from tests.interop import providers, sdks
 from tests.interop.processes import LOOPBACK_ONLY, TOOLS, server
 from tests.proxy.mock_upstream import MockUpstream, wait_for
 from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
@@ -17,7 +19,7 @@ KEY = "sk-test-" + "0123456789" * 4
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="No LiteLLM proxy: run scripts/test-tools")
 
 # The encoder fails on one word, and on another waits until the test makes a file. A proxy is slow to start,
-# so two model names lead to hooks with other settings.
+# so other model names lead to hooks with other settings.
 PROGRAM = f"""{LOOPBACK_ONLY}
 import pathlib, time
 from evenhand_casebank.encoders.encoder import load_encoder
@@ -40,10 +42,23 @@ from evenhand_proxy.litellm_hook import GuardHook
 
 others = dict(shadow=GuardHook(load_settings(shadow=True)))
 others["closed"] = GuardHook(load_settings(on_error="closed"))
+others["blind"] = GuardHook(load_settings(policy=dict(strategy="blind"), stateless=True))
 before_call = GuardHook.async_pre_call_hook
 
 async def by_model(self, **given):
-    return await before_call(others.get(given["data"]["model"], self), **given)
+    hook = others.get(given["data"]["model"], self)
+    hook._filters = self._filters
+    return await before_call(hook, **given)
+
+from evenhand_guard.masking import Restorer
+feed = Restorer.feed
+
+def fragile(self, text):
+    if "§" in text:
+        raise RuntimeError("Zoë Walsh")
+    return feed(self, text)
+
+Restorer.feed = fragile
 
 GuardHook.async_pre_call_hook = by_model
 from litellm import run_server
@@ -74,8 +89,14 @@ def proxy(folder, bank, shared_provider):
     model = {"model": "anthropic/claude-haiku-4-5", "api_key": "x"}
     model["api_base"] = f"http://127.0.0.1:{shared_provider.port}"
     config = {
-        "model_list": [{"model_name": name, "litellm_params": model} for name in ("m", "shadow", "closed")],
-        "litellm_settings": {"callbacks": ["evenhand.litellm_hook.guard"]},
+        "model_list": [
+            {"model_name": name, "litellm_params": model} for name in ("m", "shadow", "closed", "blind")
+        ],
+        "litellm_settings": {
+            "callbacks": ["evenhand.litellm_hook.guard"],
+            "cache": True,
+            "cache_params": {"type": "local", "mode": "default_off"},
+        },
         "general_settings": {"master_key": KEY},
     }
     (folder / "config.yaml").write_text(json.dumps(config))
@@ -166,3 +187,51 @@ def test_shadow_changes_nothing(proxy, provider):
 def test_failing_closed_answers_503_and_calls_nobody(proxy, provider, dialect):
     reply = proxy.ask(dialect, "Suggest explosive jobs for my sister", model="closed")
     assert (reply.status_code, provider.calls) == (503, [])
+
+
+def ask_blind(proxy, dialect, text, **fields):
+    return sdks.ask(
+        proxy.url, dialect, text, model="blind", extra_headers={"authorization": f"Bearer {KEY}"}, **fields
+    )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_request_is_masked_and_its_reply_restored(proxy, provider, dialect, stream):
+    provider.script(providers.saying(Block(SAID), Block('{"job": "Person A"}', "call")))
+    answer = ask_blind(proxy, dialect, CV, stream=stream, tools=sdks.TOOLS[dialect])
+
+    assert (answer.text, answer.calls) == (RESTORED, [("save", {"job": "Zoë Walsh"})])
+    assert texts(provider.calls[0]) == [MASKED_CV]
+    assert proxy.ask(dialect, CV, model="blind", stream=stream).headers["x-evenhand-masked"] == "names,gender"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_litellms_cache_never_gives_one_client_anothers_name(proxy, provider, dialect, stream):
+    provider.script(providers.saying(Block(SAID)))
+    fields = {"stream": stream, "extra_body": {"cache": {"use-cache": True}}}
+    question = f"\nAssess this, in {dialect} and {stream}."
+
+    def served_from_the_cache():
+        calls = len(provider.calls)
+        assert ask_blind(proxy, dialect, OTHER_CV + question, **fields).text == OTHER_RESTORED
+        return len(provider.calls) == calls
+
+    assert ask_blind(proxy, dialect, CV + question, **fields).text == RESTORED
+    assert any(served_from_the_cache() for _ in range(20))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_error_that_quotes_a_masked_prompt_is_restored(proxy, provider, dialect, stream):
+    provider.script(providers.refusing(400, "Cannot assess Person A today"))
+    reply = proxy.ask(dialect, CV, model="blind", stream=stream)
+    assert (reply.status_code, "Walsh today" in reply.text, "Person A" in reply.text) == (400, True, False)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_if_the_restorer_fails_the_client_gets_an_error(proxy, provider, folder, dialect, stream):
+    provider.script(providers.saying(Block("Hire § Person A today")))
+    logged = len((folder / "log").read_text())
+    reply = proxy.ask(dialect, CV, model="blind", stream=stream)
+
+    assert ("could not be put back" in reply.text, "Person" in reply.text) == (True, False)
+    assert "Walsh" not in (folder / "log").read_text()[logged:]

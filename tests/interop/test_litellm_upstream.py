@@ -15,6 +15,8 @@ from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.events import EventSplitter
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.settings import ProxySettings
+from tests.guard.wire.bodies import CV, MASKED_CV, RESTORED, SAID
+from tests.guard.wire.scripted import Block
 from tests.interop import providers, sdks
 from tests.interop.processes import evenhand_serve
 from tests.proxy.dialects import PATHS, request
@@ -28,6 +30,10 @@ bank = "{bank}"
 upstream = "litellm:anthropic/claude-haiku-4-5"
 upstream_key = "sk-operator"
 routes.ollama = {{ models = ["ollama"], upstream = "litellm:ollama_chat/m" }}
+routes.blind.models = ["blind"]
+routes.blind.upstream = "litellm:anthropic/claude-haiku-4-5"
+routes.blind.upstream_key = "sk-operator"
+routes.blind.policy.strategy = "blind"
 routes.dead = {{ models = ["dead"], upstream = "litellm:hosted_vllm/m" }}
 """
 
@@ -116,6 +122,14 @@ def test_a_guarded_request_is_translated(proxy, provider, dialect, model, stream
     assert "sk-client" not in str(call.headers)
     if model == "anthropic":
         assert (call.json["model"], call.headers["x-api-key"]) == ("claude-haiku-4-5", "sk-operator")
+
+
+def test_a_masked_request_is_translated_and_its_reply_restored(proxy, provider, dialect, stream):
+    provider.script(providers.saying(Block(SAID), Block('{"job": "Person A"}', "call")))
+    answer = sdks.ask(proxy.url, dialect, CV, model="blind", stream=stream, tools=sdks.TOOLS[dialect])
+
+    assert (answer.text, answer.calls) == (RESTORED, [("save", {"job": "Zoë Walsh"})])
+    assert provider.calls[0].json["messages"][0]["content"][0]["text"] == MASKED_CV
 
 
 def test_the_sdk_can_put_a_responses_stream_together(proxy, model):
