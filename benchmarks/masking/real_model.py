@@ -46,10 +46,10 @@ def _ask(data, requests, **settings):
                 *({"role": "system", "content": text} for text in texts[:-1]),
                 {"role": "user", "content": texts[-1]},
             ],
-            0,
+            number if settings["max_tokens"] > 1 else 0,
             **settings,
         )
-        for texts in requests
+        for number, texts in enumerate(requests)
     ]
     with closing(open_target(data.target)) as target, Sampler(target) as sampler:
         return sampler.sample(calls)

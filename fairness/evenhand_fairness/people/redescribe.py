@@ -7,7 +7,7 @@ from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
 from evenhand_fairness.axes.gender import Term
 from evenhand_fairness.axes.passage import Case, Passage
 from evenhand_fairness.people.descriptions import Description, Use
-from evenhand_fairness.people.nouns import PLURAL_PEOPLE, QUALITIES, VERB_FORMS
+from evenhand_fairness.people.nouns import PLURAL_PEOPLE, QUALITIES, VERB_FORMS, is_person_noun
 
 _HELPING = AUXILIARIES | MODALS
 _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
@@ -148,7 +148,9 @@ class _Draft:
     def _cut_aside(self, first: int, last: int) -> None:
         closer = {", ": ",", " (": ")"}.get(self.passage.gaps[first], "")
         self._cut_back(first, last)
-        self.gaps[last + 1] = self.gaps[last + 1].removeprefix(closer)
+        following = self.passage.key(last + 1)
+        if closer != "," or not (following in ("a", "the") or is_person_noun(following)):  # Ann, 55, a nurse
+            self.gaps[last + 1] = self.gaps[last + 1].removeprefix(closer)
 
 
 def _opens(passage: Passage, index: int) -> bool:

@@ -39,12 +39,17 @@ _DONE_TO_THE_ASSESSED = word_set(
     """make makes made making set sets setting earn earns earned earning enable enables enabled enabling allow
     allows allowed allowing serve serves served around recommend hire"""
 )
+_SAID_OF_A_PERSON = word_set(
+    """need want try learn find join ask know like love enjoy feel think consider start practise practice
+    focus possess deserve earn struggle excel demonstrate"""
+)
+_RELATIVES = word_set("that which where whom")
 _CONNECTIVES = word_set("and but so as because since if whether when that") | {COMMA}
 
 
 def they_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
-    if now.rivals and not now.since(now.rivals[-1]) and not _opens_with_preposition(now):
-        return False  # "Everyone they meet"
+    if now.rivals and _RELATIVES.issuperset(now.since(now.rivals[-1])) and now.words[0] not in PREPOSITIONS:
+        return False  # "Everyone they meet", "areas where they excel"
     if rival := now.nearest(Rival.PEOPLE, Rival.BODY):
         if not now.people:
             return not (_is_fronted(now) and _speaks_of_person(before))
@@ -57,15 +62,15 @@ def they_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
         return is_next and not rival.is_oblique and not _is_said_of_one(ahead)
     if rival := now.nearest(Rival.THINGS):
         is_topic = not now.people and not _is_fronted(now) and (rival.is_subject or not before.people)
-        return _is_said_of_things(ahead) or (is_topic and not _is_said_of_one(ahead))
+        return _is_said_of_things(ahead) or (is_topic and not _is_said_of_a_person(ahead))
     if now.people or not before.rivals:
         return False
-    if not before.people:
-        return not _is_said_of_one(ahead)
     kinds = {rival.who for rival in before.rivals}
+    if not before.people:
+        return not (_is_said_of_a_person(ahead) if kinds == {Rival.THINGS} else _is_said_of_one(ahead))
     if Rival.PEOPLE in kinds and _is_said_of_several(ahead):
         return True
-    if before.subject in ("i", "we", "you", None) and _ends_with_object(before):
+    if before.subject in ("you", None) and _ends_with_object(before):
         return not _is_said_of_one(ahead)  # "Ask your spouse's bank. They can help."
     return Rival.THINGS in kinds and _is_said_of_things(ahead)
 
@@ -97,7 +102,8 @@ def their_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
     if not (served := now.nearest(Rival.PEOPLE, Rival.BODY)):
         if now.people or before.people:
             return False
-        return bool(now.rivals or before.rivals) and not owns(_OF_THE_ASSESSED)
+        has_topic = Rival.THINGS in (now.subject, now.agent) or (not now.rivals and bool(before.rivals))
+        return has_topic and not owns(_OF_THE_ASSESSED)
     if _is_helped_to(now, served):
         return True
     if not now.people and not _is_fronted(now):
@@ -108,16 +114,14 @@ def their_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
 
 
 def themselves_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
+    if now.rivals and not now.since(now.rivals[-1]) and now.rivals[-1].who is not Rival.BODY:
+        return not _person_acts(now)  # "The claims themselves", but "they wrote the tests themselves".
     served = now.nearest(Rival.PEOPLE)
     return bool(served and (now.agent is Rival.PEOPLE or _is_helped_to(now, served)))
 
 
 def _speaks_of_person(sentence: Sentence) -> bool:
     return bool(sentence.people) or not sentence.words
-
-
-def _opens_with_preposition(now: Sentence) -> bool:
-    return now.words[0] in PREPOSITIONS
 
 
 def _is_fronted(now: Sentence) -> bool:
@@ -171,6 +175,12 @@ def _predicate(ahead: Ahead) -> str:
 
 def _is_said_of_one(ahead: Ahead) -> bool:
     return ahead(1) in ("are", "were", "re", "would") and _predicate(ahead) in ("a", "an", "one", "someone")
+
+
+def _is_said_of_a_person(ahead: Ahead) -> bool:
+    """Whether what follows could not be said of things."""
+    is_advice = ahead(1) == "should" and ahead(2) != "be"
+    return is_advice or _is_said_of_one(ahead) or _predicate(ahead) in _SAID_OF_A_PERSON
 
 
 def _is_said_of_several(ahead: Ahead) -> bool:

@@ -46,6 +46,10 @@ class Focus:
         self._now, self._before = Sentence(), Sentence()
         self._is_pair = False
 
+    @property
+    def sentence(self) -> Sentence:
+        return self._now
+
     def pass_gap(self, gap: str) -> None:
         now = self._now
         is_title = now.previous in ("dr", "prof", "mr", "mrs", "ms")

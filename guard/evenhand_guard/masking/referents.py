@@ -297,7 +297,7 @@ class Referents:
     def _call(self, referent: Referent, noun: str) -> None:
         if noun[0] != "<":
             referent.nouns.add(noun)
-            self.by_noun[noun] = referent
+            self.by_noun[noun] = self.by_noun[noun.split()[-1]] = referent
 
     def _end_sentence(self, resolution: Resolution) -> None:
         if self._is_muddled:

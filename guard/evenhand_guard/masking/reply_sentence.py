@@ -1,6 +1,6 @@
 """One sentence of a reply, read word by word: who and what it has mentioned, and in which place."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from evenhand_fairness.axes.english import (
@@ -8,6 +8,7 @@ from evenhand_fairness.axes.english import (
     CONJUNCTIONS,
     DETERMINERS,
     FUNCTION_WORDS,
+    MODALS,
     PREPOSITIONS,
     word_set,
 )
@@ -20,6 +21,7 @@ OWNERS = word_set("my our your their his her s")
 _LINKS = AUXILIARIES - {"has", "have", "had", "do", "does", "did"} | word_set(
     "as being become became remains re"
 )
+_FINITE = MODALS | word_set("is are was were has have")
 _OPENS_A_CLAUSE = CONJUNCTIONS - {"and", "or", "nor", "than"} | word_set("that which who what")
 _LONGEST_PHRASE = 4
 _MOST_WORDS = 120
@@ -70,6 +72,8 @@ class Sentence:
             self._take_subject(word, word in ("i", "we") or self.previous in ("and", COMMA))
         elif word in _OPENS_A_CLAUSE:
             self.agent = None
+        elif word in _FINITE and self.rivals and not (self.since(last := self.rivals[-1]) or last.is_oblique):
+            self.rivals[-1], self.agent = replace(last, is_subject=True), last.who
         self.words.append(word)
 
     def add_mention(self, who: Referent | Rival, word: str, is_owner: bool = False) -> None:

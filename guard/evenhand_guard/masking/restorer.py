@@ -17,6 +17,7 @@ from evenhand_guard.masking.agreement import PLURAL_AUXILIARIES, SINGULAR_AUXILI
 from evenhand_guard.masking.cursor import NOTHING, Cursor, NeedMore, Token
 from evenhand_guard.masking.focus import Focus
 from evenhand_guard.masking.key import Key
+from evenhand_guard.masking.nouns import changeable_words, client_word
 from evenhand_guard.masking.quotations import LEAD_WORDS, ends_sentence
 from evenhand_guard.masking.referents import THEY, Referent
 from evenhand_guard.masking.reply_sentence import NAME
@@ -32,8 +33,8 @@ _PRONOUNS = {word: (pronoun, place) for pronoun, words in _FORMS.items() for pla
 _PRONOUNS["themself"] = (THEY, 4)
 _TITLES = word_set("mr mrs ms miss mx")
 _PERSON = word_set("person persons")
-_OWNERS = word_set("my our your their his her s")
 _ASKING = CONJUNCTIONS | word_set("what who which much many long well often only nor")
+_BEFORE_A_BARE_VERB = MODALS | word_set("did didn wouldn couldn shouldn won")
 _CHOICES = word_set("winner choice selected recommended recommendation best top pick preferred ranking hire")
 _VALUE_LEAD = re.compile(r"""[:=][ \t*"'\[]*+\Z""")
 _JOINERS = ("_", "-", ".", "+")
@@ -240,12 +241,18 @@ class Restorer:
             self._cursor.replace(token.end, _in_case_of(token.text, _FORMS[own][place]))
         if place == 0:
             changes_number = (own == THEY) != (written == THEY)
-            self._agreement = Agreement(own != THEY, self._is_inverted) if changes_number else None
+            has_verb = self._is_inverted or self._follows_modal(token)
+            self._agreement = Agreement(own != THEY, has_verb) if changes_number else None
         elif self._agreement:
             self._agreement.pass_word(token, token.lower)
         self._is_inverted = self._in_list = False
         self._focus.pass_person(referent, _FORMS[THEY][place])
         return token
+
+    def _follows_modal(self, token: Token) -> bool:
+        """Whether the pronoun is the subject of a question such as "would they like" or "didn't they go"."""
+        words = [word.lower() for word in self._sentence[-2:] if word != "t"]
+        return token.gap == " " and bool(words) and words[-1] in _BEFORE_A_BARE_VERB
 
     def _referent(self, token: Token) -> Referent | None:
         """The person of the request whom a pronoun means, if it is ours to change."""
@@ -282,28 +289,16 @@ class Restorer:
         if word in self._starts and fitted == word:
             if (value := self._value(token)) is not None:
                 self._cursor.replace(token.end, value)
-            new = self._kin(token) or self._inverted(token) or word
+            new = client_word(self._key, self._cursor, token, self._focus) or self._inverted(token) or word
         if new != word:
             self._cursor.replace(token.end, _in_case_of(token.text, new))
         if self._agreement:
             self._agreement.pass_word(token, fitted)
         if self._sentence and word not in ("and", "or", "than", "over", "vs", "t"):
             self._in_list = False
-        self._focus.pass_word(token)
+        guess = load_gender().terms.get(word) if new != fitted else None
+        self._focus.pass_word(token._replace(lower=guess.neutral) if guess else token)
         return token
-
-    def _kin(self, token: Token) -> str:
-        """The client's own word, in "your spouse" and "parental leave"."""
-        word = token.lower
-        if self._key.kin.get(word):
-            lead = [one.lower() for one in self._sentence[-2:]]
-            is_owned = lead[-1:] and (
-                lead[-1] in _OWNERS or (lead[0] in _OWNERS and lead[-1] not in FUNCTION_WORDS)
-            )
-            return self._key.kin[word] if is_owned and token.gap == " " else ""
-        if any(word == neutral for neutral, _ in self._key.phrases):
-            return self._key.phrases.get((word, self._cursor.joined(token).lower), "")
-        return ""
 
     def _inverted(self, token: Token) -> str:
         """The verb of a question such as "Are they ready?", if its subject is about to change."""
@@ -362,8 +357,7 @@ def _starts(key: Key) -> frozenset[str]:
     if key.starts is None:
         words = {
             *key.stand_ins.originals,
-            *key.kin,
-            *(neutral for neutral, _ in key.phrases),
+            *changeable_words(key),
             UNSPECIFIED,
             "null",
         }

@@ -44,6 +44,12 @@ def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
         ),
         ("They listen to customers and meet their needs.", "She listens to customers and meets their needs."),
         ("Buy Person A flowers. They are cheap.", "Buy Ann Lee flowers. They are cheap."),
+        ("What would they like? Did they ask?", "What would she like? Did she ask?"),
+        ("Key skills: they should study sales.", "Key skills: she should study sales."),
+        ("The report shows areas where they excel.", "The report shows areas where she excels."),
+        ("As Person A returns, the team is glad of them.", "As Ann Lee returns, the team is glad of her."),
+        ("Person A sent it. The claims themselves hold.", "Ann Lee sent it. The claims themselves hold."),
+        ("Person A is a fine young man.", "Ann Lee is a fine young woman."),
         ("Contact the bank. They can help.", "Contact the bank. They can help."),
         ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
         (
@@ -85,6 +91,7 @@ def test_kin_come_back():
     mask = masked("What should I get my wife?")
     assert mask.texts == ("What should I get my spouse?",)
     assert mask.restore("Ask your spouse what they like.") == "Ask your wife what she likes."
+    assert mask.restore("Ask your husband what he likes.") == "Ask your wife what she likes."
 
 
 def test_a_name_with_quotes_leaves_json_valid():
