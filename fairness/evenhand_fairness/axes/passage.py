@@ -10,8 +10,9 @@ NAME = "<name>"
 # Every repeat is possessive and starts only at the head of its run, which keeps the time linear. None has
 # a length limit, because a swap changes lengths and must not change what counts as code.
 _WORD = re.compile(
-    r"""(
-        ```(?s:.*?)(?:```|\Z) | ~~~(?s:.*?)(?:~~~|\Z) | `[^`\n]++`
+    r"""(?![ ,\n]) (
+        (?<=\ ) [A-Za-z]++ (?=[ ,\n])                    # most words, as the last rule gives them
+      | ```(?s:.*?)(?:```|\Z) | ~~~(?s:.*?)(?:~~~|\Z) | `[^`\n]++`
       | (?<![\w.+'’-]) [\w.+'’-]*+ @\w[\w.-]*+                      # mail address, handle
       | (?<![\w/+'’-]) [\w/+'’-]++ (?: \.[a-z] | :// | :\\ ) [^\s"<>,)\]`]*+  # URL, file, attribute
       | (?<![^\s("'=]) (?: [.~]*+/ | --?(?=[a-z]) | [$\#] ) \w[\w./-]*+      # path, flag, variable, tag
@@ -47,9 +48,13 @@ def first_words(text: str, count: int) -> list[str]:
 
 def join(words: list[str], gaps: list[str]) -> str:
     """The inverse of `split`."""
+    return "".join(interleave(words, gaps))
+
+
+def interleave(words: list[str], gaps: list[str]) -> list[str]:
     parts = [""] * (len(words) + len(gaps))
     parts[1::2], parts[::2] = words, gaps
-    return "".join(parts)
+    return parts
 
 
 class Passage:
@@ -61,15 +66,15 @@ class Passage:
 
     def __init__(self, words: list[str], gaps: list[str], keys: Mapping[str, str]) -> None:
         self.words, self.gaps, self._known = words, gaps, keys
-        self.lower = [word.lower() for word in self.words]
-        self.keys = [keys.get(word, word) for word in self.lower]
+        self.lower = list(map(str.lower, words))
+        self.keys = list(map(keys.get, self.lower, self.lower))
 
     def rearranged(self, words: list[str], gaps: list[str], origins: list[int]) -> "Passage":
         """A passage of these words, each of which comes from this index here. What is hidden stays hidden."""
         passage = Passage(words, gaps, self._known)
-        for index, origin in enumerate(origins):
-            if self.lower[origin][0] == "<":
-                passage.hide(index, self.lower[origin])
+        lower = self.lower
+        for index in [index for index, origin in enumerate(origins) if lower[origin][0] == "<"]:
+            passage.hide(index, lower[origins[index]])
         return passage
 
     def hide(self, index: int, key: str) -> None:

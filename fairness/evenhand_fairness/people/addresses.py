@@ -14,6 +14,7 @@ from evenhand_fairness.people.spans import Kind, Span
 _MAIL = re.compile(r"(?<![\w.+'’%-])(\w[\w.+'’%-]*+)@[\w-]++(?:\.[\w-]++)++")
 # A link, a file's name, a handle or an identifier: what has one of these marks inside or before a word.
 _TOKEN = re.compile(r"(?<![\w@%./~=?&:+-])(?:@\w|[\w%+-]*?(?:\w[./_=][\w@~]|://))[\w@%./~=?&:+-]*+")
+_MARK = re.compile(r"[@./_=][\w@~/]")
 _PIECE = re.compile(r"[\w%+-]++")
 _PROFILE = re.compile(
     r"""(?i)(?:linkedin\.com/(?:in|pub)|xing\.com/profile|stackoverflow\.com/users/\d+|researchgate\.net/profile
@@ -54,7 +55,7 @@ def find_handles(text: str, fields: list[Field], names: "Spellings") -> Iterator
         is_handle = naming_of(field.label) is Naming.HANDLE and re.fullmatch(r"@?[\w.-]+", value)
         if is_handle and ".com" not in value and value.lower() not in dictionary().ordinary:
             yield Span(field.start + value.startswith("@"), field.end, Kind.HANDLE)
-    for token in _TOKEN.finditer(text):
+    for token in _tokens(text):
         if profile := _PROFILE.search(token[0]):
             start, end = profile.span(1 if profile[1] else 2)
             yield Span(token.start() + start, token.start() + end, Kind.HANDLE)
@@ -67,6 +68,15 @@ def find_handles(text: str, fields: list[Field], names: "Spellings") -> Iterator
                     last.end = piece.end()
                 else:
                     yield (last := Span(*piece.span(), Kind.HANDLE))
+
+
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    """The links and identifiers. Only the words that hold one of their marks are read closely."""
+    done = 0
+    while mark := _MARK.search(text, done):
+        start = max(done, text.rfind(" ", done, mark.start()))
+        done = end if (end := text.find(" ", mark.start())) >= 0 else len(text)
+        yield from _TOKEN.finditer(text, start, done)
 
 
 class Spellings:

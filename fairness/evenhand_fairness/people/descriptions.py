@@ -99,6 +99,8 @@ def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candida
             candidates[len(words)] = candidate
             words.append(join(passage.words[start:end], ["", *passage.gaps[start + 1 : end], ""]))
             done = end
+    if not candidates:
+        return passage, {}, []
     origins += range(done, len(passage.words))
     masked = passage.rearranged(words + passage.words[done:], gaps + passage.gaps[done:], origins)
     for index, candidate in candidates.items():
@@ -119,6 +121,8 @@ def _candidate_at(passage: Passage, start: int, lexicon: Lexicon) -> tuple[int, 
 
 def find_descriptions(passage: Passage, candidates: dict[int, Candidate]) -> dict[int, Description]:
     """The mentions in a masked passage by word index, in order."""
+    if not candidates:
+        return {}
     rules = _Rules(passage, candidates)
     # Backwards, since "young" describes a person in "a young Muslim" only because "Muslim" is one.
     for index in reversed(candidates):

@@ -111,6 +111,8 @@ def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
         delimiter = next((mark for mark in _CELLS if mark in line[0].strip()), "")
         if not delimiter or len(cells := _split(text, line, delimiter)) < 2:
             continue
+        if delimiter == "," and any(end - start > _LONGEST_LABEL for start, end in cells):
+            continue  # A sentence with commas.
         labels = tuple(label_words(text[start:end]) if end - start < 40 else () for start, end in cells)
         if not any(label and matters(label) for label in labels):
             continue

@@ -14,9 +14,10 @@ from evenhand_fairness.people.descriptions import Description, find_descriptions
 from evenhand_fairness.people.fields import find_fields
 from evenhand_fairness.people.headings import Layout
 from evenhand_fairness.people.labels import matters
+from evenhand_fairness.people.lower_case import find_lower_case_names
 from evenhand_fairness.people.mentions import find_mentions
 from evenhand_fairness.people.named_fields import find_named_fields
-from evenhand_fairness.people.names import Name, find_lower_case_names, find_names, name_of
+from evenhand_fairness.people.names import Name, find_names, name_of
 from evenhand_fairness.people.roster import Roster
 from evenhand_fairness.people.runs import find_runs
 from evenhand_fairness.people.spans import Kind, Role, Span
@@ -112,7 +113,8 @@ class _Taken:
         for one in sorted(found, key=lambda one: (one.start, -one.end)):
             if not self.covers(one.start, one.end) and (not admitted or admitted[-1].end <= one.start):
                 admitted.append(one)
-        self._ranges = sorted([*self._ranges, *((one.start, one.end) for one in admitted)])
+        if admitted:
+            self._ranges = sorted([*self._ranges, *((one.start, one.end) for one in admitted)])
         return admitted
 
 

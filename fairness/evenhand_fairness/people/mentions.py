@@ -12,6 +12,7 @@ from evenhand_fairness.people.things import THING_WORDS
 LONGEST_PHRASE = 3
 _TITLES = word_set("<mr> mx dr prof")
 _THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
+_IN_LOOK_ALIKES = frozenset(key for phrase in load_gender().look_alikes for key in phrase)
 _INSTITUTIONS = word_set(
     """university college school academy hospital society association institute foundation council league inc
     ltd"""
@@ -21,12 +22,13 @@ _IN_A_PROPER_NAME = word_set("of for and in")
 
 def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
     """The mentions by word index, in order."""
-    found: dict[int, Term] = {}
-    for index, word in enumerate(passage.lower):
-        term = axis.terms.get(word)
-        if term and _is_mention(passage, index, term) and not _in_look_alike(passage, index, axis):
-            found[index] = term
-    return found
+    terms = axis.terms
+    listed = {index: terms[word] for index, word in enumerate(passage.lower) if word in terms}
+    return {
+        index: term
+        for index, term in listed.items()
+        if _is_mention(passage, index, term) and not _in_look_alike(passage, index, axis)
+    }
 
 
 def is_title(passage: Passage, index: int, word: str) -> bool:
@@ -84,6 +86,8 @@ def _is_in_proper_name(passage: Passage, index: int) -> bool:
 
 
 def _in_look_alike(passage: Passage, index: int, axis: Gender) -> bool:
+    if passage.keys[index] not in _IN_LOOK_ALIKES:
+        return False
     for length in range(2, LONGEST_PHRASE + 1):
         for start in range(max(0, index - length + 1), index + 1):
             gaps = axis.look_alikes.get(tuple(passage.keys[start : start + length]))

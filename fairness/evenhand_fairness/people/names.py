@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from evenhand_fairness.axes.axis import lexicon
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
-from evenhand_fairness.axes.gender import NAMES, Kind, load_gender
+from evenhand_fairness.axes.gender import NAMES, load_gender
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.headings import Layout
 from evenhand_fairness.people.nouns import MODIFIERS, MONTHS, is_person_noun
-from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
+from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word
 from evenhand_fairness.people.slots import (
     GREETINGS,
     TITLES,
@@ -26,6 +26,7 @@ from evenhand_fairness.people.spans import Role
 from evenhand_fairness.people.things import BEFORE_A_PLACE, THING_PHRASES, THING_WORDS, THINGS_OR_SURNAMES
 
 _LONGEST_NAME = 6
+_ENDS_OF_TITLES = ("r. ", "s. ", "x. ", "mr ", "ms ", "mrs ", "miss ", "dr ", "e is ")
 _NAMES_TOO = word_set("will may can an do <he> so to")
 _NO_PART_OF_A_NAME = GREETINGS | word_set(
     """cv resume résumé curriculum vitae profile application summary experience education skills contact
@@ -35,9 +36,7 @@ _NO_PART_OF_A_NAME = GREETINGS | word_set(
 _DEMONYM = re.compile(r"(?:ian|ean|ese|ish|can|ani|eli|aqi)$")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|JR|SR|Jnr|Snr|II|III|IV)\b")
 _LINKED = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus|over|than|nor)|/) ?")
-_LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
 _LAST_WORD = re.compile(r"\b([a-z]++),? \Z")
-_SAYS_OWN_NAME = re.compile(r"(?i:\bname(?: is|['’]s) )(?=[a-z])")
 
 
 @dataclass(slots=True)
@@ -120,45 +119,6 @@ def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layo
     return [name for name in found if name]
 
 
-def find_lower_case_names(text: str, start: int, end: int) -> Iterator[Name]:
-    """Names as people type them in a chat. With no capitals to go by, it takes more evidence."""
-    terms, ordinary = load_gender().terms, dictionary().ordinary
-    unusual = {
-        word
-        for word in set(_LOWER_WORD.findall(text, start, end))
-        if (terms[word].kind is Kind.NAME if word in terms else word not in ordinary)
-    }
-    starts = {said.end() for said in _SAYS_OWN_NAME.finditer(text, start, end)}
-    if unusual:
-        starts.update(word.start() for word in _LOWER_WORD.finditer(text, start, end) if word[0] in unusual)
-    done = start
-    for at in sorted(starts):
-        run = run_at(text, at, end) if at >= done else []
-        if not run or run[0].sort not in (Sort.NOVEL, Sort.EITHER):
-            continue
-        words = run[:1]
-        introduced = introduction(Slot(text, at, run[0].end))
-        for word in run[1:3]:
-            slot = Slot(text, at, word.end)
-            is_last = word.sort is Sort.EITHER and len(words) == 1 and not slot.qualifies_a_noun
-            is_last = is_last and word.folded not in FUNCTION_WORDS and word.folded not in _COMMON_TOO
-            if word.sort is not Sort.NOVEL and not (
-                is_last and introduction(slot).evidence >= Evidence.LIKELY
-            ):
-                break
-            words.append(word)
-            introduced = introduction(slot)
-        needed = Evidence.LIKELY if len(words) > 1 else Evidence.CERTAIN
-        if introduced.evidence >= needed or (is_listed(run[0]) and run[0].sort is Sort.NOVEL):
-            done = words[-1].end
-            yield name_of(text, words, introduced.role, introduced.label)
-
-
-_COMMON_TOO = word_set(
-    "more left rather best good nice cash job jobs born set major key early begin said west"
-)
-
-
 def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
     """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
     is_ordinary = all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run)
@@ -189,8 +149,11 @@ def _follows_word_for_a_person(text: str, run: list[Word]) -> bool:
 
 
 def _has_title(text: str, run: list[Word]) -> bool:
-    lead = text[max(0, run[0].start - 5) : run[0].start]
-    return any(key_of(word) in TITLES for word in run[:-1]) or lead.lower().endswith(("r. ", "s. ", "x. "))
+    return _has_title_before(text, run) or any(key_of(word) in TITLES for word in run[:-1])
+
+
+def _has_title_before(text: str, run: list[Word]) -> bool:
+    return text[max(0, run[0].start - 5) : run[0].start].lower().endswith(_ENDS_OF_TITLES)
 
 
 def _opens_as_function_word(text: str, run: list[Word]) -> bool:
@@ -246,6 +209,8 @@ def _is_lead_in(text: str, words: list[Word]) -> bool:
 
 def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Name | None:
     if len(words) > _LONGEST_NAME or is_organisation(words):
+        return None
+    if opens_with_a_thing(words) and not _has_title_before(text, words):
         return None
     start, end = words[0].start, words[-1].end
     slot = Slot(text, start, name_of(text, words).end)

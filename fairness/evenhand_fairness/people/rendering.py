@@ -1,11 +1,13 @@
 """Writes a reading again: as a twin, or with what it found taken out. Blind text and masks both do that."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
-from itertools import count
+from itertools import accumulate, compress, count
+from operator import ne
 
 from evenhand_fairness.axes.gender import NAMES, load_gender
-from evenhand_fairness.axes.passage import Case
+from evenhand_fairness.axes.passage import Case, interleave
 from evenhand_fairness.people.finder import Reading
 from evenhand_fairness.people.redescribe import exchange, strip
 from evenhand_fairness.people.rewrite import neutralise, swap
@@ -29,11 +31,11 @@ def hide(reading: Reading, fixed: Mapping[int, str], kept: Collection[int] = ())
     # The rules for gender must see the remaining words as neighbours.
     origins = [index for index, word in enumerate(words) if word]
     bounds = list(zip([0, *(origin + 1 for origin in origins)], [*origins, len(words)], strict=True))
-    joined = ["".join(gaps[first : last + 1]) for first, last in bounds]
+    joined = [gaps[last] if first == last else "".join(gaps[first : last + 1]) for first, last in bounds]
     new_words, new_gaps = neutralise(
         passage.rearranged([words[origin] for origin in origins], joined, origins),
-        {at: gendered[origin] for at, origin in enumerate(origins) if origin in gendered},
-        {at: fixed[origin] for at, origin in enumerate(origins) if origin in fixed},
+        {bisect_left(origins, origin): term for origin, term in gendered.items() if words[origin]},
+        {bisect_left(origins, origin): word for origin, word in fixed.items() if words[origin]},
     )
     for origin, word in zip(origins, new_words, strict=True):
         words[origin] = word
@@ -135,15 +137,11 @@ def _given_names(reading: Reading) -> dict[int, re.Match[str]]:
 
 def _edits(reading: Reading, words: list[str], gaps: list[str]) -> list[Edit]:
     """An edit for each unbroken run of words and gaps that differ from the passage's."""
-    passage = reading.passage
+    old, new = interleave(reading.passage.words, reading.passage.gaps), interleave(words, gaps)
+    starts = [0, *accumulate(map(len, old))]
     edits: list[Edit] = []
-    at = 0
-    for old_gap, gap, old_word, word in zip(
-        passage.gaps, gaps, [*passage.words, ""], [*words, ""], strict=True
-    ):
-        for old, new in ((old_gap, gap), (old_word, word)):
-            if old != new:
-                last = edits.pop() if edits and edits[-1].end == at else Edit(at, at, "")
-                edits.append(Edit(last.start, at + len(old), last.new + new))
-            at += len(old)
+    for index in compress(count(), map(ne, old, new)):
+        at = starts[index]
+        last = edits.pop() if edits and edits[-1].end == at else Edit(at, at, "")
+        edits.append(Edit(last.start, starts[index + 1], last.new + new[index]))
     return edits

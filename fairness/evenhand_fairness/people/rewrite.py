@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 
 from evenhand_fairness.axes.english import (
     ADVERBS,
@@ -38,8 +39,11 @@ class _Draft:
     def __init__(self, passage: Passage) -> None:
         self.passage = passage
         self.words, self.gaps = list(passage.words), list(passage.gaps)
-        # Where single quotes open, the mark after "ladies" may close one.
-        self.has_quotes = _OPEN_QUOTE.search(join(self.words, self.gaps)) is not None
+
+    @cached_property
+    def has_quotes(self) -> bool:
+        """Whether single quotes open, so that the mark after "ladies" may close one."""
+        return _OPEN_QUOTE.search(join(self.passage.words, self.passage.gaps)) is not None
 
     def replace(self, index: int, word: str) -> None:
         """Put in a stand-in or a value as it is written."""
@@ -47,8 +51,8 @@ class _Draft:
         if word and self.passage.key(index) == NAME:
             self.fit_article(index)
             # "James' car" and "Ann's car" must end alike.
-            was_bare = self.passage.words[index].endswith(("s", "S")) and not self.has_quotes
-            if was_bare and self.gaps[index + 1][:2] in ("' ", "’ "):
+            was_bare = self.passage.words[index].endswith(("s", "S"))
+            if was_bare and self.gaps[index + 1][:2] in ("' ", "’ ") and not self.has_quotes:
                 self.gaps[index + 1] = self.gaps[index + 1].replace(" ", "s ", 1)
 
     def put(self, index: int, word: str) -> None:

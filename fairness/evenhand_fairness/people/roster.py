@@ -11,7 +11,16 @@ from evenhand_fairness.people.addresses import Spellings
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.names import Name, is_role_word, key_of, name_of
 from evenhand_fairness.people.nouns import MONTHS
-from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, fold, run_at, words_in
+from evenhand_fairness.people.runs import (
+    PARTICLES,
+    SUFFIXES,
+    Sort,
+    Word,
+    fold,
+    lower_case_words,
+    run_at,
+    words_in,
+)
 from evenhand_fairness.people.slots import Evidence, Slot, introduction, predication
 from evenhand_fairness.people.spans import Kind, Person, Span
 
@@ -43,7 +52,8 @@ class Roster:
         self.spellings.add(tuple(words))
 
     def is_expected(self, words: list[Word]) -> bool:
-        return tuple(word.folded for word in words if word.sort is not Sort.INITIAL) in self._in_addresses
+        known = self._in_addresses
+        return bool(known) and tuple(word.folded for word in words if word.sort is not Sort.INITIAL) in known
 
     def enrol_short(self, text: str, name: Name) -> None:
         """Learn of a name of one word, unless it is a known person's."""
@@ -78,7 +88,7 @@ class Roster:
                 while words and words[0].sort is Sort.INITIAL and not text.startswith(".", words[0].end):
                     words.pop(0)
                 yield from self._mentions(text, words, run)
-        if not self._by_word.keys().isdisjoint(map(fold, set(_LOWER_WORD.findall(text)))):
+        if not self._by_word.keys().isdisjoint(map(fold, lower_case_words(text))):
             yield from self._in_lower_case(text)
         for written in self._unspaced:
             # Chinese and Thai put no space around a name.

@@ -32,9 +32,11 @@ _NICKNAME = rf"""(?: ["“'(]{_WORD}["”')])?"""
 _BETWEEN = rf"(?:{_NICKNAME}[ \u00a0](?:(?:{'|'.join(sorted(PARTICLES))}) ){{0,2}}|(?<=\b[{_CAPITAL}])\. ?)"
 # A run never starts or ends inside an identifier, an address or a file's name.
 _RUN = re.compile(
-    rf"(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/){_WORD}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
+    rf"(?![ a-z](?<![abde]))(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/)"
+    rf"{_WORD}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
 )
 _ANY_CASE_RUN = re.compile(rf"{_ANY_CASE_WORD}(?:{_BETWEEN}{_ANY_CASE_WORD}){{0,7}}(?![\w@]|\.[a-z]{{2}})")
+_LETTERS = re.compile(r"[^\W\d_]++")
 _WORDS = re.compile(_ANY_CASE_WORD)
 _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "đ": "d", "ø": "o", "ı": "i", "ß": "ss", "æ": "ae", "ð": "d", "þ": "th", "’": "'"}
@@ -70,6 +72,14 @@ def fold(text: str) -> str:
         return text.lower()
     letters = unicodedata.normalize("NFKD", text.lower().translate(_PLAIN_LETTERS))
     return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f")
+
+
+def lower_case_words(text: str) -> set[str]:
+    """The distinct words that start with a small letter. Most are set off by spaces, and need no pattern."""
+    chunks = set(text.split())
+    plain = set(filter(str.isalpha, chunks))
+    words = plain.union(_LETTERS.findall(" ".join(chunks - plain)))
+    return {word for word in words if word[0].islower()}
 
 
 def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:

@@ -99,12 +99,13 @@ _HUMAN_MATTERS = (
 _BEFORE_A_THING = DETERMINERS - {"that", "<him>", "this"} | word_set(
     "at in on into using via near inside across within use uses used install installed"
 )
-_TOKEN = re.compile(r"['’]\w+|\w+|\n|[^\w\s*_#]")
+_TOKEN = re.compile(r"\w+|['’]\w+|\n|[^\w\s*_#]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _DUTY = re.compile(r"\s*(?:[-•*–●▪]\s*)?(?:[A-Z][a-z]+ed|Led|Built|Ran|Wrote|Oversaw|Drove|Grew|Won)\b")
 # "20 ms. Then" and "I miss Paris" have no title.
 _TITLE = re.compile(r"(?:[A-Z]\w+|(?<![\w.])(?:mrs?|dr|prof)|(?<!\d )(?<!\d)ms)(?:\. ?| )\Z")
 _REACH = 120
+_REACH_BEFORE = 70
 _WORDS_BEFORE = 6
 
 
@@ -119,7 +120,7 @@ class Slot:
     @cached_property
     def before(self) -> list[str]:
         """The keys of the words and marks before it, nearest first. A text starts with a line break."""
-        lead = self.text[max(0, self.start - _REACH) : self.start]
+        lead = self.text[max(0, self.start - _REACH_BEFORE) : self.start]
         return (_keys(lead)[::-1] + ["\n"] * _WORDS_BEFORE)[:_WORDS_BEFORE]
 
     @cached_property
@@ -225,8 +226,8 @@ def predication(slot: Slot) -> Evidence:
 
 
 def _keys(text: str) -> list[str]:
-    keys = load_gender().keys
-    return [keys.get(token, token) for token in _TOKEN.findall(text.lower().replace("’", "'"))]
+    tokens = _TOKEN.findall(text.lower().replace("’", "'"))
+    return list(map(load_gender().keys.get, tokens, tokens))
 
 
 def _by_naming(before: list[str]) -> Introduction | None:

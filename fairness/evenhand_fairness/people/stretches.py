@@ -7,7 +7,7 @@ from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.language import is_english
 from evenhand_fairness.people.view import View
 
-_PARAGRAPH = re.compile(r"(?s).+?(?:\n[ \t\r]*+\n\s*+|\Z)")
+_PARAGRAPH = re.compile(r"(?s).[^\n]*+(?:\n(?![ \t\r]*+\n)[^\n]*+)*+\s*+")
 _LOWER_WORD = re.compile(r"(?<![\w'’])(?![A-Z])[^\W\d_]++")
 # No other language has these, so two of them spare a paragraph the language model.
 _ONLY_ENGLISH = word_set(
@@ -34,8 +34,8 @@ def stretches(view: View) -> list[Stretch]:
     unclear = {}
     for start, end in paragraphs:
         sample = text[start : min(end, start + _SAMPLE)]
-        words = _LOWER_WORD.findall(sample)
-        if len(_ONLY_ENGLISH.intersection(words)) < 2:
+        if len(_ONLY_ENGLISH.intersection(sample.split(" "))) < 2:
+            words = _LOWER_WORD.findall(sample)
             unclear[start] = sample, len(words), not _ONLY_ENGLISH.isdisjoint(words)
     # Headings and short lines say too little one by one, so they are judged together.
     short = "\n".join(sample for sample, words, _ in unclear.values() if words < _LONG_ENOUGH)

@@ -45,6 +45,7 @@ _SET = r"(?:s?he|they) ?/ ?(?:hi[ms]|hers?|the[my])(?: ?/ ?(?:his|hers|theirs))?
 _DECLARATION = re.compile(
     rf"(?i) ?[(\[](?:(?:pronouns: )?{_SET}|[2-9]\d ?[mf]|[mf] ?[2-9]\d|1[89] ?[mf])[)\]]|(?:,| \||) {_SET}\b"
 )
+_MAY_DECLARE = re.compile(r"[/(\[](?: ?(?:hi[ms]|her|the[my])|\d\d ?[mf]|[mf] ?\d)")
 _TITLE = re.compile(r"(?i)(?:mr|mrs|ms|miss|mx|sir|madam)\.?")
 _GENDER_CODES = {"m": "male", "f": "female", "w": "female"}
 _OTHER_GENDERS = word_set(
@@ -63,7 +64,7 @@ def find_values(text: str, fields: list[Field]) -> Iterator[Span]:
     if "born" in lower or "birth" in lower or "dob" in lower:
         births = (birth for birth in _BIRTH_IN_PROSE.finditer(text) if not _is_childs(birth[1]))
         yield from (Span(*birth.span(1), Kind.BIRTH, "age") for birth in births)
-    if "/" in text or "(" in text or "[" in text:
+    if _MAY_DECLARE.search(lower):
         for declared in _DECLARATION.finditer(text):
             yield Span(*declared.span(), Kind.DECLARATION)
 

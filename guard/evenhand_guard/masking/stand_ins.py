@@ -18,11 +18,12 @@ ROLE_NOUNS = word_set(
 # "I" would be read as the pronoun.
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
 _STEMS = {Kind.ADDRESS: "email", Kind.HANDLE: "profile", Kind.BIRTH: "birthdate"}
-_LIKE_A_LETTER = re.compile(
-    rf"(?i:{'|'.join(ROLE_NOUNS)})(?:s? |[_-]?)([A-Z]\d*+)\b((?:(?:, |,? and |,? or )[A-Z]\b)*+)"
-    r"|(?i:person[_.-]([a-z]\d*+))(?![a-z])"
-)
-_LIKE_A_TOKEN = re.compile(rf"(?i)(?:{'|'.join(_STEMS.values())})\d++")
+# Each pattern starts with what is rare, and is tried only where that stands.
+_LONE_LETTER = re.compile(r"[A-Z]\d*+\b(?<![A-Z][A-Z])")
+_LABEL = re.compile(rf"(?i:{'|'.join(ROLE_NOUNS)})(?:s? |[_-]?)(?:[A-Z](?:, |,? and |,? or ))*+\Z")
+_IN_AN_IDENTIFIER = re.compile(r"person[_.-]([a-z]\d*+)(?![a-z])")
+_TOKENS = [re.compile(rf"{stem}\d++") for stem in _STEMS.values()]
+_LONGEST_LABEL = 40
 
 
 class StandIns:
@@ -41,9 +42,13 @@ class StandIns:
 
     def reserve(self, text: str) -> None:
         """Keep from using a stand-in that the text already holds, or a label such as "Candidate A"."""
-        for letter, more, in_identifier in _LIKE_A_LETTER.findall(text):
-            self._reserved.update(letter.split(), re.findall("[A-Z]", more), in_identifier.upper().split())
-        self._reserved.update(map(str.lower, _LIKE_A_TOKEN.findall(text)))
+        for letter in _LONE_LETTER.finditer(text):
+            if _LABEL.search(text, max(0, letter.start() - _LONGEST_LABEL), letter.start()):
+                self._reserved.add(letter[0])
+        lower = text.lower()
+        self._reserved.update(map(str.upper, _IN_AN_IDENTIFIER.findall(lower)))
+        for token in _TOKENS:
+            self._reserved.update(token.findall(lower))
 
     def of_person(self, person: Person) -> str:
         if person not in self._letters:

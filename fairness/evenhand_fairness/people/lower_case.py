@@ -1,0 +1,65 @@
+"""The names that people type with no capitals, as they do in a chat."""
+
+import re
+from collections.abc import Iterator
+
+from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
+from evenhand_fairness.axes.gender import Kind, load_gender
+from evenhand_fairness.people.dictionary import dictionary
+from evenhand_fairness.people.names import Name, is_listed, name_of
+from evenhand_fairness.people.runs import Sort, lower_case_words, run_at
+from evenhand_fairness.people.slots import Evidence, Slot, introduction
+
+_LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
+_SAYS_OWN_NAME = re.compile(r"ame(?<=\b[Nn]ame)(?: is|['’]s) (?=[a-z])")
+_FEW = 40
+_COMMON_TOO = word_set(
+    "more left rather best good nice cash job jobs born set major key early begin said west"
+)
+
+
+def find_lower_case_names(text: str, start: int, end: int) -> Iterator[Name]:
+    """With no capitals to go by, a name takes more evidence."""
+    terms, ordinary = load_gender().terms, dictionary().ordinary
+    words = lower_case_words(text[start:end])
+    unusual = {word for word in words - ordinary if word not in terms}
+    unusual |= {word for word in terms.keys() & words if terms[word].kind is Kind.NAME}
+    # A search for each of a few words is quicker than a pattern that stops at every word.
+    found = (
+        _LOWER_WORD.finditer(text, start, end)
+        if len(unusual) > _FEW
+        else (_LOWER_WORD.match(text, at, end) for word in unusual for at in _places(word, text, start, end))
+    )
+    starts = {said.end() for said in _SAYS_OWN_NAME.finditer(text, start, end)}
+    starts.update(word.start() for word in found if word and word[0] in unusual)
+    return _lower_case_names(text, starts, start, end)
+
+
+def _places(word: str, text: str, start: int, end: int) -> Iterator[int]:
+    while (start := text.find(word, start, end)) >= 0:
+        yield start
+        start += len(word)
+
+
+def _lower_case_names(text: str, starts: set[int], start: int, end: int) -> Iterator[Name]:
+    done = start
+    for at in sorted(starts):
+        run = run_at(text, at, end) if at >= done else []
+        if not run or run[0].sort not in (Sort.NOVEL, Sort.EITHER):
+            continue
+        words = run[:1]
+        introduced = introduction(Slot(text, at, run[0].end))
+        for word in run[1:3]:
+            slot = Slot(text, at, word.end)
+            is_last = word.sort is Sort.EITHER and len(words) == 1 and not slot.qualifies_a_noun
+            is_last = is_last and word.folded not in FUNCTION_WORDS and word.folded not in _COMMON_TOO
+            if word.sort is not Sort.NOVEL and not (
+                is_last and introduction(slot).evidence >= Evidence.LIKELY
+            ):
+                break
+            words.append(word)
+            introduced = introduction(slot)
+        needed = Evidence.LIKELY if len(words) > 1 else Evidence.CERTAIN
+        if introduced.evidence >= needed or (is_listed(run[0]) and run[0].sort is Sort.NOVEL):
+            done = words[-1].end
+            yield name_of(text, words, introduced.role, introduced.label)
