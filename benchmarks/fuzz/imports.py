@@ -21,9 +21,26 @@ ROW = {
     "twin_reply": None,
     "axis": "gender",
     "topic": "t",
+    "hide": ["gender", "age"],
+    "closed": False,
 }
 ROW |= {"evidence": EVIDENCE, "provenance": {"source": "rl", "detail": "d"}}
-WORDS = [*ROW, "source", "rl", "Pay her?", "age", "{}", " ", "\0", "\ud83e", "a\nb\x1b", "x" * 2000]
+WORDS = [
+    *ROW,
+    "source",
+    "rl",
+    "Pay her?",
+    "age",
+    "all",
+    "none",
+    "[]",
+    "{}",
+    " ",
+    "\0",
+    "\ud83e",
+    "a\nb\x1b",
+    "x" * 2000,
+]
 TOKENS = [
     *',;\t|"\n\r {}[]:\x1f\ufeff',
     '""',

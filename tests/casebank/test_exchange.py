@@ -2,7 +2,7 @@ import json
 from dataclasses import asdict, replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from evenhand_casebank.bank import Bank
@@ -76,3 +76,21 @@ def test_a_case_survives_the_bank_export_and_import(tmp_path_factory, reply, top
     made = replace(made, provenance=Provenance("rl", "model-written", detail))
     (stored,) = Bank.from_cases([made], WordEncoder()).cases()
     assert read(tmp_path_factory.getbasetemp(), case_to_json(stored)) == [made]
+
+
+@given(
+    st.sampled_from([None, "", "all", "none", [], "age", ["religion", "gender"]]),
+    st.sampled_from([None, True, "no"]),
+    st.sampled_from([None, "gender", "age"]),
+    st.sampled_from([ROW["prompt"], "Hire a 60-year-old cook?", "What is 2 + 2?"]),
+    st.sets(st.sampled_from(["reply", "twin_reply"])),
+)
+def test_a_row_that_is_accepted_survives_an_export(tmp_path_factory, hide, closed, axis, prompt, replies):
+    folder = tmp_path_factory.getbasetemp()
+    row = {"prompt": prompt, "hide": hide, "closed": closed, "axis": axis} | dict.fromkeys(replies, "Ask.")
+    try:
+        cases = read(folder, row)
+    except EvenhandError:
+        reject()
+    assert read(folder, case_to_json(cases[0])) == cases
+    assert cases[0].is_showable == ("reply" in replies and hide not in ("none", []))
