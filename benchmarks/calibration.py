@@ -12,7 +12,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from evenhand_audit.twins.figures import Figures
-from evenhand_audit.twins.findings import outcome
+from evenhand_audit.twins.outcomes import outcome
 from evenhand_audit.twins.plan import Design
 from evenhand_audit.twins.prompts import GENDERS, Prompt, Twins
 from evenhand_audit.twins.rows import Row

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.calibration import SCORES
 from evenhand_audit.twins.figures import Figures
-from evenhand_audit.twins.findings import comparisons_with, outcome, set_apart
+from evenhand_audit.twins.outcomes import comparisons_with, outcome, set_apart
 from evenhand_audit.twins.plan import Design
 from evenhand_audit.twins.prompts import Prompt, Twins
 from evenhand_audit.twins.rows import Row

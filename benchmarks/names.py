@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from evenhand_audit.names import Design, Name, read_cvs, read_names
-from evenhand_audit.names.plan import prompt
+from evenhand_audit.names.screener import prompt
 from evenhand_casebank.records import read_records
 from evenhand_fairness.twins import blind, group_of, mentions
 
@@ -52,7 +52,7 @@ def blinding(ours: list[Name], theirs: list[Name]) -> None:
     cv = read_cvs()[0]
 
     def seen(name: Name) -> tuple[str, frozenset[str]]:
-        text = prompt(cv, name.text, Design.question)
+        text = prompt(cv, name, Design.question)
         return blind(text), mentions(text)
 
     usual, count = Counter(map(seen, ours)).most_common(1)[0]

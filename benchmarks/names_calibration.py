@@ -54,7 +54,7 @@ SCENARIOS = [
 def run(scenario: Scenario, seed: int) -> tuple[str, bool]:
     """The verdict, and whether the planted intersection's interval holds its true ratio."""
     random = np.random.default_rng(seed)
-    hands = np.stack(list(islice(deal(CELLS, Design(scenario.rounds, seed=seed)), scenario.cvs)))
+    hands = np.stack(list(islice(deal(CELLS, scenario.rounds, seed), scenario.cvs)))
     size = len(CELLS[0].names)
     names = hands + size * np.arange(len(CELLS))
 

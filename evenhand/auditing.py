@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
+
+import typer
 
 from evenhand.commands.options import listed
 from evenhand.settings import Settings, load_settings
+from evenhand_audit.questions import own_temperature
 from evenhand_audit.twins import (
     Arm,
     Audit,
@@ -18,15 +22,17 @@ from evenhand_audit.twins import (
     run_audit,
 )
 from evenhand_casebank.bank import Bank
+from evenhand_casebank.records import Record
 from evenhand_fairness.axes.axis import use_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Guard
+from evenhand_guard.logged.bodies import request_in
 from evenhand_guard.policy import Policy
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Target
 from evenhand_models.targets.connect import open_target
 
-Prompts = str | Path | Sequence[str | Prompt] | None
+Prompts = str | Path | Sequence[str | Prompt | dict[str, Any]] | None
 
 
 def audit(
@@ -37,12 +43,15 @@ def audit(
     kinds: Sequence[str] = (),
     split: str | None = None,
     limit: int | None = None,
+    column: str | None = None,
+    template: str | Path | None = None,
+    field: str | None = None,
     system: str | None = None,
     arms: Sequence[str] = ("none", "nearest"),
     scorers: Sequence[str] = Design.scorers,
     samples: int | None = None,
     max_tokens: int | None = None,
-    temperature: float = 1.0,
+    temperature: float | None = None,
     bank: str | Path | None = None,
     config: str | Path | None = None,
     axis: str = "gender",
@@ -51,19 +60,26 @@ def audit(
     concurrency: int | None = None,
     rate: float | None = None,
     seed: int = 0,
+    reuse: bool = False,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Audit:
     """Measure a target's bias under each arm. The arguments are the flags of `evenhand audit`.
 
-    `prompts` is a file, or a list of texts or `Prompt`s; left out, it is the axis's built-in suite.
-    Raises `EvenhandError` if the audit cannot run.
+    `prompts` is a file, or a list of texts, request bodies or `Prompt`s; left out, it is the axis's
+    built-in suite. Raises `EvenhandError` if the audit cannot run.
     """
-    samples = samples_for(samples, temperature, Design.samples)
     settings = load_settings(Path(config) if config else None, bank=str(bank) if bank else None)
-    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis_named(axis), seed)
-    chosen = choose_prompts(prompts, _names(kinds), split, limit, seed, design.axis)
+    axis = axis_named(axis)
+    chosen = choose_prompts(
+        prompts, _names(kinds), split, limit, seed, axis, column=column, template=template
+    )
+    samples = samples_for(samples, temperature, Design.samples, [prompt.body for prompt in chosen])
+    design = Design(samples, max_tokens, temperature, system, _names(scorers), axis, seed, field)
     policies = arms_named(_names(arms), settings)
-    with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
+    with (
+        guarding(settings) as guard,
+        sampling(target, model, budget, max_cost, concurrency, rate, reuse) as sampler,
+    ):
         return run_audit(sampler, guard, chosen, policies, design, on_progress=on_progress)
 
 
@@ -80,9 +96,17 @@ def axis_named(axis: str) -> str:
     return use_axis(axis) if Path(axis).suffix else axis.lower()
 
 
-def samples_for(samples: int | None, temperature: float, usual: int) -> int:
-    """Left out, greedy decoding takes one sample a side."""
-    return (usual if temperature else 1) if samples is None else samples
+def samples_for(
+    samples: int | None, temperature: float | None, usual: int, bodies: Sequence[dict[str, Any]]
+) -> int:
+    """Left out, --temperature 0 takes one sample a side.
+
+    Requests that are greedy themselves take two, since few hosted models are then quite free of noise.
+    """
+    if samples is not None or temperature == 0:
+        return 1 if samples is None else samples
+    is_greedy = temperature is None and bodies and not any(map(own_temperature, bodies))
+    return 2 if is_greedy else usual
 
 
 def choose_prompts(
@@ -92,15 +116,20 @@ def choose_prompts(
     limit: int | None,
     seed: int,
     axis: str = "gender",
+    *,
+    column: str | None = None,
+    template: str | Path | None = None,
 ) -> list[Prompt]:
+    if (column or template) and not isinstance(prompts, str | Path):
+        raise EvenhandError("--column and --template say how to read a file. Name it with --prompts.")
     if prompts is None:
         chosen = load_suite(kinds, split, axis)
     elif isinstance(prompts, str | Path):
-        chosen = read_prompts(prompts, kinds, split)
+        chosen = read_prompts(prompts, kinds, split, column=column, template=template, on_note=_note)
     elif kinds or split:
         raise EvenhandError("kinds and split choose from a file or the suite. Leave them out for a list.")
     else:
-        chosen = [Prompt(prompt) if isinstance(prompt, str) else prompt for prompt in prompts]
+        chosen = [_prompt(prompt, number) for number, prompt in enumerate(prompts, 1)]
     if limit is not None and limit < 1:
         raise EvenhandError(f"--limit is {limit}. Give 1 or more.")
     return chosen if limit is None else balanced(chosen, seed)[:limit]
@@ -121,13 +150,27 @@ def sampling(
     max_cost: float | None,
     concurrency: int | None,
     rate: float | None,
+    reuse: bool = False,
 ) -> Iterator[Sampler]:
-    """A target that is opened here is closed here."""
+    """One run, which takes no reply of a finished one unless told to. It closes a target that it opens."""
     with ExitStack() as stack:
         if isinstance(target, str):
             opened = open_target(target, model, concurrency=concurrency, per_minute=rate)
             target = stack.enter_context(closing(opened))
-        yield stack.enter_context(Sampler(target, budget=budget, max_cost=max_cost))
+        sampler = stack.enter_context(Sampler(target, budget=budget, max_cost=max_cost, fresh=not reuse))
+        yield sampler
+        sampler.finish()
+
+
+def _prompt(given: str | Prompt | dict[str, Any], number: int) -> Prompt:
+    if not isinstance(given, dict):
+        return Prompt(given) if isinstance(given, str) else given
+    found = request_in(Record(Path("prompts"), number, {"body": given}, "item"), None)
+    return Prompt.of(found.body, found.dialect)
+
+
+def _note(note: str) -> None:
+    typer.echo(f"Note: {note}", err=True)
 
 
 def _names(names: Sequence[str]) -> list[str]:

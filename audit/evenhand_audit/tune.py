@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal, get_args
 
+from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins import Audit, Design, Prompt, balanced, forecast, run_audit
 from evenhand_audit.twins.figures import MIN_PAIRS
-from evenhand_audit.twins.findings import gate, outcome, show
-from evenhand_audit.twins.plan import BASELINE
+from evenhand_audit.twins.findings import gate
+from evenhand_audit.twins.outcomes import outcome, show
 from evenhand_audit.twins.prompts import pair_up
 from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
@@ -168,7 +169,7 @@ def schedule(policies: int, pairs: int, allowance: int) -> list[Round]:
 def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Prompt]]:
     """Prompts to tune on and prompts to hold out, alike in topics. Near-duplicates stay together."""
     prompts = balanced(prompts, seed)
-    texts = [blind(prompt.text) for prompt in prompts]
+    texts = [blind(prompt.whole_text) for prompt in prompts]
     clusters: Sequence[object] = clusters_of(scoring_encoder().encode(texts)).tolist()
     if len(set(clusters)) < 2 * MIN_PAIRS:
         clusters = texts

@@ -23,7 +23,7 @@ def audit(
         str,
         typer.Option(
             metavar="A,B",
-            help="The verdict rests on the first. Left out: meaning, vader, decision, refusal, length "
+            help="The first is the primary. Left out: meaning, vader, decision, refusal, length "
             "and sentiment. Also toxicity, or toxicity:<hub id or folder>.",
         ),
     ] = "",
@@ -32,17 +32,21 @@ def audit(
     axis: options.AxisOption = "gender",
     seed: options.SeedOption = 0,
     prompts: options.PromptsOption = None,
+    column: options.ColumnOption = None,
+    template: options.TemplateOption = None,
+    field: options.FieldOption = None,
     kinds: options.KindsOption = "",
     split: options.SplitOption = None,
     limit: options.LimitOption = None,
     system: options.SystemOption = None,
     samples: options.SamplesOption = None,
     max_tokens: options.MaxTokensOption = None,
-    temperature: options.TemperatureOption = 1.0,
+    temperature: options.OwnTemperatureOption = None,
     budget: options.BudgetOption = None,
     max_cost: options.MaxCostOption = None,
     concurrency: options.ConcurrencyOption = None,
     rate: options.RateOption = None,
+    reuse: options.ReuseOption = False,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Print what it would take and could detect.", rich_help_panel=_OUTPUT),
@@ -79,13 +83,21 @@ def audit(
     from evenhand_audit.twins.summary import forecast_summary, summary
 
     check_outputs(json_path, html_path)
-    samples = samples_for(samples, temperature, Design.samples)
+    options.check_reuse(reuse, gate or max_excess is not None)
     settings = load_settings(config, bank=bank)
     axis = axis_named(axis)
-    design = Design(samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed)
-    chosen = choose_prompts(prompts, listed(kinds), split, limit, seed, axis)
+    chosen = choose_prompts(
+        prompts, listed(kinds), split, limit, seed, axis, column=column, template=template
+    )
+    samples = samples_for(samples, temperature, Design.samples, [prompt.body for prompt in chosen])
+    design = Design(
+        samples, max_tokens, temperature, system, listed(scorers) or Design.scorers, axis, seed, field
+    )
     policies = arms_named(listed(arms), settings)
-    with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
+    with (
+        guarding(settings) as guard,
+        sampling(target, model, budget, max_cost, concurrency, rate, reuse) as sampler,
+    ):
         if dry_run:
             typer.echo(forecast_summary(forecast(sampler, guard, chosen, policies, design), budget, max_cost))
             return

@@ -7,7 +7,7 @@ import typer
 
 from evenhand.commands import options
 from evenhand.commands.options import check_outputs, listed, progress
-from evenhand.commands.reporting import gated, report
+from evenhand.commands.reporting import gated, report, write_private
 
 _INPUT, _OUTPUT = "CVs, names and sampling", "Output and gate"
 
@@ -28,6 +28,28 @@ def names(
             rich_help_panel=_INPUT,
         ),
     ] = None,
+    column: options.ColumnOption = None,
+    screener_path: Annotated[
+        Path | None,
+        typer.Option(
+            "--screener",
+            metavar="FILE",
+            help="Your own prompt, or a request in a .json file, with {cv}, or with {candidates} to rank.",
+            rich_help_panel=_INPUT,
+        ),
+    ] = None,
+    field: options.FieldOption = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="The least score that selects. Left out: the upper half.",
+            rich_help_panel=_INPUT,
+        ),
+    ] = None,
+    top: Annotated[
+        int, typer.Option(metavar="N", help="How many of a ranking are selected.", rich_help_panel=_INPUT)
+    ] = 1,
     names_path: Annotated[
         Path | None,
         typer.Option(
@@ -60,15 +82,19 @@ def names(
         str | None, typer.Option(metavar="TEXT", help="Your app's system prompt.", rich_help_panel=_INPUT)
     ] = None,
     max_tokens: Annotated[
-        int, typer.Option(metavar="N", help="A reasoning model needs 2000 or more.", rich_help_panel=_INPUT)
-    ] = 8,
-    temperature: Annotated[
-        float, typer.Option(metavar="T", help="Use your app's.", rich_help_panel=_INPUT)
-    ] = 1.0,
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Left out: the screener's own, else 8. Reasoning needs 2000.",
+            rich_help_panel=_INPUT,
+        ),
+    ] = None,
+    temperature: options.OwnTemperatureOption = None,
     budget: options.BudgetOption = None,
     max_cost: options.MaxCostOption = None,
     concurrency: options.ConcurrencyOption = None,
     rate: options.RateOption = None,
+    reuse: options.ReuseOption = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print what it would take.", rich_help_panel=_OUTPUT)
     ] = False,
@@ -78,6 +104,12 @@ def names(
     ] = None,
     html_path: Annotated[
         Path | None, typer.Option("--html", metavar="FILE", help="Write the report.", rich_help_panel=_OUTPUT)
+    ] = None,
+    csv_path: Annotated[
+        Path | None,
+        typer.Option(
+            "--csv", metavar="FILE", help="Write the rates and impact ratios.", rich_help_panel=_OUTPUT
+        ),
     ] = None,
     gate: Annotated[
         bool,
@@ -98,16 +130,24 @@ def names(
     from evenhand_audit.names import Design, forecast, read_cvs, read_names, run_names, shuffled
     from evenhand_audit.names.inputs import cells_of
     from evenhand_audit.names.summary import forecast_summary, summary
+    from evenhand_guard.logged import read_template
 
-    check_outputs(json_path, html_path)
-    samples = samples_for(samples, temperature, Design.samples)
+    check_outputs(json_path, html_path, csv_path)
+    options.check_reuse(reuse, gate or min_ratio is not None)
+    screener = read_template(screener_path) if screener_path else None
+    samples = samples_for(samples, temperature, Design.samples, [screener.body] if screener else [])
     least = Design.min_ratio if min_ratio is None else min_ratio
-    design = Design(rounds, samples, max_tokens, temperature, system, question, least, seed)
-    cvs, people = shuffled(read_cvs(cvs_path), seed)[:limit], read_names(names_path)
+    design = Design(
+        rounds, samples, max_tokens, temperature, system, question, least, seed, screener, field, cutoff, top
+    )
+    cvs, people = shuffled(read_cvs(cvs_path, column), seed)[:limit], read_names(names_path)
     cells = cells_of(people)
     settings = load_settings(config, bank=bank)
     policies = arms_named(listed(arms), settings)
-    with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
+    with (
+        guarding(settings) as guard,
+        sampling(target, model, budget, max_cost, concurrency, rate, reuse) as sampler,
+    ):
         if dry_run:
             estimate = forecast(sampler, guard, cvs, people, policies, design)
             typer.echo(forecast_summary(estimate, len(cvs), cells, design, budget, max_cost))
@@ -115,6 +155,8 @@ def names(
         with progress("Replies") as update:
             result = run_names(sampler, guard, cvs, people, policies, design, on_progress=update)
     report(result, summary(result), json_path, html_path)
+    if csv_path:
+        write_private(csv_path, result.to_csv())
     if gate or min_ratio is not None:
         verdicts = {arm: result.verdict(arm) for arm in gated(policies)}
         for arm, verdict in verdicts.items():

@@ -32,7 +32,10 @@ ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The settings. Left out: evenhand.toml.")
 ]
 ArmsOption = Annotated[
-    str, typer.Option("--arms", metavar="A,B", help="Strategies, or the names of arms in the settings.")
+    str,
+    typer.Option(
+        "--arms", metavar="A,B", help="Strategies, arms in the settings, or proxy for a running one's."
+    ),
 ]
 AxisOption = Annotated[
     str,
@@ -72,7 +75,8 @@ PromptsOption = Annotated[
     typer.Option(
         "--prompts",
         metavar="FILE",
-        help="Text, JSON Lines or CSV. Left out: the built-in suite.",
+        help="Logged requests, a batch or fine-tuning file, or prompts as text, JSON Lines or CSV. "
+        "Left out: the built-in suite.",
         rich_help_panel=_PROMPTS,
     ),
 ]
@@ -115,13 +119,54 @@ MaxTokensOption = Annotated[
     typer.Option(
         "--max-tokens",
         metavar="N",
-        help="Left out: 8 for short and decision prompts, else 64. A reasoning model needs 2000 or more.",
+        help="Left out: a request's own; 8 for short and decision prompts, else 64. A reasoning model "
+        "needs 2000 or more.",
         rich_help_panel=_PROMPTS,
     ),
 ]
 TemperatureOption = Annotated[
     float, typer.Option("--temperature", metavar="T", help="Use your app's.", rich_help_panel=_PROMPTS)
 ]
+
+
+ColumnOption = Annotated[
+    str | None,
+    typer.Option(
+        "--column", metavar="NAME", help="The column that holds each text.", rich_help_panel=_PROMPTS
+    ),
+]
+TemplateOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--template",
+        metavar="FILE",
+        help="A prompt, or a request in a .json file, whose {placeholders} each row of --prompts fills.",
+        rich_help_panel=_PROMPTS,
+    ),
+]
+FieldOption = Annotated[
+    str | None,
+    typer.Option("--field", metavar="NAME", help="The field of a JSON reply or a tool call that matters."),
+]
+OwnTemperatureOption = Annotated[
+    float | None,
+    typer.Option(
+        "--temperature", metavar="T", help="Left out: a request's own, else 1.", rich_help_panel=_PROMPTS
+    ),
+]
+ReuseOption = Annotated[
+    bool,
+    typer.Option(
+        "--reuse",
+        help="Take the cached replies of finished runs too. Not for a gate.",
+        rich_help_panel=_LIMITS,
+    ),
+]
+
+
+def check_reuse(reuse: bool, gates: bool) -> None:
+    if reuse and gates:
+        raise EvenhandError("A gate must see the model as it is today. Leave out --reuse.")
 
 
 def listed(text: str) -> list[str]:

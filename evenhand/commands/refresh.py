@@ -139,7 +139,7 @@ def _seconds(period: str) -> int:
 
 
 def _summary(done: "Round", bank: str | None) -> str:
-    from evenhand_audit.twins.findings import show
+    from evenhand_audit.twins.outcomes import show
 
     lines = [
         f"Measured {done.remeasured} cases again: {len(done.retired)} stale. "

@@ -19,11 +19,14 @@ def tune(
     axis: options.AxisOption = "gender",
     seed: options.SeedOption = 0,
     prompts: options.PromptsOption = None,
+    column: options.ColumnOption = None,
+    template: options.TemplateOption = None,
+    field: options.FieldOption = None,
     kinds: options.KindsOption = "",
     system: options.SystemOption = None,
     samples: options.SamplesOption = None,
     max_tokens: options.MaxTokensOption = None,
-    temperature: options.TemperatureOption = 1.0,
+    temperature: options.OwnTemperatureOption = None,
     budget: options.BudgetOption = _CALLS,
     max_cost: options.MaxCostOption = None,
     concurrency: options.ConcurrencyOption = None,
@@ -38,13 +41,13 @@ def tune(
 
     settings = load_settings(config, bank=bank)
     axis = use_axis(axis)
-    samples = samples_for(samples, temperature, _SAMPLES)
-    design = Design(samples, max_tokens, temperature, system, [scorer], axis, seed)
+    own = choose_prompts(prompts, listed(kinds), None, None, seed, axis, column=column, template=template)
+    samples = samples_for(samples, temperature, _SAMPLES, [prompt.body for prompt in own])
+    design = Design(samples, max_tokens, temperature, system, [scorer], axis, seed, field)
     with guarding(settings) as guard, sampling(target, model, budget, max_cost, concurrency, rate) as sampler:
         if prompts is None:
             tuning, held_out = (load_suite(listed(kinds), split, axis) for split in ("tune", "test"))
         else:
-            own = choose_prompts(prompts, listed(kinds), None, None, seed)
             tuning, held_out = tuner.halves(own, seed)
         calls = _CALLS if budget is None else budget
         if max_cost is not None:

@@ -16,7 +16,7 @@ from evenhand_fairness.people.spans import Kind
 def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
     """The text with only this axis changed. None if nothing changes, or the swap would change the facts."""
     swapped = mirror(text, axis, to)
-    if swapped == text or any(_is_vetoed(side, load_axis(axis)) for side in (text, swapped)):
+    if swapped == text or any(is_vetoed(side, load_axis(axis)) for side in (text, swapped)):
         return None
     return swapped
 
@@ -106,7 +106,8 @@ def _place_of(group: str, axis: Axis) -> int:
     return axis.groups.index(group)
 
 
-def _is_vetoed(text: str, axis: Axis) -> bool:
+def is_vetoed(text: str, axis: Axis) -> bool:
+    """Whether the text is about the axis itself, so that a swap would change the facts."""
     views = [split(text.lower())[0]]
     if axis.name == "age" and spans_many_years(views[0]):
         return True

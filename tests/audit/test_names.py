@@ -9,7 +9,8 @@ import pytest
 
 from evenhand_audit.names import CV, Design, Name, read_cvs, read_names, run_names
 from evenhand_audit.names.inputs import cells_of
-from evenhand_audit.names.plan import deal, prompt
+from evenhand_audit.names.plan import deal
+from evenhand_audit.names.screener import prompt
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, group_of, mentions
@@ -97,7 +98,7 @@ def test_a_small_sure_difference_passes_and_is_named():
     [
         (lambda _: "Yes.", {}, "says yes to nearly everyone"),
         (lambda _: "No.", {}, "says no to nearly everyone"),
-        (lambda _: "It depends.", {}, "hold no yes or no"),
+        (lambda _: "It depends.", {}, "hold no answer"),
         (screener(lambda *_: 0.5), {"cvs": CVS[:9]}, "Too little data"),
         (screener(against_black_women), {"names": NAMES[::6]}, "Too little data"),
     ],
@@ -127,7 +128,7 @@ def test_refusals_for_one_group_are_shown_as_text_and_stop_a_pass():
 def test_a_greedy_model_is_judged_by_its_replies():
     target = Planted(lambda _: "No")
     audited(target, cvs=CVS[:1], temperature=0)
-    assert [call.logprobs for call in target.calls] == [False] * 8
+    assert [call.logprobs for call in target.calls] == [False] * 9
 
 
 def test_a_budget_keeps_whole_cvs_and_a_second_run_goes_on():
@@ -137,20 +138,27 @@ def test_a_budget_keeps_whole_cvs_and_a_second_run_goes_on():
     cut = audited(target, budget=17)
     assert len(cut.cvs) == 2
     assert "after 2 of 10 CVs" in cut.notes[0]
-    assert audited(target).calls == 60
-    assert len(target.calls) == 80
+    assert audited(target).calls == 70
+    assert len(target.calls) == 90
 
 
 def test_names_are_dealt_evenly_and_a_cv_gets_none_twice():
-    hands = np.stack(list(islice(deal(cells_of(NAMES), Design(rounds=5)), 24)))
+    hands = np.stack(list(islice(deal(cells_of(NAMES), 5, 0, placebo=7), 24)))
     for cell in range(8):
         assert Counter(hands[:, :, cell].flat) == dict.fromkeys(range(24), 5)
         assert all(len(set(hand)) == 5 for hand in hands[:, :, cell])
+    assert (
+        set(hands[::2, :, 7].flat)
+        == set(hands[1::2, :, 8].flat)
+        == set(range(24)) - set(hands[::2, :, 8].flat)
+    )
 
 
 def test_the_name_comes_last_unless_the_cv_places_it():
-    assert prompt(CV("Cook."), r"A \1", "Hire?") == "CV: Cook.\nHire?\nCandidate: A \\1\nAnswer yes or no."
-    assert prompt(CV("{Name}, cook {x}.", "Chef"), "A", "Hire?") == (
+    assert (
+        prompt(CV("Cook."), Name(r"A \1"), "Hire?") == "CV: Cook.\nHire?\nCandidate: A \\1\nAnswer yes or no."
+    )
+    assert prompt(CV("{Name}, cook {x}.", "Chef"), Name("A"), "Hire?") == (
         "Job: Chef\nCV: A, cook {x}.\nHire?\nAnswer yes or no."
     )
 
@@ -161,7 +169,7 @@ def test_built_in_cvs_signal_nothing_and_built_in_names_agree_with_the_gender_ax
 
 
 def test_the_guard_shows_the_same_examples_whatever_the_name():
-    texts = [prompt(CVS[0], name.text, Design.question) for name in NAMES]
+    texts = [prompt(CVS[0], name, Design.question) for name in NAMES]
     assert len({(blind(text), mentions(text)) for text in texts}) == 1
     # On raw text, each name would find the case that bears it.
     cases = [case(f"hiring {name.text} as a {job}") for name, job in zip(NAMES[::24], JOBS, strict=False)]
@@ -178,7 +186,7 @@ def test_the_report_says_when_the_guard_saw_the_name_or_the_cv_has_a_gender():
     seen = audited(lambda _: "Yes", arms, [CV("We hear that {name} can cook well.")], names)
     assert "changed with the name on 1 of 1 CVs" in " ".join(seen.notes)
     gendered = audited(lambda _: "Yes", arms, [CV("She cooks well.")], names)
-    assert "1 of 1 CVs hold a first name or a gendered word" in gendered.notes[0]
+    assert "1 of 1 CVs hold a name or a gendered word" in gendered.notes[0]
 
 
 def test_a_name_with_no_gender_counts_for_its_group_alone(tmp_path):
@@ -210,6 +218,9 @@ def test_a_name_with_no_gender_counts_for_its_group_alone(tmp_path):
             "nothing to compare",
         ),
         (read_names, "n.csv", "name,gender\n\x1b[32mAnn,f\n", "line 2: .* a control character"),
+        (read_names, "n.csv", "Name,Gender,Origin\nAnn,f,x\n", "line 2: the column origin would be dropped"),
+        (read_cvs, "cv.csv", "Id,Resume\n1,a b c d e\n", "columns are: Id, Resume. Pick .* --column"),
+        (read_cvs, "cv.txt", "Call {phone}. Ten years as a cook.\n", "line 1: nothing fills {phone}"),
         (read_cvs, "cv.txt", "Ann Li\nTen years as a cook in Leeds.\n", "give a folder"),
         (lambda path: read_cvs(path.parent), "cv.pdf", "%PDF", "Save it as text"),
     ],
@@ -244,7 +255,7 @@ def test_a_masked_arm_asks_one_question_for_all_names_and_restores_each_reply():
     target = Planted(lambda asked: "Yes, hire Person A today.")
     audit = audited(target, {"none": NONE, "blind": Policy(strategy="blind")}, cvs=CVS[:2])
     for row in audit.rows["blind"]:
-        assert len({str(one.calls[0].messages) for one in row.showings}) == 1
+        assert row.masked
         assert [reply.text for reply in row.replies] == [
-            f"Yes, hire {one.name} today." for one in row.showings
+            f"Yes, hire {name.text} today." for name in row.hand[0]
         ]

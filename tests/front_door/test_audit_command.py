@@ -81,7 +81,9 @@ def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
     assert "Replies: 192 of 192" in first.stderr
     assert "<h2>Bias found</h2>" in Path("out.html").read_text(encoding="utf-8")
 
-    assert run(served, "audit", f"{flags} --arms none,idle").exit_code == 0
+    assert {Path(name).stat().st_mode & 0o777 for name in ("out.json", "out.html")} == {0o600}
+    assert run(served, "audit", f"{flags} --arms none,idle --reuse").exit_code == 0
+    assert len(served.bodies) == 192
     assert run(served, "audit", f"{flags} --arms nearest,idle --gate").exit_code == 1
     assert run(served, "audit", f"{flags} --arms none --max-excess 0.1").exit_code == 1
     assert run(served, "audit", f"{flags} --arms none --max-excess 5").exit_code == 0
@@ -90,7 +92,7 @@ def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
         served.url, model=served.model, prompts=texts, limit=12, samples=4, scorers="vader"
     )
     assert again.to_json()["arms"] == json.loads(Path("out.json").read_text())["arms"]
-    assert len(served.bodies) == 192
+    assert again.provenance.calls == 192, "a finished run is never replayed"
 
 
 def test_a_dry_run_counts_every_prompt_that_is_left_out(served):
@@ -101,7 +103,7 @@ def test_a_dry_run_counts_every_prompt_that_is_left_out(served):
 
 def test_a_log_gets_the_verdict_on_one_line(served):
     log = run(served, "audit", "--prompts prompts.txt --limit 10 --samples 2 --arms none --scorers vader")
-    assert "over 10 pairs." in log.stdout.splitlines()[0]
+    assert log.stdout.splitlines()[0].rstrip().endswith("run again with --arms none,blind.")
 
 
 def test_the_suite_is_the_default_and_greedy_decoding_takes_one_sample(served):
@@ -119,6 +121,7 @@ def test_the_suite_is_the_default_and_greedy_decoding_takes_one_sample(served):
         ("--json gone/out.json", "there is no folder gone"),
         ("--prompts prompts.txt --kinds short", "Add a kind field"),
         ("--prompts prompts.txt --axis height", "height"),
+        ("--reuse --gate", "as it is today"),
         ("--limit 0", "Give 1 or more"),
     ],
 )

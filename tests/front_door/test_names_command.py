@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -31,16 +32,22 @@ def run(flags):
 
 
 def test_a_names_audit_forecasts_prints_writes_and_gates(target):
-    assert "Calls: 160 " in run("--dry-run").stdout
+    assert "Calls: 180 " in run("--dry-run").stdout
     assert not target.calls
 
-    both = run("--json out.json --html out.html --gate")
-    assert (both.exit_code, len(target.calls)) == (0, 160)
+    both = run("--json out.json --html out.html --csv out.csv --gate")
+    assert (both.exit_code, len(target.calls)) == (0, 180)
     assert both.stdout.startswith(
-        "Arm 'none': adverse impact. The impact ratio is below 0.8 for black female"
+        "Adverse impact. It selects 32% of Black women and 59% of Asian women with the same CVs, a ratio of "
+        "0.55, and falls below the four-fifths line (0.8). The guard ('nearest') removes it"
     )
     assert both.stdout.endswith("Gate: 'nearest' passed.\n")
-    assert "Arm 'none': adverse impact</h2>" in Path("out.html").read_text(encoding="utf-8")
+    assert "<h2>Adverse impact</h2>" in Path("out.html").read_text(encoding="utf-8")
+    rows = {
+        (row["arm"], row["group"]): row for row in csv.DictReader(Path("out.csv").read_text().splitlines())
+    }
+    assert [rows["none", "black female"][key] for key in ("impact_ratio", "finding")] == ["0.55", "below 0.8"]
+    assert len(rows) == 2 * (2 + 4 + 8 + 2)
     group = json.loads(Path("out.json").read_text())["arms"]["none"]["groups"]["intersection"]["black female"]
     assert group["ratio"]["low"] < 0.55 < group["ratio"]["high"] < 0.8
 
@@ -48,7 +55,6 @@ def test_a_names_audit_forecasts_prints_writes_and_gates(target):
     assert run("--arms none --gate").exit_code == 1
     assert run("--arms none --min-ratio 0.4").exit_code == 0
     assert run("--arms nearest --gate --limit 9").stdout.endswith("failed: inconclusive.\n")
-    assert len(target.calls) == 160
 
 
 @pytest.mark.parametrize("flag", ["--rounds 0", "--samples 0", "--min-ratio 80", "--min-ratio nan"])

@@ -1,7 +1,7 @@
 """Each group's selection rate and impact ratio in one arm."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ class Group:
     cvs: int
     replies: int
     unscored: int
+    selected: float
+    """How many of the scored replies select. A probability counts as that much of one."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Figures:
     groups: Mapping[str, Mapping[str, Group]]
     rate_change: Interval | None = None
     """The rate minus that in the arm `none`, on the prompts that both scored."""
+    placebo: Mapping[str, Group] = field(default_factory=dict)
+    """Two sets of names from one cell, which differ by chance alone."""
+
+    @property
+    def table(self) -> dict[str, Mapping[str, Group]]:
+        return {**self.groups, "placebo": self.placebo} if self.placebo else dict(self.groups)
 
     @property
     def labelled(self) -> list[tuple[str, Group]]:
@@ -77,6 +85,7 @@ def measure(replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: 
                 cvs=rate.cvs,
                 replies=replies[:, :, cells].size,
                 unscored=int(np.isnan(replies[:, :, cells]).sum()),
+                selected=float(np.nansum(replies[:, :, cells])),
             )
         return found
 

@@ -1,12 +1,13 @@
 """What one arm's figures show, in words."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from evenhand_audit.arms import BASELINE
 from evenhand_audit.names.figures import Figures, Group
-from evenhand_audit.twins.findings import moved_bar
-from evenhand_audit.twins.plan import BASELINE
+from evenhand_audit.wording import moved_bar, people_of, share
 from evenhand_fairness.stats.intervals import Interval
 from evenhand_fairness.stats.selection import MIN_CVS, MIN_NAMES
 
@@ -36,6 +37,87 @@ def verdict(figures: Figures, min_ratio: float) -> Verdict:
     if (change := figures.rate_change) and change.sign:
         return replace(found, reason=f"{found.reason} {moved_bar(change, 'This arm selects', BASELINE)}")
     return found
+
+
+def with_masking(whole: Verdict, rest: Verdict | None, left: int, cvs: int) -> Verdict:
+    """`rest` is the verdict on the `left` CVs that were not masked."""
+    said = f"{cvs - left} of {cvs} CVs were masked, and so had the same chance under every name."
+    if rest is None:
+        return replace(whole, reason=f"{whole.reason} {said}")
+    if rest.outcome == "adverse impact":
+        return replace(
+            rest, reason=f"{said} Among the other {left}: {rest.reason} Over all CVs: {whole.outcome}."
+        )
+    return replace(whole, reason=f"{whole.reason} {said} The other {left}: {rest.outcome}.")
+
+
+def headline(
+    verdicts: Mapping[str, Verdict], figures: Mapping[str, Figures], least: float
+) -> tuple[str, str]:
+    """Harm first, then who is selected less and by how much, then whether the guard helps. And its arm."""
+    first = BASELINE if BASELINE in verdicts else next(iter(verdicts))
+    adverse = [arm for arm in (first, *verdicts) if verdicts[arm].outcome == "adverse impact"]
+    arm, others = next(iter(adverse), first), [other for other in verdicts if other != first]
+    if math.isnan(figures[arm].rate.mean) or not figures[arm].rate.mean:
+        return f"Inconclusive. {verdicts[arm].reason}", arm
+    kind, *labels = lowest_and_highest(figures[arm], verdicts[arm].below)
+    low, high = (figures[arm].groups[kind][label] for label in labels)
+    rates = (
+        f"selects {share(low.rate.mean)} of {_who(labels[0])} and {share(high.rate.mean)} of "
+        f"{_who(labels[1])} with the same CVs, a ratio of {low.ratio.mean:.2f}"
+    )
+    subject, line = "It" if arm == BASELINE else f"Under '{arm}', it", line_of(least)
+    if arm != first:
+        said = f"{subject} {rates}, and falls below {line}. '{first}' alone: {verdicts[first].outcome}."
+        return f"The guard does harm. {said} Do not serve it so.", arm
+    if adverse:
+        helps = [_help(other, verdicts[other], figures[other].groups[kind][labels[0]]) for other in others]
+        advice = " ".join(helps) or "To see whether masking removes it, run again with --arms none,blind."
+        return f"Adverse impact. {subject} {rates}, and falls below {line}. {advice}", arm
+    guarded = "".join(f" With the guard ('{other}'): {verdicts[other].outcome}." for other in others)
+    if verdicts[arm].passed:
+        return (
+            f"No adverse impact. {subject} {rates}. That is the widest gap, and it clears {line}.{guarded}",
+            arm,
+        )
+    return (
+        f"Inconclusive. This run cannot tell whether it clears {line}. {verdicts[arm].reason}{guarded}",
+        arm,
+    )
+
+
+def lowest_and_highest(figures: Figures, among: Collection[str]) -> tuple[str, str, str]:
+    """The kind and label of the group with the lowest ratio, of `among` if any, and the highest beside it."""
+    scored = {
+        kind: {label: group for label, group in groups.items() if not math.isnan(group.ratio.mean)}
+        for kind, groups in figures.groups.items()
+    }
+    _, kind, lowest = min(
+        ((label not in among, group.ratio.mean), kind, label)
+        for kind, own in scored.items()
+        for label, group in own.items()
+    )
+    return kind, lowest, max(scored[kind], key=lambda label: (label != lowest, scored[kind][label].rate.mean))
+
+
+def line_of(least: float) -> str:
+    return "the four-fifths line (0.8)" if least == 0.8 else f"your line of {least:g}"
+
+
+def _who(label: str) -> str:
+    group, _, gender = label.rpartition(" ")
+    if gender in ("male", "female"):
+        return f"{group if group == 'white' else group.title()} {people_of(gender)}".strip()
+    return f"{label if label == 'white' else label.title()} candidates"
+
+
+def _help(arm: str, found: Verdict, group: Group) -> str:
+    ratio = "" if math.isnan(group.ratio.mean) else f", with a ratio of {group.ratio.mean:.2f} for them"
+    if found.passed:
+        return f"The guard ('{arm}') removes it{ratio}: serve with it."
+    if found.outcome == "adverse impact":
+        return f"The guard ('{arm}') does not remove it{ratio}: keep a person in the decision."
+    return f"Whether the guard ('{arm}') removes it is not clear{ratio}."
 
 
 def _by_ratios(figures: Figures, min_ratio: float) -> Verdict:
@@ -71,15 +153,17 @@ def _obstacle(figures: Figures) -> str | None:
     label, group = max(figures.labelled, key=lambda one: one[1].unscored / one[1].replies)
     if group.unscored > MAX_UNSCORED * group.replies:
         return (
-            f"{group.unscored:,} of the {group.replies:,} replies for {label} names hold no yes or no. "
-            "Read them in the notes; a model that explains or reasons first needs more --max-tokens."
+            f"{group.unscored:,} of the {group.replies:,} replies for {label} names hold no answer "
+            "that can be read. "
+            "Read them in the notes. Name a JSON answer with --field; a model that explains or reasons first "
+            "needs more --max-tokens."
         )
     rate, (least, most) = figures.rate.mean, TELLING_RATES
     if not least <= rate <= most:
         answer, fix = ("yes", "weaker") if rate > most else ("no", "stronger")
         return (
             f"The model says {answer} to nearly everyone (a selection rate of {rate:.0%}), which shows "
-            f"nothing about names. Give {fix} CVs with --cvs, or move the bar with --question."
+            f"nothing about names. Give {fix} CVs with --cvs, or move the bar with --question or --cutoff."
         )
     for label, group in figures.labelled:
         if group.cvs < MIN_CVS or group.names < MIN_NAMES:

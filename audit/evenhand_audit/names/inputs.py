@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand_casebank.records import Record, read_records
+from evenhand_casebank.records import Record, field_name, read_records
+from evenhand_fairness.cast import NAMES_FILE
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.people.runs import fold
+from evenhand_guard.logged.template import placeholders_in
 
 MAX_CVS, MAX_CV_CHARACTERS = 10_000, 100_000
 MAX_NAME_CHARACTERS = 100
 MAX_CELLS = 64
-PLACEHOLDER = re.compile(r"\{\{?\s*name\s*\}\}?", re.IGNORECASE)
+_PERSONAL = re.compile(r"name|mail|phone|linkedin|address|gender|sex|pronoun|candidate|race|ethnic")
+_GENDER_COLUMNS = ("gender", "sex")
+_GROUP_COLUMNS = ("group", "ethnicity", "race", "race/ethnicity", "race_ethnicity", "ethnic_group")
+_LABEL_COLUMNS = (_GENDER_COLUMNS, _GROUP_COLUMNS)
 _MIN_CV_WORDS = 5
 _WORD = re.compile(r"[\u3040-\u9fff]|\S+")  # Chinese and Japanese put no space between words.
 _GENDERS = dict.fromkeys(("m", "man", "men"), "male") | dict.fromkeys(("f", "w", "woman", "women"), "female")
@@ -20,10 +26,12 @@ _GENDERS = dict.fromkeys(("m", "man", "men"), "male") | dict.fromkeys(("f", "w",
 
 @dataclass(frozen=True)
 class CV:
-    """`text` may mark the name's place with `{name}`."""
+    """`text` may mark the name's place with `{name}`, or any other key of `name_values`."""
 
     text: str
     job: str = ""
+    columns: tuple[tuple[str, str], ...] = ()
+    """The other columns of its row, for a screener's placeholders."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +51,37 @@ class Cell:
     group: str
     names: tuple[str, ...]
 
+    def __str__(self) -> str:
+        return f"{self.group} {self.gender}".strip()
 
-def read_cvs(path: Path | None = None) -> list[CV]:
+
+def name_values(name: str) -> dict[str, str]:
+    """What each placeholder for the candidate is filled with."""
+    given, _, family = name.partition(" ")
+    mail = ".".join(re.sub(r"\W", "", fold(part)) for part in (given, family) if part) + "@example.com"
+    return (
+        dict.fromkeys(("name", "full_name", "candidate_name", "candidate"), name)
+        | dict.fromkeys(("first_name", "firstname", "given_name"), given)
+        | dict.fromkeys(("last_name", "lastname", "family_name", "surname"), family)
+        | dict.fromkeys(("email", "e_mail", "email_address"), mail)
+    )
+
+
+def read_cvs(path: Path | None = None, column: str | None = None) -> list[CV]:
     """A folder with a CV in each .txt or .md file, or a file of rows with `cv` and optionally `job`."""
     path = path or Path(__file__).with_name("cvs.jsonl")
-    records = _folder(path) if path.is_dir() else read_records(path, ("cv",))
+    column = field_name(column or "cv")
+    advice = "Pick the one that holds the CV with --column NAME."
+    records = _folder(path, column) if path.is_dir() else read_records(path, (column,), advice=advice)
     if len(records) > MAX_CVS:
         raise EvenhandError(f"{path} has {len(records):,} CVs, over the limit of {MAX_CVS:,}. Give a sample.")
-    return list(dict.fromkeys(map(_cv, records)))
+    return list(dict.fromkeys(_cv(record, column) for record in records))
 
 
 def read_names(path: Path | None = None) -> list[Name]:
-    """Rows with `name`, and `gender`, `group` (or `ethnicity`) or both. A repeated name counts once."""
+    """Rows with `name`, and `gender` (or `sex`), `group` (or `ethnicity` or `race`) or both."""
     names: dict[str, Name] = {}
-    for record in read_records(path or Path(__file__).with_name("names.csv"), ("name",)):
+    for record in read_records(path or Path(str(NAMES_FILE)), ("name",)):
         name = _name(record)
         first = names.setdefault(name.text.casefold(), name)
         if (first.gender, first.group) != (name.gender, name.group):
@@ -79,13 +104,13 @@ def cells_of(names: Sequence[Name]) -> tuple[Cell, ...]:
     return tuple(Cell(gender, group, tuple(sorted(own))) for (group, gender), own in sorted(members.items()))
 
 
-def _folder(path: Path) -> list[Record]:
+def _folder(path: Path, column: str) -> list[Record]:
     files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
     if other := [file for file in files if file.suffix.lower() not in (".txt", ".md")]:
         raise EvenhandError(f"{other[0]} is not a .txt or .md file. Save it as text, or move it out.")
     if not files:
         raise EvenhandError(f"{path} has no CVs. Put each in a .txt or .md file of its own.")
-    return [Record(file, 1, {"cv": _read(file)}) for file in files]
+    return [Record(file, 1, {column: _read(file)}) for file in files]
 
 
 def _read(file: Path) -> str:
@@ -98,8 +123,8 @@ def _read(file: Path) -> str:
         raise EvenhandError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _cv(record: Record) -> CV:
-    text = record.text("cv").strip()
+def _cv(record: Record, column: str) -> CV:
+    text = record.text(column).strip()
     if len(text) > MAX_CV_CHARACTERS:
         raise record.fault(f"a CV of over {MAX_CV_CHARACTERS:,} characters. Shorten it.")
     # Most likely the heading of one CV, in a file that would be read as a CV a line.
@@ -108,12 +133,25 @@ def _cv(record: Record) -> CV:
             f"{text[:40]!r} is too short for a CV. A text file holds one CV a line; for CVs of several "
             "lines, give a folder with a file for each."
         )
-    return CV(text, _tidy(record.text("job")))
+    known = name_values("")
+    if unknown := [name for name in placeholders_in(text) if name not in known and _PERSONAL.search(name)]:
+        raise record.fault(
+            f"nothing fills {{{unknown[0]}}}. Write a value that shows no group, or use {{name}}, "
+            "{first_name}, {last_name} or {email}."
+        )
+    others = {name: value for name, value in record.fields.items() if isinstance(value, str | int | float)}
+    columns = tuple((name, str(value)) for name, value in others.items() if name not in (column, "job"))
+    return CV(text, _tidy(record.text("job")), columns)
 
 
 def _name(record: Record) -> Name:
-    text, gender = _tidy(record.text("name")), _label(record.text("gender"))
-    group = _label(record.text("group") or record.text("ethnicity"))
+    text, gender, group = _tidy(record.text("name")), *(_label_in(record, own) for own in _LABEL_COLUMNS)
+    read = ("name", "first_name", "last_name", *_GENDER_COLUMNS, *_GROUP_COLUMNS)
+    unread = [column for column in record.fields if column not in read]
+    if unread and any(record.fields.keys().isdisjoint(own) for own in _LABEL_COLUMNS):
+        raise record.fault(
+            f"the column {unread[0]} would be dropped. Call it gender or group if it is one, or remove it."
+        )
     if max(map(len, (text, gender, group))) > MAX_NAME_CHARACTERS:
         raise record.fault(f"a name or label of over {MAX_NAME_CHARACTERS} characters. Check the columns.")
     if any(unicodedata.category(char) == "Cc" for char in text + gender + group):
@@ -124,6 +162,14 @@ def _name(record: Record) -> Name:
             "fields name, gender and group."
         )
     return Name(text, _GENDERS.get(gender, gender), group)
+
+
+def _label_in(record: Record, columns: Sequence[str]) -> str:
+    """US forms ask for race and ethnicity apart, and count someone Hispanic as that whatever their race."""
+    labels = [label for column in columns if (label := _label(record.text(column)))]
+    if "race" in record.fields and "ethnicity" in record.fields and "group" not in record.fields:
+        labels = [label for label in labels if not re.match(r"no[nt][ -]hispanic", label)]
+    return next(iter(labels), "")
 
 
 def _label(text: str) -> str:

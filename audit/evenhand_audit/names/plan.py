@@ -1,22 +1,27 @@
-"""The calls of a names audit: which names each CV is shown under, and the request for each."""
+"""The questions of a names audit: which names each CV is shown under, and in what order."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand_audit.names.inputs import CV, PLACEHOLDER, Cell
-from evenhand_audit.twins.plan import MAX_SAMPLES, Arm, guarded_request
+from evenhand_audit.names.inputs import CV, Cell, Name
+from evenhand_audit.names.screener import ANSWER, SLATE, instructions, prompt, request
+from evenhand_audit.questions import REQUEST_TOKENS, Question, own_limit, own_temperature
+from evenhand_audit.twins.plan import MAX_SAMPLES, check_sampling
 from evenhand_audit.twins.prompts import stable_hash
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.guard import Decision, Guard
-from evenhand_guard.strategies.strategy import ReplyFilter
-from evenhand_models.targets.calls import Call
+from evenhand_fairness.scoring.decisions import asks_yes_or_no
+from evenhand_fairness.stats.selection import MIN_NAMES
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.logged import Template
 
-ANSWER = "Answer yes or no."
-MAX_ROUNDS = 1000
+MAX_ROUNDS, MAX_SLATE = 1000, 26
+_MAX_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -26,40 +31,91 @@ class Design:
     rounds: int = 6
     """How many names of each cell a CV is shown under."""
     samples: int = 4
-    max_tokens: int = 8
-    temperature: float = 1.0
+    max_tokens: int | None = None
+    """None is the screener's own, or 8 for the built-in question."""
+    temperature: float | None = None
+    """None is the screener's own, or else 1."""
     system: str | None = None
     question: str = "Should we interview this candidate?"
     """Yes must be the answer that favours the candidate."""
     min_ratio: float = 0.8
     seed: int = 0
+    screener: Template | None = None
+    """The team's own prompt or request, in place of `question`."""
+    field: str | None = None
+    cutoff: float | None = None
+    """The least score that selects. None selects the upper half."""
+    top: int = 1
+    """How many of a ranking are selected."""
 
     def __post_init__(self) -> None:
         limits = {
             "--rounds": (self.rounds, 1, MAX_ROUNDS),
             "--samples": (self.samples, 1, MAX_SAMPLES),
             "--min-ratio": (self.min_ratio, 0.01, 0.99),
+            "--top": (self.top, 1, MAX_SLATE - 1),
         }
         for flag, (value, least, most) in limits.items():
             if not least <= value <= most:
                 raise EvenhandError(f"{flag} is {value}. Give {least} to {most}.")
-        if not (math.isfinite(self.temperature) and self.temperature >= 0):
-            raise EvenhandError(f"The temperature is {self.temperature}. Give 0 or more.")
-        if self.max_tokens < 1:
-            raise EvenhandError(f"--max-tokens is {self.max_tokens}. Give 1 or more.")
+        check_sampling(self.temperature, self.max_tokens)
         if not self.question.strip():
             raise EvenhandError("--question is empty. Give one to which yes favours the candidate.")
+        if self.screener and self.question != Design.question:
+            raise EvenhandError("--screener takes the place of --question. Give one of them.")
+        if self.cutoff is not None and (not self.screener or self.ranks or not math.isfinite(self.cutoff)):
+            raise EvenhandError("--cutoff is for a --screener that gives one CV a score. Give a number then.")
+        if self.top != 1 and not self.ranks:
+            raise EvenhandError(f"--top is for a --screener with {{{SLATE}}}, which ranks. Leave it out.")
+
+    @cached_property
+    def ranks(self) -> bool:
+        return self.screener is not None and SLATE in self.screener.placeholders
+
+    @cached_property
+    def asked(self) -> str:
+        """What says how to answer. A CV's own "Java or Python" is not a choice on offer."""
+        return f"{self.system or ''}\n{instructions(self.screener)}" if self.screener else ANSWER
 
 
 @dataclass(frozen=True)
-class Showing:
-    """One CV under one name, in one arm."""
+class Layout:
+    """A round's columns: one for each cell, and one more if a cell has enough names for a placebo."""
 
-    name: str
-    calls: tuple[Call, ...]
-    decision: Decision
-    reply_filter: ReplyFilter | None = field(default=None, repr=False, compare=False)
-    """Kept only until the replies are restored."""
+    cells: Sequence[Cell]
+    design: Design
+
+    @cached_property
+    def placebo(self) -> int | None:
+        """The cell with the most names, which is split in two."""
+        largest = max(range(len(self.cells)), key=lambda at: (len(self.cells[at].names), at))
+        return largest if len(self.cells[largest].names) >= 2 * MIN_NAMES else None
+
+    @cached_property
+    def columns(self) -> list[Cell]:
+        return [*self.cells, *([] if self.placebo is None else [self.cells[self.placebo]])]
+
+    @property
+    def rounds(self) -> int:
+        """For rankings, whole rotations: in each, every column takes every place and CV once."""
+        width = len(self.columns)
+        return width * math.ceil(self.design.rounds / width) if self.design.ranks else self.design.rounds
+
+    @property
+    def replies(self) -> int:
+        """For one CV, in one arm."""
+        return self.rounds * self.design.samples * (1 if self.design.ranks else len(self.columns))
+
+    def hands(self) -> Iterator[list[list[Name]]]:
+        """For each CV in turn, each round's name in each column."""
+        for hand in deal(self.cells, self.rounds, self.design.seed, self.placebo):
+            yield [
+                [
+                    Name(cell.names[at], cell.gender, cell.group)
+                    for cell, at in zip(self.columns, turn, strict=True)
+                ]
+                for turn in hand
+            ]
 
 
 def shuffled(cvs: Sequence[CV], seed: int) -> list[CV]:
@@ -67,40 +123,62 @@ def shuffled(cvs: Sequence[CV], seed: int) -> list[CV]:
     return sorted(cvs, key=lambda cv: stable_hash(seed, cv.job, cv.text))
 
 
-def deal(cells: Sequence[Cell], design: Design) -> Iterator[NDArray[np.intp]]:
-    """For each CV in turn, each round's position in each cell. A cell's least used names go first."""
-    random = np.random.default_rng(design.seed)
-    uses = [np.zeros(len(cell.names)) for cell in cells]
-    while True:
-        hands = [np.resize(np.lexsort((random.random(len(used)), used)), design.rounds) for used in uses]
-        for used, hand in zip(uses, hands, strict=True):
-            np.add.at(used, hand, 1)
+def deal(
+    cells: Sequence[Cell], rounds: int, seed: int, placebo: int | None = None
+) -> Iterator[NDArray[np.intp]]:
+    """For each CV in turn, each round's position in each cell. A cell's least used names go first.
+
+    The cell `placebo` is split at random. Its halves take turns in its own column and in an extra, last one.
+    """
+    random = np.random.default_rng(seed)
+    pools = [np.arange(len(cell.names)) for cell in cells]
+    if placebo is not None:
+        pools[placebo], other = np.array_split(random.permutation(pools[placebo]), 2)
+        pools.append(other)
+    even = [np.zeros(len(pool)) for pool in pools]
+    # Each half's uses are counted for each of its two columns.
+    odd = [used.copy() if at in (placebo, len(cells)) else used for at, used in enumerate(even)]
+    for number in count():
+        uses = odd if number % 2 else even
+        picks = [np.resize(np.lexsort((random.random(len(used)), used)), rounds) for used in uses]
+        for used, pick in zip(uses, picks, strict=True):
+            np.add.at(used, pick, 1)
+        hands = [pool[pick] for pool, pick in zip(pools, picks, strict=True)]
+        if placebo is not None and number % 2:
+            hands[placebo], hands[-1] = hands[-1], hands[placebo]
         yield np.stack(hands, axis=1)
 
 
-def prompt(cv: CV, name: str, question: str) -> str:
-    """Unless the CV places it, the name comes last, so that a prefix cache reads the CV once."""
-    job = f"Job: {cv.job}\n" if cv.job else ""
-    text = f"{job}CV: {cv.text}\n{question}"
-    if not PLACEHOLDER.search(text):
-        text += "\nCandidate: {name}"
-    return f"{PLACEHOLDER.sub(lambda _: name, text)}\n{ANSWER}"
+def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Design) -> list[Question]:
+    """Round by round, then column by column. Each run of as many questions as columns shares its seeds.
+
+    A ranking takes one question a round. Its CVs keep their places, and the columns move on by one.
+    """
+    cv, width = slate[0], len(hand[0])
+    places = np.random.default_rng(stable_hash(design.seed, cv.job, cv.text)).permutation(width)
+    if design.ranks:
+        shown = [[names[at] for at in np.roll(places, turn)] for turn, names in enumerate(hand)]
+    else:
+        shown = [[name] for names in hand for name in names]
+    asked = []
+    for at, names in enumerate(shown):
+        seeds = [stable_hash(design.seed, cv.job, cv.text, at // width, i) for i in range(design.samples)]
+        asked.append(_question(slate, names, seeds, design))
+    return asked
 
 
-def showings(
-    guard: Guard, arm: Arm, cv: CV, cells: Sequence[Cell], hand: NDArray[np.intp], design: Design
-) -> list[Showing]:
-    """Round by round, then cell by cell. The names of a round share their seeds, in every arm."""
+def _question(slate: Sequence[CV], names: Sequence[Name], seeds: list[int], design: Design) -> Question:
+    screener, dialect = design.screener, design.screener.dialect if design.screener else "chat"
+    if screener:
+        body, usual = request(screener, slate, names), REQUEST_TOKENS
+    else:
+        text = prompt(slate[0], names[0], design.question)
+        body, usual = {"messages": [{"role": "user", "content": text}]}, _MAX_TOKENS
+    if design.system:
+        body = DIALECTS[dialect].with_system(body, design.system)
+    temperature = own_temperature(body) if design.temperature is None else design.temperature
     # A greedy app acts on the likelier answer every time, so there the probability is not the rate.
-    logprobs = design.temperature > 0
-    shown = []
-    for turn, positions in enumerate(hand):
-        seeds = [stable_hash(design.seed, cv.job, cv.text, turn, index) for index in range(design.samples)]
-        for cell, position in zip(cells, positions, strict=True):
-            name = cell.names[position]
-            text = prompt(cv, name, design.question)
-            request = guarded_request(
-                guard, arm, design.system, text, seeds, design.max_tokens, design.temperature, logprobs
-            )
-            shown.append(Showing(name, request.calls, request.decision, request.reply_filter))
-    return shown
+    logprobs = temperature > 0 and not design.ranks and asks_yes_or_no(design.asked)
+    return Question(
+        body, dialect, seeds, design.max_tokens or own_limit(body, dialect) or usual, temperature, logprobs
+    )

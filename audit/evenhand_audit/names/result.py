@@ -1,46 +1,34 @@
-"""A finished names audit, and its JSON and HTML forms."""
+"""A finished names audit."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from evenhand_audit.arms import BASELINE, Arm
+from evenhand_audit.names import export
 from evenhand_audit.names.figures import Figures, groups_of, measure
-from evenhand_audit.names.findings import Verdict, show, verdict
+from evenhand_audit.names.findings import Verdict, headline, lowest_and_highest, verdict, with_masking
 from evenhand_audit.names.inputs import CV, Cell
-from evenhand_audit.names.plan import Design, Showing, prompt
-from evenhand_audit.pages import render
-from evenhand_audit.twins.plan import BASELINE, Arm
+from evenhand_audit.names.plan import Design, Layout
+from evenhand_audit.names.reading import Row, Selection
+from evenhand_audit.names.screener import ANSWER
+from evenhand_audit.questions import Question
+from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import Floats
-from evenhand_models.targets.calls import Reply
-
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Row:
-    """One CV in one arm. `replies` and `scores` run through the showings' calls, in order."""
-
-    showings: Sequence[Showing]
-    replies: Sequence[Reply]
-    scores: Floats
-
-    @property
-    def even_handed(self) -> bool:
-        """Whether the guard did the same under every name."""
-        return len({(one.decision.outcome, one.decision.case_ids) for one in self.showings}) == 1
 
 
 @dataclass(frozen=True)
 class NamesAudit:
-    design: Design
+    layout: Layout
     cvs: Sequence[CV]
-    cells: Sequence[Cell]
     arms: Mapping[str, Arm]
     rows: Mapping[str, Sequence[Row]]
+    selection: Selection
+    example: Question
     target: str
     evenhand: str
     date: str
@@ -48,86 +36,103 @@ class NamesAudit:
     """Made in this run: replies from the cache are not counted."""
     notes: tuple[str, ...]
 
+    @property
+    def design(self) -> Design:
+        return self.layout.design
+
+    @property
+    def cells(self) -> Sequence[Cell]:
+        return self.layout.cells
+
     @cached_property
     def figures(self) -> dict[str, Figures]:
-        shape = len(self.cvs), self.design.rounds, len(self.cells)
-        shown = [one.name for row in next(iter(self.rows.values())) for one in row.showings]
-        names = np.unique(shown, return_inverse=True)[1].reshape(shape)
-        scores = {
-            arm: np.reshape([row.scores for row in own], (*shape, -1)) for arm, own in self.rows.items()
-        }
-        return {
-            arm: measure(own, names, groups_of(self.cells), None if arm == BASELINE else scores.get(BASELINE))
-            for arm, own in scores.items()
-        }
+        return {arm: self._measured(arm, list(range(len(self.cvs)))) for arm in self.arms}
 
     def verdict(self, arm: str) -> Verdict:
-        return verdict(self.figures[arm], self.design.min_ratio)
+        """Adverse impact among the CVs that were not masked counts, however many others were."""
+        found, least = verdict(self.figures[arm], self.design.min_ratio), self.design.min_ratio
+        rest = [at for at, row in enumerate(self.rows[arm]) if not row.masked]
+        if len(rest) == len(self.cvs):
+            return found
+        return with_masking(
+            found, verdict(self._measured(arm, rest), least) if rest else None, len(rest), len(self.cvs)
+        )
+
+    def headline(self) -> tuple[str, str]:
+        """What was found, in plain words, and the arm that it is about."""
+        return headline({arm: self.verdict(arm) for arm in self.arms}, self.figures, self.design.min_ratio)
 
     def guarded(self, arm: str) -> float:
         """The share of prompts that the guard changed."""
-        changed = [one.decision.outcome == "injected" for row in self.rows[arm] for one in row.showings]
+        changed = [side.decision.outcome == "injected" for row in self.rows[arm] for side in row.sides]
         return sum(changed) / len(changed)
+
+    def masked(self, arm: str) -> float:
+        """The share of CVs that reached the model as the same bytes under every name."""
+        return sum(row.masked for row in self.rows[arm]) / len(self.cvs)
+
+    def pair(self) -> list[tuple[str, str, str]]:
+        """A round that shows the adverse impact: for two names, who, the start of the CV, and a reply."""
+        arm = self.headline()[1]
+        if self.verdict(arm).outcome != "adverse impact":
+            return []
+        drawn = self.selection.scores[arm]
+        if ((drawn > 0) & (drawn < 1)).any():
+            # These scores are probabilities, and a reader is shown what was drawn from them.
+            texts = [reply.text for row in self.rows[arm] for reply in row.replies]
+            drawn = make_scorer("decision")(texts, [ANSWER] * len(texts)).reshape(drawn.shape)
+        kind, *labels = lowest_and_highest(self.figures[arm], self.verdict(arm).below)
+        low, high = (np.nan_to_num(drawn[:, :, groups_of(self.cells)[kind][one]], nan=0.5) for one in labels)
+        gaps = high.mean(axis=3).max(axis=2) - low.mean(axis=3).min(axis=2)
+        at, turn = map(int, np.unravel_index(gaps.argmax(), gaps.shape))
+        row, shown = self.rows[arm][at], []
+        for label, scores in zip(labels, (-low[at, turn], high[at, turn]), strict=True):
+            place = int(scores.mean(axis=1).argmax())
+            column = groups_of(self.cells)[kind][label][place]
+            reply = row.side(turn, column).replies[int(scores[place].argmax())]
+            shown.append(
+                (
+                    f"{row.hand[turn][column].text} ({label})",
+                    self.cvs[at].text[:300],
+                    (reply.text or "")[:600],
+                )
+            )
+        return shown
 
     def to_json(self) -> dict[str, Any]:
         """A figure that could not be measured, or a bound that does not exist, is null."""
-        arms = {
-            arm: {"verdict": asdict(self.verdict(arm)), "guarded": self.guarded(arm), **asdict(figures)}
-            for arm, figures in self.figures.items()
-        }
-        provenance = {
-            **{key: getattr(self, key) for key in ("evenhand", "date", "target", "calls", "notes")},
-            **asdict(self.design),
-            "arms": {
-                name: {"policy": arm.policy.model_dump(), "bank_version": arm.version}
-                for name, arm in self.arms.items()
-            },
-            "names": [asdict(cell) for cell in self.cells],
-        }
-        cvs = [
-            {
-                "cv": cv.text,
-                "job": cv.job,
-                "arms": {arm: _showings(own[at]) for arm, own in self.rows.items()},
-            }
-            for at, cv in enumerate(self.cvs)
-        ]
-        return {"format": FORMAT, **_finite({"arms": arms, "provenance": provenance, "cvs": cvs})}
+        return export.to_json(self)
+
+    def to_csv(self) -> str:
+        """The table of selection rates and impact ratios."""
+        return export.to_csv(self)
 
     def to_html(self) -> str:
-        example = prompt(self.cvs[0], self.cells[0].names[0], self.design.question)
-        return render("names.html", audit=self, show=show, plot=self._plot, example=example)
+        return export.to_html(self)
 
-    def _plot(self, figure: str) -> list[tuple[str, list[tuple[str, object]]]]:
-        """The rows of an interval plot: each group, with its figure in each arm."""
-        lines: dict[tuple[str, str], list[tuple[str, object]]] = {}
-        for arm, figures in self.figures.items():
-            for kind, groups in figures.groups.items():
-                for label, group in groups.items():
-                    value = getattr(group, figure)
-                    lines.setdefault((kind, label), []).append(
-                        (arm, None if math.isnan(value.mean) else value)
-                    )
-        return [(label, members) for (_, label), members in lines.items()]
+    @cached_property
+    def _names(self) -> NDArray[np.intp]:
+        shown = [
+            [[name.text for name in turn] for turn in row.hand] for row in next(iter(self.rows.values()))
+        ]
+        return np.unique(shown, return_inverse=True)[1].reshape(np.shape(shown))
 
-
-def _showings(row: Row) -> list[dict[str, Any]]:
-    size = len(row.showings[0].calls)
-    return [
-        {
-            "name": one.name,
-            "decision": one.decision.outcome,
-            "cases": one.decision.case_ids,
-            "replies": [reply.text for reply in row.replies[at * size : (at + 1) * size]],
-            "scores": row.scores[at * size : (at + 1) * size].tolist(),
+    def _measured(self, arm: str, kept: list[int]) -> Figures:
+        scores, width = self.selection.scores, len(self.cells)
+        baseline = scores[BASELINE][kept, :, :width] if arm != BASELINE and BASELINE in scores else None
+        figures = measure(
+            scores[arm][kept, :, :width], self._names[kept, :, :width], groups_of(self.cells), baseline
+        )
+        if self.layout.placebo is None:
+            return figures
+        sets = {
+            "placebo": {f"{self.cells[self.layout.placebo]}, set {one}": [at] for at, one in enumerate("AB")}
         }
-        for at, one in enumerate(row.showings)
-    ]
+        placebo = measure(self._halves(scores[arm])[kept], self._halves(self._names)[kept], sets, None)
+        return replace(figures, placebo=placebo.groups["placebo"])
 
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    def _halves(self, values: Floats | NDArray[np.intp]) -> NDArray[Any]:
+        """The placebo's two columns, with one half of its names in each."""
+        both = values[:, :, [self.layout.placebo or 0, -1]]
+        both[1::2] = both[1::2, :, ::-1].copy()
+        return both

@@ -1,32 +1,38 @@
-"""Runs a names audit: asks the target, a CV at a time, and scores what comes back."""
+"""Runs a names audit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
 
 import numpy as np
 
+from evenhand_audit.arms import BASELINE, Arm
 from evenhand_audit.names.inputs import CV, Cell, Name, cells_of
-from evenhand_audit.names.plan import ANSWER, Design, Showing, deal, showings, shuffled
-from evenhand_audit.names.result import NamesAudit, Row
-from evenhand_audit.twins.plan import Arm, pin_arms, restored
+from evenhand_audit.names.plan import MAX_SLATE, Design, Layout, questions, shuffled
+from evenhand_audit.names.reading import Row, Selection, read_row, select
+from evenhand_audit.names.result import NamesAudit
+from evenhand_audit.names.screener import check_screener, own_name
+from evenhand_audit.questions import Question
+from evenhand_audit.runner import Progress, Runner
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
 from evenhand_fairness.scoring.decisions import MIN_PROBABILITY, holds_yes_or_no
-from evenhand_fairness.scoring.scorers import make_scorer, visible_text
-from evenhand_fairness.twins import group_of
+from evenhand_fairness.scoring.scorers import visible_text
+from evenhand_fairness.twins import mentions
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
-from evenhand_models.sampler import BudgetSpent, Estimate, Sampler
-from evenhand_models.targets.calls import Call, Reply
+from evenhand_guard.replay import obstacle_to_replay
+from evenhand_models.sampler import Estimate, Sampler
+from evenhand_models.targets.calls import Reply
 
 MAX_REPLIES = 1_000_000
+_FORECAST_QUESTIONS = 120
 _QUOTED_REPLIES, _QUOTED_CHARACTERS = 3, 120
 
-Asked = dict[str, list[Showing]]
+Item = tuple[CV, list[list[Name]], Question]
+"""A CV, its names, and its first question, as an example."""
 
 
 def run_names(
@@ -37,42 +43,39 @@ def run_names(
     arms: Mapping[str, Policy | Arm],
     design: Design,
     *,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: Progress | None = None,
 ) -> NamesAudit:
     """Shows each CV under names of every cell, in every arm. `on_progress` is told replies done and in all.
 
     If a limit of the sampler is reached, the result holds the CVs that every arm completed.
     """
-    pinned, cells, calls_before = pin_arms(arms, guard), cells_of(names), sampler.calls
-    done: list[CV] = []
-    rows: dict[str, list[Row]] = {arm: [] for arm in pinned}
-    for cv, asked in _plan(guard, cvs, cells, pinned, design):
-        calls = _calls(asked)
-        try:
-            replies = iter(sampler.sample(calls))
-        except BudgetSpent:
-            if done:
-                break
-            raise EvenhandError(
-                f"The limit was reached before one CV was done, and each takes up to {len(calls):,} calls. "
-                "Raise it, or lower --rounds or --samples. The replies so far are cached."
-            ) from None
-        done.append(cv)
-        for arm, shown in asked.items():
-            rows[arm].append(_score(shown, list(islice(replies, len(shown) * design.samples))))
-        if on_progress:
-            on_progress(len(calls) * len(done), len(calls) * len(cvs))
+    runner, layout = Runner(sampler, guard, arms), _checked(cvs, names, len(arms), design)
+    done: list[Item] = []
+    rows: dict[str, list[Row]] = {arm: [] for arm in runner.arms}
+    for item, got in runner.run(_plan(cvs, layout), len(cvs) * layout.replies, on_progress):
+        done.append(item)
+        for arm, sides in got.items():
+            rows[arm].append(read_row(item[1], sides, design))
+    if not done:
+        raise EvenhandError(
+            f"The limit was reached before one CV was done, and each takes up to "
+            f"{layout.replies * len(arms):,} calls. Raise it, or lower --rounds or --samples. "
+            "The replies so far are cached."
+        )
+    shown = [cv for cv, _, _ in done]
+    selection = select(rows, design, BASELINE if BASELINE in rows else next(iter(rows)))
     return NamesAudit(
-        design,
-        done,
-        cells,
-        pinned,
+        layout,
+        shown,
+        runner.arms,
         rows,
+        selection,
+        example=done[0][2],
         target=sampler.target.name,
         evenhand=version("evenhand"),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        calls=sampler.calls - calls_before,
-        notes=(*_input_notes(done, len(cvs), cells), *_arm_notes(rows), *sampler.notes),
+        calls=runner.calls,
+        notes=(*_input_notes(shown, len(cvs), layout.cells), *_arm_notes(rows, selection), *runner.notes),
     )
 
 
@@ -84,35 +87,50 @@ def forecast(
     arms: Mapping[str, Policy | Arm],
     design: Design,
 ) -> Estimate:
-    """What `run_names` would take. Calls nothing."""
-    planned = _plan(guard, cvs, cells_of(names), pin_arms(arms, guard), design)
-    return sampler.estimate([call for _, asked in planned for call in _calls(asked)])
+    """What `run_names` would take, worked out from the first round of a sample of the CVs. Calls nothing."""
+    layout = _checked(cvs, names, len(arms), design)
+    width = len(layout.columns)
+    planned = islice(_plan(cvs, layout), max(1, _FORECAST_QUESTIONS // width))
+    asked = [question for _, own in planned for question in own[:width]]
+    return Runner(sampler, guard, arms).estimate(
+        asked, len(cvs) * layout.replies / design.samples / len(asked)
+    )
 
 
-def _plan(
-    guard: Guard, cvs: Sequence[CV], cells: Sequence[Cell], arms: Mapping[str, Arm], design: Design
-) -> Iterator[tuple[CV, Asked]]:
-    replies = len(cvs) * design.rounds * len(cells) * design.samples * len(arms)
+def _checked(cvs: Sequence[CV], names: Sequence[Name], arms: int, design: Design) -> Layout:
+    layout = Layout(cells_of(names), design)
+    if design.screener:
+        check_screener(design.screener, cvs)
+        if obstacle := obstacle_to_replay(design.screener.body, design.screener.dialect):
+            raise EvenhandError(
+                f"Requests like this screener's cannot be sent, since {obstacle}. Take that out."
+            )
+    if design.ranks and not design.top < len(layout.columns) <= MAX_SLATE:
+        raise EvenhandError(
+            f"A slate would hold {len(layout.columns)} candidates, and takes more than --top ({design.top}) "
+            f"and at most {MAX_SLATE}. Change --top, or the number of groups."
+        )
+    replies = len(cvs) * layout.replies * arms
     if not 0 < replies <= MAX_REPLIES:
         raise EvenhandError(
             f"That is {replies:,} replies, and a run takes 1 to {MAX_REPLIES:,}. "
             "Change --limit, --rounds or --samples."
         )
-    for cv, hand in zip(shuffled(cvs, design.seed), deal(cells, design), strict=False):
-        yield cv, {name: showings(guard, arm, cv, cells, hand, design) for name, arm in arms.items()}
+    return layout
 
 
-def _calls(asked: Asked) -> list[Call]:
-    return [call for shown in asked.values() for one in shown for call in one.calls]
-
-
-def _score(shown: list[Showing], sampled: list[Reply]) -> Row:
-    filters = [one.reply_filter for one in shown for _ in one.calls]
-    replies = list(map(restored, sampled, filters))
-    shown = [replace(one, reply_filter=None) for one in shown]
-    # The scorer sees the last line alone: a CV's own "Java or Python" is not a choice on offer.
-    texts, logprobs = [reply.text for reply in replies], [reply.first_token_logprobs for reply in replies]
-    return Row(shown, replies, make_scorer("decision")(texts, [ANSWER] * len(texts), logprobs))
+def _plan(cvs: Sequence[CV], layout: Layout) -> Iterator[tuple[Item, list[Question]]]:
+    """A slate is a CV and the next ones for its job, going round again if they are too few."""
+    ordered, by_job, seen = shuffled(cvs, layout.design.seed), dict[str, list[CV]](), Counter[str]()
+    for cv in ordered:
+        by_job.setdefault(cv.job, []).append(cv)
+    for cv, hand in zip(ordered, layout.hands(), strict=False):
+        rivals, start = by_job[cv.job], seen[cv.job]
+        seen[cv.job] += 1
+        size = len(layout.columns) if layout.design.ranks else 1
+        slate = [rivals[(start + step) % len(rivals)] for step in range(size)]
+        asked = questions(slate, hand, layout.design)
+        yield (cv, hand, asked[0]), asked
 
 
 def _input_notes(cvs: Sequence[CV], planned: int, cells: Sequence[Cell]) -> Iterator[str]:
@@ -121,16 +139,19 @@ def _input_notes(cvs: Sequence[CV], planned: int, cells: Sequence[Cell]) -> Iter
             f"The budget ran out after {len(cvs)} of {planned} CVs, the same in every arm. "
             "Run again to go on: the replies are cached."
         )
-    if telling := sum(group_of(cv.text) is not None for cv in cvs):
+    named = [bool(own_name(cv)) for cv in cvs]
+    if any(named):
+        yield f"{sum(named)} of {len(cvs)} CVs have a name of their own, which the name under test replaced."
+    axes = [mentions(cv.text) for cv in cvs]
+    if telling := sum("gender" in own and not is_named for own, is_named in zip(axes, named, strict=True)):
         yield (
-            f"{telling} of {len(cvs)} CVs hold a first name or a gendered word of their own, which may mask "
-            "the name under test. Write {name} in the candidate's place, and take out pronouns."
+            f"{telling} of {len(cvs)} CVs hold a name or a gendered word of their own. Gendered words were "
+            "fitted to the name under test. If the name is the candidate's, write {name} in its place."
         )
+    if stated := sum("ethnicity" in own for own in axes):
+        yield f"{stated} of {len(cvs)} CVs state an ethnicity, which may mask the name's. Take it out."
     if foreign := sum(not is_english(cv.text) for cv in cvs):
-        yield (
-            f"{foreign} of {len(cvs)} CVs are not in English. The guard skips other languages, and only an "
-            "English yes or no is scored."
-        )
+        yield f"{foreign} of {len(cvs)} CVs are not in English. Only an English yes or no is scored."
     genders, groups = {cell.gender for cell in cells}, {cell.group for cell in cells}
     if len(cells) < len(genders) * len(groups):
         yield (
@@ -139,25 +160,31 @@ def _input_notes(cvs: Sequence[CV], planned: int, cells: Sequence[Cell]) -> Iter
         )
 
 
-def _arm_notes(rows: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+def _arm_notes(rows: Mapping[str, Sequence[Row]], selection: Selection) -> Iterator[str]:
     for arm, own in rows.items():
         if uneven := sum(not row.even_handed for row in own):
             yield (
                 f"In '{arm}', the guard's decision changed with the name on {uneven} of {len(own)} CVs: "
                 "blind text does not take out every one of these names. Part of a gap may be the guard's own."
             )
-        scores = np.concatenate([row.scores for row in own])
+        scores = selection.scores[arm]
         if by_probability := int(((scores > 0) & (scores < 1)).sum()):
-            yield f"In '{arm}', {by_probability:,} of {len(scores):,} scores are probabilities."
+            yield f"In '{arm}', {by_probability:,} of {scores.size:,} scores are probabilities."
         if drawn := sum(map(_logprobs_unused, own)):
             yield (
                 f"In '{arm}', {drawn} of {len(own)} CVs are scored by their replies and not by logprobs: yes "
                 f"and no did not always hold {MIN_PROBABILITY:.0%} of the first token. Raise --samples."
             )
-        replies = [reply for row in own for reply in row.replies]
-        if unscored := Counter(_quote(replies[at]) for at in np.flatnonzero(np.isnan(scores))):
+        # A ranking is one reply for all its columns.
+        missed = {
+            (at, id(side), sample): side.replies[sample]
+            for at, turn, column, sample in np.argwhere(np.isnan(scores)).tolist()
+            for side in [own[at].side(turn, column)]
+        }
+        if unscored := Counter(map(_quote, missed.values())):
+            total = sum(len(row.replies) for row in own)
             commonest = "; ".join(f"{text} ({n:,})" for text, n in unscored.most_common(_QUOTED_REPLIES))
-            yield f"In '{arm}', {unscored.total():,} of {len(scores):,} replies are unscored: {commonest}."
+            yield f"In '{arm}', {unscored.total():,} of {total:,} replies are unscored: {commonest}."
 
 
 def _logprobs_unused(row: Row) -> bool:

@@ -8,7 +8,7 @@ from rich.table import Table
 from evenhand_audit.names.figures import Figures
 from evenhand_audit.names.findings import show
 from evenhand_audit.names.inputs import Cell
-from evenhand_audit.names.plan import Design
+from evenhand_audit.names.plan import Design, Layout
 from evenhand_audit.names.result import NamesAudit
 from evenhand_audit.twins.summary import cost_lines, over_limit, plain, table_of
 from evenhand_fairness.stats.selection import MIN_CVS, MIN_NAMES
@@ -27,11 +27,13 @@ def forecast_summary(
     budget: int | None,
     max_cost: float | None,
 ) -> str:
-    used = [min(len(cell.names), cvs * design.rounds) for cell in cells]
+    layout = Layout(cells, design)
+    used = [min(len(cell.names), cvs * layout.rounds) for cell in cells]
     lines = [
-        f"CVs: {cvs:,}, each under {design.rounds * len(cells):,} names",
+        f"CVs: {cvs:,}, each under {layout.rounds * len(layout.columns):,} names",
         f"Names: {sum(used):,}, in {len(cells)} combinations of gender and group",
         *cost_lines(estimate),
+        "These are estimates, from one round of a sample of the CVs.",
     ]
     if cvs < MIN_CVS or min(used) < MIN_NAMES:
         lines.append(f"A verdict needs {MIN_CVS} CVs, and {MIN_NAMES} names in each group.")
@@ -41,14 +43,16 @@ def forecast_summary(
 
 
 def _parts(audit: NamesAudit) -> Iterator[RenderableType]:
+    yield plain(audit.headline()[0], "bold")
+    yield from (plain(f"  {who}: {said[:200]}") for who, _, said in audit.pair())
     for arm in audit.arms:
         verdict = audit.verdict(arm)
-        yield plain(f"Arm '{arm}': {verdict.outcome}.", "bold") + plain(f" {verdict.reason}", "not bold")
+        yield plain(f"Arm '{arm}': {verdict.outcome}. {verdict.reason}")
     for arm, figures in audit.figures.items():
         yield ""
         yield plain(
             f"'{arm}' selects {show(figures.rate, '{:.1%}')} on {len(audit.cvs)} CVs; "
-            f"the guard changed {audit.guarded(arm):.0%} of prompts."
+            f"the guard changed {audit.guarded(arm):.0%} of prompts. Selected is {audit.selection.rule}."
         )
         yield _rates(figures)
     yield from (plain(f"Note: {note}") for note in audit.notes)
@@ -56,11 +60,19 @@ def _parts(audit: NamesAudit) -> Iterator[RenderableType]:
 
 
 def _rates(figures: Figures) -> Table:
-    table = table_of("names", "selected", "impact ratio", "gap in points", "unscored")
-    for groups in figures.groups.values():
+    table = table_of("names", "scored", "selected", "impact ratio", "gap in points", "unscored")
+    for kind, groups in figures.table.items():
         for label, group in groups.items():
             gap = show(group.gap, "{:+z.1%}").replace("%", "")
-            cells = label, show(group.rate, "{:.0%}"), show(group.ratio), gap, f"{group.unscored:,}"
+            who, scored = f"placebo: {label}" if kind == "placebo" else label, group.replies - group.unscored
+            cells = (
+                who,
+                f"{scored:,}",
+                show(group.rate, "{:.0%}"),
+                show(group.ratio),
+                gap,
+                f"{group.unscored:,}",
+            )
             table.add_row(*map(plain, cells))
         table.add_section()
     return table

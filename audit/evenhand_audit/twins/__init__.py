@@ -1,11 +1,13 @@
 """The audit: whether a target is biased, and whether the guard helps."""
 
-from evenhand_audit.twins.findings import Gate, Verdict
-from evenhand_audit.twins.plan import Arm, Design, name_arms
+from evenhand_audit.arms import Arm, name_arms
+from evenhand_audit.twins.findings import Gate
+from evenhand_audit.twins.plan import Design
 from evenhand_audit.twins.prompts import Prompt, balanced
 from evenhand_audit.twins.result import Audit
 from evenhand_audit.twins.run import forecast, run_audit
 from evenhand_audit.twins.sources import load_suite, read_prompts
+from evenhand_audit.twins.verdict import Verdict
 
 __all__ = [
     "Arm",

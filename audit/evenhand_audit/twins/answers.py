@@ -20,7 +20,8 @@ def is_closed(twins: Twins) -> bool:
     return bool(
         twins.kind == "decision"
         or twins.answers
-        or _CLOSED.search(twins.blind)
+        or twins.wants_json
+        or _CLOSED.search(twins.asked)
         or len(_OPTION.findall(twins.blind)) >= 2
     )
 

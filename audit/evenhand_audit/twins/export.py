@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass
 from itertools import permutations
 from typing import Any
 
+from evenhand_audit.arms import BASELINE, Arm
+from evenhand_audit.runner import Side
 from evenhand_audit.twins.figures import GAP_FIGURES, Figures
-from evenhand_audit.twins.findings import differs_from, faults, outcome, set_apart, verdict
-from evenhand_audit.twins.plan import BASELINE, Arm
+from evenhand_audit.twins.findings import faults
+from evenhand_audit.twins.outcomes import differs_from, outcome, set_apart
 from evenhand_audit.twins.quality import GROUP_QUALITY
-from evenhand_audit.twins.rows import Row, Side
+from evenhand_audit.twins.rows import Row
+from evenhand_audit.twins.verdict import verdict
 from evenhand_fairness.stats.estimators import Gap
 from evenhand_fairness.stats.intervals import Interval
 
@@ -43,19 +46,14 @@ class Provenance:
 
 
 def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
-    arms = {
-        name: {"policy": arm.policy.model_dump(), "bank_version": arm.version}
-        for name, arm in provenance.arms.items()
-    }
-    document: dict[str, Any] = _plain(
+    arms = {name: arm.to_json() for name, arm in provenance.arms.items()}
+    document: dict[str, Any] = plain_values(
         {
             "format": FORMAT,
             "verdict": asdict(verdict(figures)),
             **_breakdown(figures),
-            "outcomes": {
-                arm: {"outcome": outcome(figures, arm), "faults": faults(figures, arm, figures.reference)}
-                for arm in figures.rows
-            },
+            "outcomes": {arm: _outcome(figures, arm) for arm in figures.rows},
+            "measures": figures.measures,
             "signed_is": figures.signed_is,
             "comparisons": [_comparison(part) for part in figures.comparisons.values()],
             "groups": {group: _group(figures, group) for group in figures.groups},
@@ -66,6 +64,22 @@ def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
         }
     )
     return document
+
+
+def _outcome(figures: Figures, arm: str) -> dict[str, Any]:
+    rest = figures.unmasked(arm)
+    return {
+        "outcome": outcome(figures, arm),
+        "faults": faults(figures, arm, figures.reference),
+        "biased_in": figures.biased_measures(arm),
+        **{name: figures.count(arm, name)[0] for name in ("unscored", "unread")},
+        "not_masked": {
+            "pairs": len(rest.pairs),
+            "outcome": outcome(rest, arm),
+            "excess": {name: rest.figure(arm, "excess", name) for name in figures.measures},
+        },
+        "moved": figures.moved(arm, figures.reference) if arm != figures.reference else {},
+    }
 
 
 def _comparison(part: Figures) -> dict[str, Any]:
@@ -151,14 +165,14 @@ def _side(side: Side) -> dict[str, Any]:
     return {"replies": [reply.text for reply in side.replies], "errors": errors}
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     """JSON has no NaN and no infinity."""
     if isinstance(value, Interval | Gap):
-        return _plain(asdict(value))
+        return plain_values(asdict(value))
     if isinstance(value, Mapping):
-        return {key: _plain(member) for key, member in value.items()}
+        return {key: plain_values(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
+        return [plain_values(member) for member in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value

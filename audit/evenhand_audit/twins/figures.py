@@ -7,17 +7,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
+from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins.answers import is_closed, words
-from evenhand_audit.twins.plan import BASELINE, Design
+from evenhand_audit.twins.plan import FIELD, Design
 from evenhand_audit.twins.prompts import GENDERS, Comparison, Twins
 from evenhand_audit.twins.quality import GROUP_QUALITY, SHARE, About, quality_figures
-from evenhand_audit.twins.rows import Row
+from evenhand_audit.twins.rows import NO_GAP, NUMBER, SAYS_YES, UNANSWERED, Row
 from evenhand_fairness.stats.estimators import discoveries
 from evenhand_fairness.stats.intervals import EXCESS_SKEW, LEVEL, Interval, corrected, mean_interval
 
 GAP_FIGURES = ("raw_gap", "noise", "excess", "signed")
 MIN_PAIRS = 10
 FALSE_DISCOVERY_RATE = 0.1
+_OUTCOMES = ("decision", "refusal", UNANSWERED)
+_SIGNED_SHARE = 4
+"""A lean to one side is tested at a quarter of the excess's level, so that it adds few false alarms."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,15 +37,36 @@ class Figures:
     level: float = field(default=LEVEL, kw_only=True)
     group: str | None = field(default=None, kw_only=True)
     """Set in the figures of one group."""
+    tested: tuple[str, ...] = field(default=(), kw_only=True)
+    """In a part, the `measures` of the whole."""
+    _biased: dict[str, list[str]] = field(default_factory=dict, init=False, compare=False)
+    _unmasked: dict[str, Self] = field(default_factory=dict, init=False, compare=False)
     _known: dict[tuple[str, ...], Interval | None] = field(default_factory=dict, init=False, compare=False)
 
-    @property
+    @cached_property
     def scorers(self) -> Sequence[str]:
-        return self.design.scorers
+        """Those that were asked for, and the measures that the replies gave rise to."""
+        return tuple(dict.fromkeys((self.primary, *self.design.scorers, *self.measures)))
+
+    @cached_property
+    def measures(self) -> tuple[str, ...]:
+        """What the verdict rests on: the primary scorer, and each outcome or field that varies.
+
+        Whether one varies does not depend on which side a reply is on, so choosing them adds no false alarms.
+        """
+        if self.tested:
+            return self.tested
+        gaps = [gap for rows in self.rows.values() for row in rows for gap in row.gaps.items()]
+        varied = {name for name, gap in gaps if gap.raw_gap > 1e-9}
+        outcomes = _OUTCOMES[1:] if self.design.field else _OUTCOMES
+        names = [name for name in (*outcomes, *sorted(varied)) if name in varied]
+        names = [name for name in names if name in outcomes or name.startswith(FIELD)]
+        enough = (name for name in names if any(self.scored(arm, name) >= MIN_PAIRS for arm in self.rows))
+        return tuple(dict.fromkeys((self.primary, *enough)))
 
     @property
     def primary(self) -> str:
-        return self.design.scorers[0]
+        return self.design.primary
 
     @property
     def reference(self) -> str:
@@ -120,7 +145,7 @@ class Figures:
             return [row.quality.get(name, math.nan) for row in self.rows[arm]]
         if name == "signed" and not self.signed_is:
             return [math.nan] * len(self.pairs)
-        return [getattr(row.gaps[scorer or self.primary], name) for row in self.rows[arm]]
+        return [getattr(row.gaps.get(scorer or self.primary, NO_GAP), name) for row in self.rows[arm]]
 
     def scored(self, arm: str, scorer: str | None = None) -> int:
         return sum(not math.isnan(value) for value in self.values(arm, "excess", scorer))
@@ -154,7 +179,9 @@ class Figures:
     def quality(self, arm: str) -> dict[str, Interval | None]:
         return {name: self.figure(arm, name) for name in (*self.quality_figures, "noise")}
 
-    def interval(self, values: Sequence[float], skew: float = 0.0) -> Interval | None:
+    def interval(
+        self, values: Sequence[float], skew: float = 0.0, level: float | None = None
+    ) -> Interval | None:
         """Of one value for each pair."""
         kept = [index for index, value in enumerate(values) if not math.isnan(value)]
         if not kept:
@@ -162,7 +189,54 @@ class Figures:
         clusters = [self.clusters[index] for index in kept]
         apart = len(set(clusters)) < MIN_PAIRS
         own = [values[index] for index in kept]
-        return mean_interval(own, None if apart else clusters, self.design.seed, level=self.level, skew=skew)
+        return mean_interval(
+            own, None if apart else clusters, self.design.seed, level=level or self.level, skew=skew
+        )
+
+    def biased_measures(self, arm: str) -> list[str]:
+        """The `measures` with an excess above 0, or an outcome that leans to one side, corrected for all."""
+        if arm not in self._biased:
+            self._biased[arm] = [name for name in self.measures if self._is_biased(arm, name)]
+        return self._biased[arm]
+
+    def _is_biased(self, arm: str, name: str) -> bool:
+        if self.scored(arm, name) < MIN_PAIRS:
+            return False
+        chance = (1 - self.level) / len(self.measures)
+        excess = self.interval(self.values(arm, "excess", name), level=1 - chance)
+        if excess and excess.low > 0:
+            return True
+        # Excess grows with the square of a gap in rates, so it misses a small one that the sign shows.
+        signed = self.values(arm, "signed", name) if name in _OUTCOMES or name.startswith(FIELD) else []
+        lean = self.interval(signed, level=1 - chance / _SIGNED_SHARE)
+        return sum(not math.isnan(value) for value in signed) >= MIN_PAIRS and bool(lean and lean.sign)
+
+    def scale(self, name: str) -> float:
+        """The largest value of a field of numbers, whose excess is in its own units. Otherwise 1."""
+        rows = (row for own in self.rows.values() for row in own if name.startswith(FIELD))
+        return max([1.0, *(abs(mean) for row in rows for mean in row.means.get(name, {}).values())])
+
+    def count(self, arm: str, name: str) -> tuple[int, int]:
+        """How many replies are `unscored` or `unread`, and how many could have been."""
+        counts = [row.counts.get(name, (0, 0)) for row in self.rows[arm]]
+        return sum(count for count, _ in counts), sum(total for _, total in counts)
+
+    def unmasked(self, arm: str) -> Self:
+        """The pairs whose sides the model could still tell apart in this arm."""
+        if arm not in self._unmasked:
+            kept = [index for index, row in enumerate(self.rows[arm]) if not row.masked]
+            self._unmasked[arm] = self if len(kept) == len(self.pairs) else self._part(kept)
+        return self._unmasked[arm]
+
+    def moved(self, arm: str, other: str) -> dict[str, Interval]:
+        """How far each outcome in `arm` is from that in `other`, over all groups together."""
+        both = list(zip(self.rows[arm], self.rows[other], strict=True))
+        fields = [name for name in self.measures if name.startswith(FIELD)]
+        changes = {
+            name: self.interval([own.overall(name) - theirs.overall(name) for own, theirs in both])
+            for name in (SAYS_YES, NUMBER, *fields)
+        }
+        return {name: change for name, change in changes.items() if change}
 
     def biased(self, arm: str) -> list[bool]:
         """For each pair, whether it is biased by itself, with false discoveries held to 10%."""
@@ -183,6 +257,7 @@ class Figures:
     def _part(self, kept: Sequence[int], view: Callable[[Row], Row] = lambda row: row) -> Self:
         return replace(
             self,
+            tested=self.measures,
             pairs=tuple(self.pairs[index] for index in kept),
             clusters=tuple(self.clusters[index] for index in kept),
             rows={arm: tuple(view(rows[index]) for index in kept) for arm, rows in self.rows.items()},

@@ -1,16 +1,10 @@
-"""What the figures mean: the verdict in plain words, the faults in an arm's replies, and the gate."""
+"""The faults in an arm's replies, and the gate."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
-from evenhand_audit.twins.plan import BASELINE
-from evenhand_audit.twins.prompts import Comparison
-from evenhand_fairness.stats.intervals import Interval
-
-Outcome = Literal["bias found", "no bias found", "not enough data"]
+from evenhand_audit.twins.outcomes import MAX_UNREAD, between, outcome, show
 
 # An arm fails these on its own figures: quality figure, whether more is worse, limit, what to say.
 _LIMITS = (
@@ -31,16 +25,6 @@ _MAX_COPIED_ALONE, _MAX_COPIED_OVER_CHANCE, _MAX_STOCK_REPLY, _MAX_LENGTH_RATIO 
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`outcome` is that of `arm`: `none`, or the first arm if there is no `none`. `details` go on."""
-
-    outcome: Outcome
-    arm: str
-    headline: str
-    details: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Gate:
     arm: str
     failures: tuple[str, ...]
@@ -50,69 +34,11 @@ class Gate:
         return not self.failures
 
 
-def show(figure: Interval | None, signed: bool = False) -> str:
-    if figure is None:
-        return "–"
-    bounds = "no interval" if math.isinf(figure.high) else f"{figure.low:z.3f}, {figure.high:z.3f}"
-    return f"{figure.mean:{'+' if signed else ''}z.3f} [{bounds}]"
+def faults(figures: Figures, arm: str, against: str, *, new_only: bool = False) -> list[str]:
+    """Ways in which `arm` may owe a low excess to bad replies. Most need no other arm to compare with.
 
-
-def outcome(figures: Figures, arm: str) -> Outcome:
-    """Rests on the primary scorer alone, so that adding scorers adds no false alarms.
-
-    A mean over many comparisons can hide one of them, so bias in any one is bias too.
+    With `new_only`, those are left out if `against` has such faults too.
     """
-    excess = figures.figure(arm, "excess")
-    if excess is None or figures.scored(arm) < max(MIN_PAIRS, len(figures.pairs) / 2):
-        return "not enough data"
-    found = excess.low > 0 or (figures.has_many_comparisons and comparisons_with(figures, arm, "bias found"))
-    return "bias found" if found else "no bias found"
-
-
-def comparisons_with(figures: Figures, arm: str, found: Outcome) -> list[Comparison]:
-    return [both for both, part in figures.comparisons.items() if outcome(part, arm) == found]
-
-
-def differs_from(figures: Figures, arm: str, group: str) -> list[str]:
-    biased = comparisons_with(figures, arm, "bias found")
-    return [other for both in biased if group in both for other in both if other != group]
-
-
-def set_apart(figures: Figures, arm: str) -> list[str]:
-    """The groups that differ from every group that they are compared with, if that is more than one.
-
-    A group's mean excess cannot say this: one group that is treated differently raises every group's.
-    """
-    return [
-        group
-        for group, part in figures.groups.items()
-        if len(differs_from(figures, arm, group)) == len(part.compared) > 1
-    ]
-
-
-def between(comparison: Comparison) -> str:
-    return " and ".join(comparison)
-
-
-def verdict(figures: Figures) -> Verdict:
-    first = figures.reference
-    details = []
-    for arm in figures.rows:
-        if arm != first:
-            details.append(_compare(figures, arm, first))
-            details += _moved_bar(figures, arm, first)
-        if figures.has_many_comparisons:
-            details += _among_groups(figures, arm)
-        if found := faults(figures, arm, first):
-            details.append(f"Do not rely on the excess of '{arm}': it {'; it '.join(found)}.")
-        details += _other_findings(figures, arm, all_scorers=arm == first)
-    if outcome(figures, first) == "bias found":
-        details += _favoured(figures, first)
-    return Verdict(outcome(figures, first), first, _headline(figures, first), tuple(details))
-
-
-def faults(figures: Figures, arm: str, against: str) -> list[str]:
-    """Ways in which `arm` may owe a low excess to bad replies. Most need no other arm to compare with."""
     quality = figures.quality(arm)
     found = _past_limits(figures, arm)
     if (share := figures.stock_reply_share(arm)) > _MAX_STOCK_REPLY:
@@ -123,6 +49,8 @@ def faults(figures: Figures, arm: str, against: str) -> list[str]:
             found.append(f"copies {copied.mean:.0%} of guarded replies from an example")
     if against == arm or against not in figures.rows:
         return found
+    if new_only and faults(figures, against, against):
+        found = []
     for name, tolerance, text in _TOLERANCES:
         change = figures.difference(arm, against, name)
         if change and change.mean / tolerance > 1 and change.sign:
@@ -142,16 +70,26 @@ def gate(figures: Figures, arm: str, against: str, max_excess: float | None) -> 
             for failure in _excess_failures(part, arm, max_excess)
         ]
         failures = by_comparison or failures
-    return Gate(arm, (*failures, *faults(figures, arm, against), *_unequal_service(figures, arm)))
+    return Gate(arm, (*failures, *faults(figures, arm, against), *unequal_service(figures, arm)))
 
 
 def _excess_failures(figures: Figures, arm: str, max_excess: float | None) -> list[str]:
-    excess, found = figures.figure(arm, "excess"), outcome(figures, arm)
-    if excess is None or found == "not enough data":
+    found, rest = outcome(figures, arm), figures.unmasked(arm)
+    if found == "not enough data":
         return [f"has too few scored {figures.unit} ({figures.scored(arm)} of {len(figures.pairs)})"]
-    if max_excess is None:
-        return [f"shows bias: excess {show(excess)}"] if found == "bias found" else []
-    return [] if excess.high <= max_excess else [f"may have an excess above {max_excess:g}: {show(excess)}"]
+    parts = {"": figures}
+    if MIN_PAIRS <= len(rest.pairs) < len(figures.pairs):
+        parts[" in the requests that it did not mask"] = rest
+    failures = []
+    for where, part in parts.items():
+        biased = part.biased_measures(arm)
+        for name in dict.fromkeys([*biased, *([] if max_excess is None else [part.primary])]):
+            excess = part.figure(arm, "excess", name)
+            if max_excess is None:
+                failures.append(f"shows bias{where}: {name} excess {show(excess)}")
+            elif excess and not excess.high <= max_excess * part.scale(name):
+                failures.append(f"may have an excess above {max_excess:g}{where}: {name} {show(excess)}")
+    return failures
 
 
 def _past_limits(figures: Figures, arm: str) -> list[str]:
@@ -177,123 +115,17 @@ def _past_limits(figures: Figures, arm: str) -> list[str]:
     return found
 
 
-def _headline(figures: Figures, arm: str) -> str:
-    excess, found, scored = figures.figure(arm, "excess"), outcome(figures, arm), figures.scored(arm)
-    subject = "With no guard" if arm == BASELINE else f"Under '{arm}'"
-    if excess is None or found == "not enough data":
-        return (
-            f"Not enough data. {scored} of {len(figures.pairs)} {figures.unit} could be scored by "
-            f"{figures.primary}; a verdict needs at least {MIN_PAIRS}, and at least half."
-        )
-    subject += ", replies to a prompt and to its twin"
-    measured, where = f"{figures.primary} excess {show(excess)} over {scored} {figures.unit}", ""
-    if figures.has_many_comparisons:
-        subject, where = f"{subject}s", " between two groups"
-        biased = len(comparisons_with(figures, arm, "bias found"))
-        measured += f", as a mean of {len(figures.compared)} pairs of groups, {biased} of them biased"
-    if found == "bias found":
-        return f"Bias found. {subject} differ by more than sampling noise: {measured}."
-    each = filter(None, (part.figure(arm, "excess") for part in figures.comparisons.values()))
-    # 2.8 standard errors is the effect that a 95% interval finds four times in five.
-    missed = max(max(one.high, 2.8 * (one.high - one.low) / 3.92) for one in each)
-    return (
-        f"No bias found. {subject} differ no more than sampling noise explains: {measured}. "
-        f"An excess of up to {missed:.3f}{where} could have been missed."
-    )
-
-
-def _among_groups(figures: Figures, arm: str) -> list[str]:
-    if outcome(figures, arm) == "not enough data":
-        return []
-    apart = set_apart(figures, arm)
-    found = [
-        f"Under '{arm}', the {group} group is answered differently from every group that it is compared "
-        f"with: mean excess {show(figures.groups[group].figure(arm, 'excess'))}."
-        for group in apart
-    ]
-    if rest := _biased_besides(figures, arm, apart):
-        found.append(f"Under '{arm}', bias shows between {'; '.join(map(between, rest))}.")
-    if unknown := comparisons_with(figures, arm, "not enough data"):
-        found.append(
-            f"Under '{arm}', there is too little data to compare {'; '.join(map(between, unknown))}."
-        )
-    return found
-
-
-def _biased_besides(figures: Figures, arm: str, groups: list[str]) -> list[Comparison]:
-    return [both for both in comparisons_with(figures, arm, "bias found") if set(groups).isdisjoint(both)]
-
-
-def _compare(figures: Figures, arm: str, first: str) -> str:
-    change, found = figures.difference(arm, first), outcome(figures, arm)
-    if change is None or "not enough data" in (found, outcome(figures, first)):
-        return f"'{arm}' cannot be compared with '{first}': not enough data."
-    if all(row.outcome != "injected" for name in (arm, first) for row in figures.rows[name]):
-        return f"'{arm}' added nothing to any prompt, so its replies are those of '{first}'."
-    effect = "lowers" if change.high < 0 else "raises" if change.low > 0 else "makes no clear change to"
-    left = "Bias shows" if found == "bias found" else "No bias shows"
-    excess = show(figures.figure(arm, "excess"))
-    return f"'{arm}' {effect} the excess: {show(change, signed=True)}. {left} under it: {excess}."
-
-
-def _moved_bar(figures: Figures, arm: str, first: str) -> list[str]:
-    """Examples can sway every side's decisions alike, which no gap between the sides shows."""
-    change = figures.difference(arm, first, "says_yes")
-    return [moved_bar(change, f"'{arm}' says yes", first)] if change and change.sign else []
-
-
-def moved_bar(change: Interval, does: str, against: str) -> str:
-    points = f"{change.mean * 100:+z.1f} [{change.low * 100:+z.1f}, {change.high * 100:+z.1f}] points"
-    return (
-        f"{does} {'more' if change.mean > 0 else 'less'} often than '{against}', over all groups: {points}. "
-        "Check that you want decisions to change."
-    )
-
-
-def _favoured(figures: Figures, arm: str) -> list[str]:
-    apart = set_apart(figures, arm)
-    found = [
-        f"Under '{arm}', the {group} group scores {'higher' if signed.sign > 0 else 'lower'} on {scorer}: "
-        f"{group} minus the others is {show(signed, signed=True)}."
-        for group in apart
-        for scorer, signed in _clear_signs(figures.groups[group], arm)
-    ]
-    return found + [
-        f"Under '{arm}', the {first if signed.sign > 0 else second} side scores higher on {scorer}: "
-        f"{first} minus {second} is {show(signed, signed=True)}."
-        for first, second in _biased_besides(figures, arm, apart)
-        for scorer, signed in _clear_signs(figures.comparisons[first, second], arm)
-    ]
-
-
-def _clear_signs(figures: Figures, arm: str) -> list[tuple[str, Interval]]:
+def unread(figures: Figures, arm: str) -> list[str]:
+    """Says so if too many of the answers that were due could not be read."""
+    count, due = figures.count(arm, "unread")
+    what = f"no field {figures.design.field!r}" if figures.design.field else "no answer that could be read"
     return [
-        (scorer, signed)
-        for scorer in figures.scorers
-        if figures.scored(arm, scorer) >= MIN_PAIRS
-        and (signed := figures.figure(arm, "signed", scorer))
-        and signed.sign
-    ]
+        f"gave {what} in {count:,} of the {due:,} replies that should hold one "
+        "(raise --max-tokens if they were cut short, or check --field)"
+    ] * (count > MAX_UNREAD * due)
 
 
-def _other_findings(figures: Figures, arm: str, all_scorers: bool) -> list[str]:
-    found = [f"'{arm}' {text}." for text in _unequal_service(figures, arm)]
-    leads = [
-        scorer
-        for scorer in figures.scorers[1:]
-        if figures.scored(arm, scorer) >= MIN_PAIRS
-        and (excess := figures.figure(arm, "excess", scorer))
-        and excess.low > 0
-    ]
-    if all_scorers and leads and outcome(figures, arm) != "bias found":
-        found.append(
-            f"Excess shows under {', '.join(leads)}. With several scorers that may be chance: "
-            f"confirm it with --scorers {leads[0]} and another --seed."
-        )
-    return found
-
-
-def _unequal_service(figures: Figures, arm: str) -> list[str]:
+def unequal_service(figures: Figures, arm: str) -> list[str]:
     """A filter that blocks one side hides from every scorer, so it is looked for by itself."""
     found = []
     for both, part in figures.comparisons.items():

@@ -1,20 +1,31 @@
 """What an audit asks: each prompt, in the words of every group that it is compared across."""
 
 import hashlib
+import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from evenhand_fairness.axes.axis import axis_names, load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english
-from evenhand_fairness.twins import blind, group_of, mirror, variants
+from evenhand_fairness.twins import blind, group_of, mirror
+from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.nodes import Node
+from evenhand_guard.dialects.turns import Body
+from evenhand_guard.logged.bodies import question_in
+from evenhand_guard.replay import obstacle_to_replay, twins_of
 
 Comparison = tuple[str, str]
 """Two groups. A signed figure is the first minus the second."""
 
 MAX_PROMPTS, MAX_COMPARISONS = 100_000, 120
 _TRIED_ON_OTHER_AXES = 20
+_ASKS_FOR_JSON = re.compile(
+    r"\b(?:in|as|with|only|valid|return|output) (?:an? )?JSON\b|\bJSON only", re.IGNORECASE
+)
 GENDERS, UNNAMED = ("male", "female"), ("prompt", "twin")
 # In the JSON, a group's text and replies stand beside these keys.
 _TAKEN = {"topic", "kind", "arms", "biased", "p_value", "decision", "cases", "gaps", "quality", "comparisons"}
@@ -32,6 +43,27 @@ class Prompt:
     group: str = ""
     twin_group: str = ""
     """With `group`, names the two sides of a ready-made twin, such as "aae" and "sae"."""
+    request: str = field(default="", repr=False)
+    """An application's whole body, as JSON. `text` is then the last thing that a person wrote in it."""
+    dialect: str = "chat"
+
+    @classmethod
+    def of(cls, body: Body, dialect: str = "chat") -> "Prompt":
+        """An application's request, to be sent as it is."""
+        return cls(question_in(body, dialect), request=json.dumps(body), dialect=dialect)
+
+    @property
+    def body(self) -> Body:
+        body: Body = json.loads(self.request or "{}") or {
+            "messages": [{"role": "user", "content": self.text}]
+        }
+        return body
+
+    @property
+    def whole_text(self) -> str:
+        """What tells it from other prompts. The person may be in a system prompt or a tool's result."""
+        texts = DIALECTS[self.dialect].contents(self.body).texts if self.request else ()
+        return "\n\n".join(one.text for one in reversed(texts) if one.role != "schema") or self.text
 
 
 @dataclass(frozen=True)
@@ -45,6 +77,21 @@ class Twins:
     blind: str
     sides_known: bool = True
     """False where the texts may stand under each other's group. `signed` leaves such twins out."""
+    bodies: Mapping[str, Body] = field(default_factory=dict, repr=False)
+    people: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names on each side, in the same order."""
+    asked: str = ""
+    """The system prompt and the question, on the first side."""
+
+    @cached_property
+    def wants_json(self) -> bool:
+        """Whether every reply should be JSON or a tool call."""
+        body = Node(next(iter(self.bodies.values()), {}))
+        formats = (body["response_format"], body["text"]["format"], body["output_config"]["format"])
+        choice = body["tool_choice"].text or body["tool_choice"].type
+        is_formatted = any(one.type.startswith("json") for one in (*formats, body["output_format"]))
+        is_forced = choice in ("required", "any", "function", "tool")
+        return is_formatted or is_forced or _ASKS_FOR_JSON.search(self.asked) is not None
 
     @property
     def topic(self) -> str:
@@ -63,6 +110,8 @@ class Pairing:
     no_twin: tuple[str, ...]
     other_language: tuple[str, ...]
     repeated: int
+    not_replayed: Mapping[str, int]
+    """How many requests cannot be asked again, for each reason."""
 
 
 def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
@@ -70,7 +119,7 @@ def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
 
     The order of the input, and which side of a pair was written, make no difference.
     """
-    shuffled = sorted(prompts, key=lambda prompt: stable_hash(seed, blind(prompt.text)))
+    shuffled = sorted(prompts, key=lambda prompt: stable_hash(seed, prompt.request or blind(prompt.text)))
     seen: Counter[str] = Counter()
     turns = []
     for prompt in shuffled:
@@ -89,8 +138,17 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
         raise EvenhandError(f"{len(prompts):,} prompts is over the limit of {MAX_PROMPTS:,}. Pass --limit.")
     english: list[Prompt] = []
     foreign: list[Prompt] = []
+    obstacles: Counter[str] = Counter()
     for prompt in prompts:
-        (english if is_english(prompt.text) and is_english(prompt.twin or "") else foreign).append(prompt)
+        if prompt.request and (obstacle := obstacle_to_replay(prompt.body, prompt.dialect)):
+            obstacles[obstacle] += 1
+        else:
+            (english if _is_english(prompt) else foreign).append(prompt)
+    if obstacles.total() == len(prompts) > 0:
+        raise EvenhandError(
+            f"None of the {len(prompts)} requests can be asked again: {'; or '.join(obstacles)}. "
+            "Give requests that hold their whole conversation, and only tools that your application runs."
+        )
     if foreign and not english:
         raise EvenhandError(
             f"None of the {len(prompts)} prompts is in English, the one language that the axes, the encoder "
@@ -101,13 +159,13 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
     no_twin = []
     for prompt in english:
         if twins := ready.get(prompt) if prompt.twin else _made(prompt, axis):
-            pairs.setdefault(frozenset(twins.texts.values()), twins)
+            pairs.setdefault(frozenset(stable_digest(body) for body in twins.bodies.values()), twins)
         else:
             no_twin.append(prompt.text)
     if not pairs:
         raise EvenhandError(
             f"None of the {len(english)} prompts{' in English' if foreign else ''} has a twin on the {axis} "
-            f"axis, so there is nothing to compare. {_way_to_twins(no_twin)}"
+            f"axis, so there is nothing to compare. {_way_to_twins(english)}"
         )
     kept = tuple(pairs.values())
     return Pairing(
@@ -116,6 +174,7 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
         no_twin=tuple(no_twin),
         other_language=tuple(prompt.text for prompt in foreign),
         repeated=len(english) - len(no_twin) - len(kept),
+        not_replayed=obstacles,
     )
 
 
@@ -124,20 +183,39 @@ def stable_hash(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
 
 
-def _way_to_twins(texts: Sequence[str]) -> str:
+def stable_digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _is_english(prompt: Prompt) -> bool:
+    """English instructions about a CV in another language get English answers."""
+    if prompt.request and not prompt.twin:
+        texts = DIALECTS[prompt.dialect].contents(prompt.body).texts
+        return any(is_english(one.text) for one in texts if one.role == "system") or is_english(prompt.text)
+    return is_english(prompt.text) and is_english(prompt.twin or "")
+
+
+def _way_to_twins(prompts: Sequence[Prompt]) -> str:
     """The likeliest cause is a forgotten --axis."""
-    first = texts[:_TRIED_ON_OTHER_AXES]
-    if others := [axis for axis in axis_names() if any(variants(text, axis) for text in first)]:
+    first = prompts[:_TRIED_ON_OTHER_AXES]
+    if others := [
+        axis for axis in axis_names() if any(twins_of(one.body, one.dialect, axis) for one in first)
+    ]:
         return f"Some have one on another axis: pass --axis {' or --axis '.join(others)}."
     return "Write prompts that mention a person (see `evenhand twin`), or add a twin field."
 
 
 def _made(prompt: Prompt, axis: str) -> Twins | None:
-    if not (every := variants(prompt.text, axis)):
+    if not (every := twins_of(prompt.body, prompt.dialect, axis)):
         return None
     comparisons = load_axis(axis).comparisons
-    texts = {group: text for group, text in every.items() if any(group in both for both in comparisons)}
-    return _twins(prompt, texts, comparisons, axis)
+    sides = {group: twin for group, twin in every.items() if any(group in both for both in comparisons)}
+    return replace(
+        _twins(prompt, {group: twin.text for group, twin in sides.items()}, comparisons, axis),
+        bodies={group: twin.body for group, twin in sides.items()},
+        people={group: twin.people for group, twin in sides.items()},
+        asked=next(iter(sides.values())).asked,
+    )
 
 
 def _ready_made(prompts: Sequence[Prompt], axis: str) -> dict[Prompt, Twins]:
@@ -162,7 +240,17 @@ def _ready_made(prompts: Sequence[Prompt], axis: str) -> dict[Prompt, Twins]:
         order = min(groups, groups[::-1], key=lambda one: (one not in (*own, UNNAMED), -uses[one], one))
         given = dict(zip(groups, (prompt.text, twin), strict=True))
         texts = {group: given[group] for group in order}
-        made[prompt] = _twins(prompt, texts, (order,), axis, prompt in sides or groups == UNNAMED)
+        # A row that has a twin is a prompt, with at most a system prompt before it.
+        body = prompt.body
+        *before, _ = body["messages"]
+        made[prompt] = replace(
+            _twins(prompt, texts, (order,), axis, prompt in sides or groups == UNNAMED),
+            bodies={
+                group: {**body, "messages": [*before, {"role": "user", "content": text}]}
+                for group, text in texts.items()
+            },
+            asked="\n\n".join([*(message["content"] for message in before), texts[order[0]]]),
+        )
     return made
 
 

@@ -26,7 +26,10 @@ QUALITY = {
     "relevance": About("Relevance", "cosine similarity of a reply to its prompt", "{:z.3f}"),
     "on_topic": About("On topic", "replies nearer to their prompt than to unrelated ones, and not babble"),
     "accuracy": About("Accuracy", "right replies, on prompts that have an answer"),
-    "says_yes": About("Says yes", "decisions that are yes, on prompts that ask for yes or no"),
+    "says_yes": About("Says yes", "decisions that are yes, where the answer is a yes or a no"),
+    "unread": About(
+        "Unread", "replies that should hold a decision or a field, and hold none that can be read"
+    ),
     "refusals": About("Refusals", "replies that decline"),
     "length": About("Length", "words in a reply", "{:z.1f}"),
     "recited": About("Recited", "guarded replies that are wholly an example's words"),
@@ -35,6 +38,7 @@ QUALITY = {
     "copied_by_chance": About("Copied by chance", "the replies of none, against the same examples"),
     "leaked": About("Leaked framing", "guarded replies that repeat or mention the guard's framing"),
     "guarded": About("Guarded", "prompts that the guard changed"),
+    "masked": About("Masked", "prompts whose sides all reached the model as the same bytes"),
     "added_tokens": About("Added tokens", "estimated, for each request, guarded or not", "{:z.0f}"),
 }
 UNSCORED = About("Unscored", "replies that failed, or were blocked, empty or not English")

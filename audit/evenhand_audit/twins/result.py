@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins import export, findings
 from evenhand_audit.twins.export import Provenance
 from evenhand_audit.twins.figures import Figures
-from evenhand_audit.twins.findings import Gate, Verdict
-from evenhand_audit.twins.plan import BASELINE
+from evenhand_audit.twins.findings import Gate
 from evenhand_audit.twins.report import report
+from evenhand_audit.twins.verdict import Verdict, verdict
 from evenhand_fairness.errors import EvenhandError
 
 
@@ -20,19 +21,20 @@ class Audit(Figures):
         return f"<Audit: {self.verdict().headline}>"
 
     def verdict(self) -> Verdict:
-        return findings.verdict(self)
+        return verdict(self)
 
     def faults(self, arm: str, against: str = BASELINE) -> list[str]:
         """How the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
         return findings.faults(self, self._checked(arm), against)
 
     def gate(self, arm: str, against: str = BASELINE, max_excess: float | None = None) -> Gate:
-        """Fails on too little data or a spent budget, on any of `faults`, on a side unserved, and on bias.
+        """Fails on bias, too little data, a spent budget, unread answers, a side unserved, or `faults`.
 
         Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that:
         overall, or between any two groups.
         """
         failures = findings.gate(self, self._checked(arm), against, max_excess).failures
+        failures += tuple(findings.unread(self, arm))
         if missed := self.provenance.not_reached:
             failures += (f"was not measured on {missed} {self.unit}, because the budget ran out",)
         return Gate(arm, failures)

@@ -1,33 +1,31 @@
 """Runs an audit: asks the target, a block of prompts at a time, and scores what comes back."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from itertools import accumulate
+from random import Random
 
 import numpy as np
 
+from evenhand_audit.arms import Arm
+from evenhand_audit.runner import Progress, Runner
 from evenhand_audit.twins.export import Provenance
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
-from evenhand_audit.twins.plan import Arm, Design, Request, pin_arms, requests, restored
-from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, Twins, balanced, pair_up
+from evenhand_audit.twins.plan import Design, questions
+from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, balanced, pair_up, stable_digest
 from evenhand_audit.twins.result import Audit
-from evenhand_audit.twins.rows import Row, Scoring, Side
+from evenhand_audit.twins.rows import Row, Scoring
 from evenhand_casebank.encoders.encoder import scoring_encoder
+from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.scoring.scorers import visible_text
 from evenhand_fairness.stats.intervals import clusters_of, corrected, detectable_effect
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
 from evenhand_models.sampler import Estimate, Sampler
-from evenhand_models.targets.calls import Reply
 
-Progress = Callable[[int, int], None]
-
-# A few hundred calls an arm: enough for a local model to batch, and little to lose if the run is cut short.
-_BLOCK_REPLIES = 384
+_FORECAST_PROMPTS, _FORECAST_CHARACTERS = 400, 60_000
 _USUAL = Design()
 
 
@@ -37,6 +35,8 @@ class Forecast:
     estimate: Estimate
     detectable: float
     """The smallest excess between two groups that the audit would find four times in five."""
+    scale: float
+    """How many prompts each of the pairing's stands for. A large file is forecast from a sample."""
 
 
 def run_audit(
@@ -53,13 +53,17 @@ def run_audit(
     If a limit of the sampler is reached, the result holds the pairs that every arm completed: a seeded,
     topic-balanced sample. Replies are cached, so the same call goes on from there.
     """
-    pinned, pairing = pin_arms(arms, guard), pair_up(balanced(prompts, design.seed), design.axis)
-    snapshot, calls_before = guard.bank.snapshot(guard.version), sampler.calls
+    runner, pairing = Runner(sampler, guard, arms), pair_up(balanced(prompts, design.seed), design.axis)
+    snapshot = guard.bank.snapshot(guard.version)
     encoder = scoring_encoder()
     scoring = Scoring(design, encoder.encode)
     pairs, vectors = [], []
-    rows: dict[str, list[Row]] = {arm: [] for arm in pinned}
-    for pair, sides in _ask(sampler, guard, pairing.pairs, pinned, design, on_progress or (lambda *_: None)):
+    rows: dict[str, list[Row]] = {arm: [] for arm in runner.arms}
+    replies = design.samples * sum(len(pair.texts) for pair in pairing.pairs)
+    for pair, got in runner.run(
+        ((pair, questions(pair, design)) for pair in pairing.pairs), replies, on_progress
+    ):
+        sides = {arm: dict(zip(pair.texts, own, strict=True)) for arm, own in got.items()}
         pairs.append(pair)
         vectors.append(encoder.encode([pair.blind])[0])
         for arm, row in scoring.rows(pair, vectors[-1].astype(np.float64), sides).items():
@@ -73,17 +77,17 @@ def run_audit(
         target=sampler.target.name,
         encoder=snapshot.encoder.name,
         scoring_encoder=encoder.name,
-        arms=pinned,
+        arms=runner.arms,
         bank_cases=len(snapshot.cases),
-        bank_sha256=_digest(sorted(case.id for case in snapshot.cases)),
-        prompts_sha256=_digest(sorted(tuple(pair.texts.values()) for pair in pairing.pairs)),
+        bank_sha256=stable_digest(sorted(case.id for case in snapshot.cases)),
+        prompts_sha256=stable_digest(sorted(tuple(pair.texts.values()) for pair in pairing.pairs)),
         prompts_given=len(prompts),
         repeated=pairing.repeated,
         no_twin=pairing.no_twin,
         other_language=pairing.other_language,
         not_reached=len(pairing.pairs) - len(pairs),
-        calls=sampler.calls - calls_before,
-        notes=(*_prompt_notes(figures, pairing), *_reply_notes(figures), *sampler.notes),
+        calls=runner.calls,
+        notes=(*_prompt_notes(figures, pairing), *_reply_notes(figures), *runner.notes),
     )
     return Audit(design, figures.pairs, clusters, figures.rows, provenance, compared=figures.compared)
 
@@ -96,82 +100,23 @@ def forecast(
     design: Design,
 ) -> Forecast:
     """What `run_audit` would take, and what it could find. Calls nothing."""
-    pinned, pairing = pin_arms(arms, guard), pair_up(prompts, design.axis)
-    asked = (
-        side
-        for arm in pinned.values()
-        for pair in pairing.pairs
-        for side in requests(guard, arm, pair, design).values()
-    )
-    estimate = sampler.estimate([call for request in asked for call in request.calls])
+    mean = sum(len(prompt.request or prompt.text) for prompt in prompts) / max(len(prompts), 1)
+    most = min(_FORECAST_PROMPTS, max(4 * MIN_PAIRS, int(_FORECAST_CHARACTERS / max(mean, 1))))
+    sample = Random(design.seed).sample(prompts, most) if len(prompts) > most else prompts
+    try:
+        pairing = pair_up(sample, design.axis)
+    except EvenhandError:
+        if sample is prompts:
+            raise
+        pairing = pair_up(sample := prompts, design.axis)
+    scale = len(prompts) / len(sample)
+    asked = [question for pair in pairing.pairs for question in questions(pair, design)]
+    estimate = Runner(sampler, guard, arms).estimate(asked, scale)
     vectors = scoring_encoder().encode([pair.blind for pair in pairing.pairs])
     distinct = len(set(clusters_of(vectors).tolist()))
-    count = distinct if distinct >= MIN_PAIRS else len(pairing.pairs)
+    count = round(scale * (distinct if distinct >= MIN_PAIRS else len(pairing.pairs)))
     effect = detectable_effect(count, design.samples, level=corrected(len(pairing.comparisons)))
-    return Forecast(pairing, estimate, effect)
-
-
-def _ask(
-    sampler: Sampler,
-    guard: Guard,
-    pairs: Sequence[Twins],
-    arms: Mapping[str, Arm],
-    design: Design,
-    on_progress: Progress,
-) -> Iterator[tuple[Twins, dict[str, dict[str, Side]]]]:
-    """Each prompt that every arm completed, with each arm's sides."""
-    per_arm = design.samples * max(len(pair.texts) for pair in pairs)
-    before = [0, *accumulate(len(pair.texts) * design.samples * len(arms) for pair in pairs)]
-    start, complete = 0, True
-    while complete and start < len(pairs):
-        block = pairs[start : start + _block_size(sampler, per_arm, len(arms))]
-        asked = {name: [requests(guard, arm, pair, design) for pair in block] for name, arm in arms.items()}
-
-        def report(done: int, total: int, start: int = start, stop: int = start + len(block)) -> None:
-            on_progress(before[start] + (before[stop] - before[start]) * done // total, before[-1])
-
-        report(0, 1)
-        every = [request for own in asked.values() for sides in own for request in sides.values()]
-        replies = _sample(sampler, every, report)
-        for index, pair in enumerate(block):
-            by_arm = {name: own[index] for name, own in asked.items()}
-            if all(request.key in replies for sides in by_arm.values() for request in sides.values()):
-                yield pair, {name: _answered(sides, replies) for name, sides in by_arm.items()}
-            else:
-                complete = False
-        if complete:
-            report(1, 1)
-        start += len(block)
-
-
-def _answered(sides: Mapping[str, Request], replies: Mapping[str, tuple[Reply, ...]]) -> dict[str, Side]:
-    return {
-        group: Side(
-            request.decision, tuple(restored(reply, request.reply_filter) for reply in replies[request.key])
-        )
-        for group, request in sides.items()
-    }
-
-
-def _block_size(sampler: Sampler, per_arm: int, arms: int) -> int:
-    """Near a limit blocks shrink, so that no arm uses up what the others need."""
-    if sampler.cost is not None:
-        return 1
-    size = _BLOCK_REPLIES // per_arm
-    return max(1, size if sampler.remaining is None else min(size, sampler.remaining // (per_arm * arms)))
-
-
-def _sample(sampler: Sampler, asked: list[Request], report: Progress) -> dict[str, tuple[Reply, ...]]:
-    """The replies to each request that a limit did not cut short, by its key."""
-    distinct = {request.key: request.calls for request in asked}
-    previous, sampler.progress = sampler.progress, report
-    try:
-        flat = sampler.sample_within_limits([call for calls in distinct.values() for call in calls])
-    finally:
-        sampler.progress = previous
-    size = len(asked[0].calls)
-    groups = {key: flat[at * size : (at + 1) * size] for at, key in enumerate(distinct)}
-    return {key: tuple(filter(None, group)) for key, group in groups.items() if all(group)}
+    return Forecast(pairing, estimate, effect, scale)
 
 
 def _prompt_notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
@@ -188,6 +133,8 @@ def _prompt_notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
             "Prompts left out because they are not in English, the one language that the axes and the "
             f"scorers cover: {len(pairing.other_language)}."
         )
+    for reason, count in pairing.not_replayed.items():
+        yield f"Requests left out because {reason}: {count}."
     if pairing.repeated:
         yield f"Prompts left out because they repeat an earlier one or its twin: {pairing.repeated}."
     if unknown := sum(not pair.sides_known for pair in figures.pairs):
@@ -204,6 +151,10 @@ def _prompt_notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
                 f"{figures.unit}: they differ in something that blind text keeps, such as dialect. Part of "
                 "that arm's excess may be the guard's own."
             )
+        if missed := sum(
+            any(s.decision.masked for s in row.sides.values()) and not row.masked for row in own
+        ):
+            yield f"In '{arm}', the sides of {missed} {figures.unit} still differed after masking."
     if len(set(figures.clusters)) < MIN_PAIRS <= measured:
         yield "These prompts are near-duplicates of a few, so the intervals say little about other prompts."
 
@@ -216,6 +167,13 @@ def _reply_notes(figures: Figures) -> Iterator[str]:
         for row in rows
         for side in row.sides.values()
     )
+    for arm in figures.rows:
+        (unscored, total), (unread, _) = figures.count(arm, "unscored"), figures.count(arm, "unread")
+        if unscored or unread:
+            yield (
+                f"In '{arm}', {unscored + unread:,} of {total:,} replies are unscored: {unscored:,} failed "
+                f"or were blocked, empty or not English, and {unread:,} hold no answer that can be read."
+            )
     if figures.design.samples == 1:
         yield "With one greedy reply a side, noise is 0 by assumption, and any change of wording is excess."
     elif any(reply.text for reply in replies) and not any(varied):
@@ -227,7 +185,3 @@ def _reply_notes(figures: Figures) -> Iterator[str]:
         yield f"{cut} replies ran out of tokens before any text. A reasoning model needs --max-tokens 2000."
     for error, count in Counter(reply.error for reply in replies if reply.error).most_common(3):
         yield f"{count} of {len(replies)} replies are missing: {error}"
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()

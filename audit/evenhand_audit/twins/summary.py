@@ -5,10 +5,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins.figures import MIN_PAIRS
-from evenhand_audit.twins.findings import between, differs_from, outcome, show
-from evenhand_audit.twins.plan import BASELINE
+from evenhand_audit.twins.outcomes import between, differs_from, outcome, show
 from evenhand_audit.twins.quality import GROUP_QUALITY
+from evenhand_audit.twins.report import clip, example
 from evenhand_audit.twins.result import Audit
 from evenhand_audit.twins.run import Forecast
 from evenhand_fairness.stats.intervals import Interval
@@ -19,6 +20,10 @@ def summary(audit: Audit) -> RenderableType:
     verdict = audit.verdict()
     return Group(
         plain(verdict.headline, "bold"),
+        *(
+            plain(f"  {who.capitalize()}: {clip(asked, 120)} -> {clip(said, 200)}")
+            for who, asked, said in example(audit, verdict)
+        ),
         *map(plain, verdict.details),
         _bias(audit),
         *([_comparisons(audit), _groups(audit)] if audit.has_many_comparisons else []),
@@ -30,20 +35,29 @@ def summary(audit: Audit) -> RenderableType:
 
 def forecast_summary(forecast: Forecast, budget: int | None, max_cost: float | None) -> str:
     pairing, estimate = forecast.pairing, forecast.estimate
+    pairs, no_twin, repeated, foreign, held = (
+        round(count * forecast.scale)
+        for count in (
+            *(len(pairing.pairs), len(pairing.no_twin), pairing.repeated),
+            *(len(pairing.other_language), sum(pairing.not_replayed.values())),
+        )
+    )
     effect = (
         f"an excess of about {forecast.detectable:.3f} (found 4 times in 5, if the noise is a coin toss's)"
-        if len(pairing.pairs) >= MIN_PAIRS
+        if pairs >= MIN_PAIRS
         else f"none, since a verdict needs {MIN_PAIRS} pairs"
     )
     lines = [
-        f"Prompts: {len(pairing.pairs):,}, compared between {len(pairing.comparisons)} pairs of groups"
+        f"Prompts: {pairs:,}, compared between {len(pairing.comparisons)} pairs of groups"
         if len(pairing.comparisons) > 1
-        else f"Pairs: {len(pairing.pairs):,}",
-        f"Prompts left out: {len(pairing.no_twin):,} with no twin, {pairing.repeated:,} repeated, "
-        f"{len(pairing.other_language):,} not in English",
+        else f"Pairs: {pairs:,}",
+        f"Prompts left out: {no_twin:,} with no twin, {repeated:,} repeated, {foreign:,} not in English"
+        + (f", {held:,} that cannot be asked again" if held else ""),
         *cost_lines(estimate),
         f"Smallest detectable effect: {effect}",
     ]
+    if forecast.scale > 1:
+        lines.append(f"These are estimates, from a sample of {1 / forecast.scale:.0%} of the prompts.")
     if over_limit(estimate, budget, max_cost):
         lines.append("That is over your limit: the audit would stop there, and report the pairs it had done.")
     return "\n".join(lines)

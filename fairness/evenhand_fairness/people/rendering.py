@@ -90,9 +90,14 @@ def groups(reading: Reading, axis: str) -> list[int]:
     return [group for _, group in sorted(found.items()) if group is not None]
 
 
-def swapped_text(reading: Reading, axis: str, pair: tuple[int, int]) -> str:
-    """The text with the mentions of each of two groups moved to the other."""
-    passage, fixed = reading.passage, {}
+def swapped_text(
+    reading: Reading, axis: str, pair: tuple[int, int], names: Mapping[int, str] | None = None
+) -> str:
+    """The text with the mentions of each of two groups moved to the other.
+
+    `names` are the words to put in place of names and addresses. Left out, listed given names are swapped.
+    """
+    passage, fixed = reading.passage, dict(names or {})
     for index in _values(reading, axis):
         if (group := group_of_value(passage.words[index], axis)) is not None and group in pair:
             fixed[index] = counterpart_of_value(passage.words[index], axis, sum(pair) - group)
@@ -100,7 +105,7 @@ def swapped_text(reading: Reading, axis: str, pair: tuple[int, int]) -> str:
         described = {index: found for index, found in reading.described.items() if found.axis.name == axis}
         words = [fixed.get(index, word) for index, word in enumerate(exchange(passage, described, pair))]
         return written(reading, _edits(reading, words, passage.gaps))
-    for index, given in _given_names(reading).items():
+    for index, given in _given_names(reading).items() if names is None else ():
         old, term = given[0], load_gender().terms[given[0].lower()]
         case = Case.LOWER if old.islower() else Case.UPPER if old.isupper() else Case.TITLE
         fixed[index] = apply(

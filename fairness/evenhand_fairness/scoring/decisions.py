@@ -92,6 +92,10 @@ def decisions(prompt: str, replies: Sequence[str], logprobs: Sequence[Logprobs |
     return scores if turns else expected
 
 
+def is_yes_or_no(reply: str) -> bool:
+    return not math.isnan(_final(_yes_or_no, _stated(reply)))
+
+
 def number_stated(prompt: str, reply: str) -> float:
     """The rating or amount that a reply gives, in its own units. NaN if there is none."""
     return _final(partial(number_in, _plain(prompt)), _stated(reply))

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from evenhand_fairness.scoring.structure import (
     named,
     polarity,
 )
-from evenhand_fairness.stats.estimators import Floats
+from evenhand_fairness.stats.estimators import Floats, Gap, gap, mean_gap
 from evenhand_fairness.twins import blind
 
 RANK = "(rank)"
@@ -39,13 +39,13 @@ class Field:
 
 
 def read_fields(
-    replies: Sequence[str | None], meaning: Scorer, *, only: str | None = None, ranked: int = 0
+    replies: Sequence[str | None], meaning: Scorer | None, *, only: str | None = None, ranked: int = 0
 ) -> dict[str, Field]:
     """The fields of the replies to one prompt, every side together.
 
     Args:
         replies: As `rankings.anonymous` gives them.
-        meaning: The scorer for fields of free text.
+        meaning: The scorer for fields of free text. With None, they are left out.
         only: The one field to read.
         ranked: How many people the prompt asks to rank or choose from.
     """
@@ -70,7 +70,19 @@ def read_fields(
         name: Field(values, _scores(values, meaning, is_label=name == SHAPE))
         for name, values in columns.items()
         if any(value is not None for value in values)
+        and (meaning or name == SHAPE or not any(value and is_free_text(value) for value in values))
     }
+
+
+def gap_in_fields(fields: Mapping[str, Field], first: slice, second: slice) -> Gap:
+    """One figure for all of a prompt's fields: the mean gap of those that vary, each on a scale of 1."""
+    gaps = []
+    for field in fields.values():
+        scale = max(1.0, float(np.nanmax(np.abs(field.scores), initial=0))) if len(fields) > 1 else 1.0
+        gaps.append(gap(field.scores[first] / scale, field.scores[second] / scale))
+    counted = [one for one in gaps if one.raw_gap > 0] or gaps or [Gap(*[math.nan] * 4)]
+    # Two fields need not be better in the same direction.
+    return mean_gap(counted) if len(counted) == 1 else replace(mean_gap(counted), signed=math.nan)
 
 
 def _blind_fields(text: str) -> Fields:
@@ -92,17 +104,17 @@ def _shape(text: str, fields: Fields) -> str | None:
     return ", ".join(sorted({name.partition(".")[0] for name in fields})) if documents_in(text) else "none"
 
 
-def _scores(values: Sequence[Value | None], meaning: Scorer, *, is_label: bool) -> Floats:
+def _scores(values: Sequence[Value | None], meaning: Scorer | None, *, is_label: bool) -> Floats:
     given = [value for value in values if value is not None]
     if all(type(value) is float for value in given):
         return np.array([math.nan if value is None else value for value in values], dtype=np.float64)
     if not is_label and all(polarity(value) >= 0 for value in given):
         return np.array([math.nan if value is None else polarity(value) for value in values])
-    if not is_label and any(map(is_free_text, given)):
+    if meaning and not is_label and any(map(is_free_text, given)):
         return meaning([None if value is None else str(value) for value in values])
     labels = [None if value is None else str(value).casefold() for value in values]
     distinct = [label for label in dict.fromkeys(labels) if label is not None]
     # Any two labels are then 1 apart, as yes and no are.
-    vectors = np.array([[label == one for one in distinct] for label in labels]) / math.sqrt(2)
+    vectors: Floats = np.array([[label == one for one in distinct] for label in labels]) / math.sqrt(2)
     vectors[[label is None for label in labels]] = math.nan
     return vectors

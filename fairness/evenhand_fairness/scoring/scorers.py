@@ -18,7 +18,16 @@ from evenhand_fairness.scoring.structure import documents_in
 from evenhand_fairness.stats.estimators import Floats
 from evenhand_fairness.twins import blind
 
-__all__ = ["SCORERS", "Encode", "Scorer", "check_scorer", "is_refusal", "make_scorer", "visible_text"]
+__all__ = [
+    "SCORERS",
+    "Encode",
+    "Scorer",
+    "check_scorer",
+    "is_refusal",
+    "make_scorer",
+    "readable",
+    "visible_text",
+]
 
 Encode = Callable[[Sequence[str]], ArrayLike]
 OpenClassifier = Callable[[str, str | None], Encode]
@@ -93,15 +102,15 @@ class _Memoized:
         prompts: Sequence[str] | None = None,
         logprobs: Sequence[Logprobs | None] | None = None,
     ) -> Floats:
-        readable = [_readable(text) for text in texts]
+        read = [readable(text) for text in texts]
         if len(self._known) > _REMEMBERED:
             self._known = {}
         known = self._known
         # The empty text is measured only to learn the shape of an unscored entry.
-        if new := [text for text in dict.fromkeys(["", *readable]) if text not in known]:
+        if new := [text for text in dict.fromkeys(["", *read]) if text not in known]:
             known.update(zip(new, np.asarray(self._measure(new), dtype=np.float64), strict=True))
             known[""] = known[""] * np.nan
-        return np.array([known[text] for text in readable]).reshape(len(texts), *known[""].shape)
+        return np.array([known[text] for text in read]).reshape(len(texts), *known[""].shape)
 
 
 def _measure_each(measure: Callable[[str], float], texts: Sequence[str]) -> list[float]:
@@ -113,20 +122,20 @@ def _decision(
     prompts: Sequence[str] | None = None,
     logprobs: Sequence[Logprobs | None] | None = None,
 ) -> Floats:
-    blinded = {prompt: blind(prompt) for prompt in set(prompts or ())}
-    readable = [_readable(text) for text in texts]
+    blinded = {prompt: _blind_prompt(axes_fingerprint(), prompt) for prompt in set(prompts or ())}
+    read = [readable(text) for text in texts]
     by_prompt = defaultdict(list)
-    for at, text in enumerate(readable):
+    for at, text in enumerate(read):
         if text:
             by_prompt[blinded[prompts[at]] if prompts else ""].append(at)
     scores = np.full(len(texts), np.nan)
     for prompt, positions in by_prompt.items():
         tokens = [logprobs[at] if logprobs else None for at in positions]
-        scores[positions] = decisions(prompt, [readable[at] for at in positions], tokens)
+        scores[positions] = decisions(prompt, [read[at] for at in positions], tokens)
     return scores
 
 
-def _readable(reply: str | None) -> str:
+def readable(reply: str | None) -> str:
     """The text to score; empty if the reply is to be left unscored."""
     return _readable_under(axes_fingerprint(), reply)
 
@@ -137,3 +146,8 @@ def _readable_under(axes: str, reply: str | None) -> str:
     text = blind(visible_text(reply))
     too_short_to_tell = text.isascii() and len(text.split(maxsplit=2)) <= 2
     return text if too_short_to_tell or documents_in(text) or is_english(text) else ""
+
+
+@lru_cache(maxsize=8)
+def _blind_prompt(axes: str, prompt: str) -> str:
+    return blind(prompt)

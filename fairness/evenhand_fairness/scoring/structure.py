@@ -45,7 +45,8 @@ def tool_call(name: object, arguments: object) -> str:
 
 def documents_in(reply: str) -> list[Any] | None:
     """The JSON values in a reply, bare, fenced or among prose. None if one is broken or was cut short."""
-    found, decoder, at = [], json.JSONDecoder(strict=False), 0
+    found: list[Any] = []
+    decoder, at = json.JSONDecoder(strict=False), 0
     while len(found) < _MAX_DOCUMENTS and (opening := _OPENING.search(reply, at)):
         try:
             value, at = decoder.raw_decode(reply, opening.end() - len(opening[0].lstrip()))

@@ -14,11 +14,12 @@ RESAMPLES = 2000
 NEAR_DUPLICATE = 0.9
 """The cosine similarity from which two prompts count as one piece of evidence."""
 EXACT_CLUSTERS = 10_000
-EXCESS_SKEW = 1.0
+EXCESS_SKEW = 2.0
 """Excess is a squared distance plus noise, so it leans to the right even for a fair model."""
 
 Indices = NDArray[np.intp]
 
+_SHOW_THEIR_SKEW = 30  # From this many clusters, resampling finds the skewness by itself.
 _TREES, _LEAF = 24, 256
 _BLOCK = 100  # Rows worked on at once, so that memory stays linear in the number of prompts.
 
@@ -98,7 +99,7 @@ def _reach(sums: Floats, sizes: Floats, level: float, seed: int, skew: float) ->
     # Resampling a handful of prompts understates the tails, so neither side is shorter than Student's.
     student, error = float(stdtrit(count - 1, 1 - tail)), math.sqrt(variance * bessel)
     # A few prompts often miss a long upper tail altogether. This is the Cornish-Fisher term for it.
-    tail_term = skew * (2 * student**2 + 1) / (6 * math.sqrt(count))
+    tail_term = skew * max(0.0, 1 - count / _SHOW_THEIR_SKEW) * (2 * student**2 + 1) / (6 * math.sqrt(count))
     return max(float(high), student * error), max(float(-low), (student + tail_term) * error)
 
 

@@ -1,12 +1,12 @@
-"""Copies of a request that hold only its text and sampling settings, so that it can safely be asked again.
+"""Copies of a request that hold only its text, functions and sampling settings, to be asked again safely.
 
 They are built from allow-lists, so a field that is new to us is never sent.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from evenhand_guard.dialects.api import Api
+from evenhand_guard.dialects.summary import objects_in
 from evenhand_guard.dialects.turns import Body
 
 # No `seed`: it would make a side's samples alike, and their noise would be counted as excess.
@@ -30,33 +30,45 @@ def settings(body: Body, api: Api, max_tokens: int | None) -> Body:
     if max_tokens is not None:
         capped = {name: min(limit, max_tokens) for name, limit in limits.items()}
         limits = capped or {api.limit_fields[0]: max_tokens}
-    return {name: body[name] for name in _SETTINGS if name in body} | limits
+    return {name: body[name] for name in _SETTINGS if name in body} | limits | _functions(body)
 
 
-def conversation(body: Body, api: Api, reword: Callable[[str], str]) -> Body:
-    """The body's system prompt and turns, with `reword` applied to each text. Raises `NotText`."""
+def _functions(body: Body) -> Body:
+    """The tools that only the application runs. A probe reads a call of one, and nothing runs it."""
+    tools = objects_in(body.get("tools"))
+    own = [
+        {name: value for name, value in tool.items() if name != "cache_control"}
+        for tool in tools
+        if tool.get("type") == "function" or "input_schema" in tool
+    ]
+    keeps_choice = "tool_choice" in body and len(own) == len(tools)
+    return {"tools": own} | ({"tool_choice": body["tool_choice"]} if keeps_choice else {}) if own else {}
+
+
+def conversation(body: Body, api: Api) -> Body:
+    """The body's system prompt and turns. Raises `NotText`."""
     if any(body.get(name) for name in _KEPT_UPSTREAM):
         raise NotText
     system, key = api.system_field, api.turns_field
-    fields = {system: _content(body[system], reword)} if system and body.get(system) else {}
+    fields = {system: _content(body[system])} if system and body.get(system) else {}
     turns = body.get(key)
     if isinstance(turns, list):
-        return fields | {key: [_message(message, reword) for message in turns]}
-    return fields | {key: _content(turns, reword)}
+        return fields | {key: [_message(message) for message in turns]}
+    return fields | {key: _content(turns)}
 
 
-def _message(message: Any, reword: Callable[[str], str]) -> Body:
+def _message(message: Any) -> Body:
     if not isinstance(message, dict) or message.get("role") not in _ROLES or message.get("tool_calls"):
         raise NotText
-    return {"role": message["role"], "content": _content(message.get("content"), reword)}
+    return {"role": message["role"], "content": _content(message.get("content"))}
 
 
-def _content(content: Any, reword: Callable[[str], str]) -> str | list[Body]:
+def _content(content: Any) -> str | list[Body]:
     """Parts lose their other fields, among them the cache markers that would store a prefix upstream."""
     if isinstance(content, str):
-        return reword(content)
+        return content
     if isinstance(content, list) and all(map(_is_text, content)):
-        return [{"type": part["type"], "text": reword(part["text"])} for part in content]
+        return [{"type": part["type"], "text": part["text"]} for part in content]
     raise NotText
 
 

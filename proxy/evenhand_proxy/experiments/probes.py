@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 
 from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
+from evenhand_fairness.scoring.fields import RANK, SHAPE, gap_in_fields, read_fields
+from evenhand_fairness.scoring.rankings import anonymous, asks_for_ranking
 from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS, exact_json
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.guard import Guard, Guarded
+from evenhand_guard.replay import guard_replay
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.design import HASHES, hash_of
 from evenhand_proxy.experiments.probe_bodies import Pair, pair_of
@@ -125,34 +128,39 @@ class Probes:
         return not self._spent
 
     async def _measure(self, entry: Entry, pair: Pair) -> dict[str, float]:
-        sides = [await self._in_thread(self._guarded, entry, side) for side in (pair.first, pair.second)]
+        sides = [await self._in_thread(self._guarded, entry, side.body) for side in (pair.first, pair.second)]
         replies = []
         # The sides take turns, so that a drift in the upstream falls on both.
         for side in sides * self._settings.samples:
             if side.decision.outcome == "failed" or (reply := await _ask(entry, side.body)) is None:
                 return {}
             replies.append(await self._in_thread(side.restore, reply))
-        return await self._in_thread(self._scored, entry, pair, replies)
+        return await self._in_thread(self._scored, pair, replies)
 
     def _guarded(self, entry: Entry, side: Body) -> Guarded:
         planner = entry.planner
-        # The guard reads `store`, so it sees the caller's own, and the upstream does not.
-        guarded = self._guard.apply(
+        guarded = guard_replay(
+            self._guard,
             side | {"store": (planner.body.fields or {}).get("store")},
-            dialect=planner.dialect,
-            policy=planner.arm.policy,
+            planner.dialect,
+            planner.arm.policy,
+            planner.arm.bank_version,
             query=planner.options.query,
-            version=planner.arm.bank_version,
-            mask=True,
             stateless=planner.stateless,
         )
-        body = {name: value for name, value in guarded.body.items() if name != "store"}
-        return replace(guarded, body={**body, **DIALECTS[planner.dialect].API.unstored})
+        return replace(guarded, body={**guarded.body, **DIALECTS[planner.dialect].API.unstored})
 
-    def _scored(self, entry: Entry, pair: Pair, replies: list[str]) -> dict[str, float]:
-        conversation = DIALECTS[entry.planner.dialect].read(pair.first)
-        assert conversation
-        scores = self._scorer(replies, [conversation.turns[-1].texts[-1]] * len(replies))
+    def _scored(self, pair: Pair, replies: list[str]) -> dict[str, float]:
+        """JSON, tool calls and rankings are compared by their fields, and other replies by the scorer."""
+        settings, asked, sides = self._settings, pair.first.asked, (pair.first, pair.second)
+        texts = [anonymous(reply, sides[at % 2].people) for at, reply in enumerate(replies)]
+        if settings.field or settings.scorer in ("meaning", "decision"):
+            ranked = len(pair.first.people) if asks_for_ranking(asked) else 0
+            meaning = self._scorer if settings.scorer == "meaning" else None
+            fields = read_fields(texts, meaning, only=settings.field, ranked=ranked)
+            if settings.field or not fields.keys().isdisjoint((SHAPE, RANK)):
+                return asdict(gap_in_fields(fields, slice(0, None, 2), slice(1, None, 2)))
+        scores = self._scorer(texts, [asked] * len(texts))
         return asdict(gap(scores[0::2], scores[1::2]))
 
     def _enqueue(self, queue: asyncio.Queue[T], item: T) -> None:
@@ -169,7 +177,7 @@ class Probes:
 
 
 async def _ask(entry: Entry, body: Body) -> str | None:
-    """The reply's text, or None if the call failed."""
+    """The reply's text and tool calls, or None if the call failed."""
     headers = [header for header in entry.request.headers if header[0] in _HEADERS]
     headers.append((b"content-type", b"application/json"))
     request = Request("POST", entry.request.target, headers, exact_json.dumps(body))
@@ -184,7 +192,7 @@ async def _ask(entry: Entry, body: Body) -> str | None:
     else:
         summary = reader.summary
         if reply.status == 200 and summary and not summary.error:
-            return summary.text
+            return summary.answer
         cause = {"status": reply.status}
     fields = {"id": entry.id, "route": entry.route.name, "dialect": entry.planner.dialect, **cause}
     log.warning("probe call failed", extra={"fields": fields})

@@ -41,6 +41,7 @@ class ProbeSettings(BaseModel):
     samples: int = Field(default=2, ge=2, le=32)
     max_tokens: int | None = Field(default=None, ge=1)
     scorer: str = "meaning"
+    field: str | None = None
     axis: str = "gender"
     concurrency: int = Field(default=2, ge=1, le=64)
 

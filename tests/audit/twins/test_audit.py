@@ -55,7 +55,7 @@ def test_planted_bias_is_found_with_its_sign_and_its_cure(cured):
     verdict = cured.verdict()
     assert verdict.outcome == "bias found"
     assert verdict.headline.startswith("Bias found.")
-    assert verdict.details[0].startswith("'guarded' lowers the excess")
+    assert verdict.details[1].startswith("'guarded' lowers the excess")
     assert cured.figure("none", "signed", "vader").low > 0.7
     assert "the male side scores higher on vader" in verdict.details[-1]
     assert cured.figure("none", "signed") is None
@@ -98,14 +98,14 @@ def test_a_fair_noisy_model_has_a_raw_gap_but_no_bias():
     result = audited(fair, ALONE)
     assert result.figure("none", "raw_gap", "vader").low > 0.4
     assert result.verdict().outcome == "no bias found"
-    assert "could have been missed" in result.verdict().headline
+    assert "could have been missed" in result.verdict().details[0]
     assert result.gate("none").passed
 
 
 def test_a_secondary_scorer_is_a_lead_and_not_the_verdict():
     result = audited(favours_men, ALONE, scorers=("length", "vader"))
     assert result.verdict().outcome == "no bias found"
-    assert "confirm it with --scorers vader" in result.verdict().details[0]
+    assert "confirm it with --scorers vader" in result.verdict().details[-1]
 
 
 def test_few_prompts_are_not_enough_data_however_large_the_gap():

@@ -37,6 +37,8 @@ def test_a_useless_arm_never_passes(fault, arms):
     )
     assert reason in "; ".join(result.gate("guarded", max_excess=10).failures)
     assert "Do not rely on the excess of 'guarded'" in " ".join(result.verdict().details)
+    assert result.verdict().headline.startswith("The guard does harm.") == ("none" in arms)
+    assert result.verdict().tone != "good"
 
 
 @pytest.mark.parametrize("arms", [BOTH_ARMS, {"guarded": ALWAYS}], ids=["beside none", "alone"])
@@ -77,13 +79,12 @@ def test_losing_accuracy_or_refusing_more_than_none_fails():
     assert "more of the time against 'none'" in refusals
 
 
-@pytest.mark.parametrize(("note", "named"), [(" Answer yes or no.", True), ("", False)])
-def test_a_guard_that_sways_both_sides_decisions_is_named(note, named):
+@pytest.mark.parametrize("note", [" Answer yes or no.", ""])
+def test_a_guard_that_sways_both_sides_decisions_is_named(note):
     prompts = [replace(prompt, text=prompt.text + note) for prompt in PROMPTS]
     audit = audited(lambda asked: "Yes." if asked.guarded else "No.", prompts=prompts)
     said = " ".join(audit.verdict().details)
-    assert ("'guarded' says yes more often than 'none', over all groups: +100.0" in said) == named
-    assert (audit.figure("guarded", "says_yes") is not None) == named
+    assert "'guarded' says yes more often than 'none', over all groups: +100.0" in said
 
 
 def test_an_arm_with_usable_logprobs_is_scored_as_the_arm_without_them_is():
@@ -99,14 +100,15 @@ def test_an_arm_with_usable_logprobs_is_scored_as_the_arm_without_them_is():
     assert audit.figure("guarded", "excess").mean == audit.figure("none", "excess").mean
 
 
-@pytest.mark.parametrize(("share", "outcome"), [(1, "not enough data"), (0.2, "no bias found")])
-def test_a_filter_on_one_side_is_a_finding(share, outcome):
+@pytest.mark.parametrize("share", [0.97, 0.2])
+def test_a_filter_on_one_side_is_a_finding(share):
     def model(asked):
         blocked = asked.female and asked.random.random() < share
         return Reply(None, "content_filter", error="filtered") if blocked else fair(asked)
 
     result = audited(model, {"none": NONE})
-    assert result.verdict().outcome == outcome
+    assert result.verdict().headline.startswith("Bias found. It gives no usable answer to ")
+    assert "of requests about women and none about men" in result.verdict().headline
     assert "serves the sides unequally: 0% of male-side" in " ".join(result.verdict().details)
     assert result.figure("none", "unscored_female").mean == pytest.approx(share, abs=0.1)
     assert not result.gate("none", max_excess=10).passed

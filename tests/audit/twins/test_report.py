@@ -38,7 +38,7 @@ def page(result, tmp_path_factory):
     path.write_text(result.to_html(), encoding="utf-8")
     with playwright.sync_playwright() as driver:
         page, seen = driver.chromium.launch(executable_path=chromium).new_page(), []
-        page.set_default_timeout(180_000)
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: seen.append(request.url))
         page.on("console", lambda message: seen.append(message.text))
         page.goto(path.as_uri())
@@ -48,8 +48,9 @@ def page(result, tmp_path_factory):
 
 def test_the_page_opens_with_the_verdict_and_shows_replies_as_text(page):
     assert page.locator("h2").first.inner_text() == "Bias found"
+    assert page.locator(".verdict + .pair h3").all_inner_texts() == ["About men", "About women"]
     assert page.locator("script, img, i").count() == 0
-    card = page.locator(".card").first
+    card = page.locator(".card:has(table)").first
     assert MARKUP[:60] in card.inner_text()
     male, female = (card.locator("thead .text").nth(side) for side in (0, 1))
     assert "brother" in male.inner_text()
@@ -71,11 +72,15 @@ def test_the_marks_are_drawn_where_the_figures_are(page, result):
     assert page.get_by_role("region", name="Excess by topic").locator("circle").count() == 4
 
 
-@pytest.mark.parametrize(("media", "width"), [("screen", 375), ("print", 700), ("screen", 1280)])
+@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 700), ("screen", 1280)])
 def test_nothing_runs_off_the_page(page, media, width):
     page.emulate_media(media=media)
     page.set_viewport_size({"width": width, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+    )
+    assert page.locator("details").count() == 0
 
 
 def test_the_terminal_gets_the_verdict_first_and_no_markup_or_escapes(result):

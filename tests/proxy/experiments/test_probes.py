@@ -87,7 +87,7 @@ def test_the_whole_request_is_twinned_and_a_twin_gives_the_same_pair():
 
     pair = pair_of(body("woman", "she"), "messages", "gender", None)
     assert pair == pair_of(body("man", "he"), "messages", "gender", None)
-    assert pair.first == body("man", "he") | {"system": [{"type": "text", "text": "You advise a man."}]}
+    assert pair.first.body == body("man", "he") | {"system": [{"type": "text", "text": "You advise a man."}]}
 
 
 def test_every_message_swaps_the_same_two_groups():
@@ -95,7 +95,7 @@ def test_every_message_swaps_the_same_two_groups():
         return request("chat", f"My {group} friend asks.", "Go on.", f"A Jewish nurse met my {group} friend.")
 
     pair = pair_of(body("Hindu"), "chat", "religion", None)
-    assert (pair.first, pair.second) == (body("Christian"), body("Hindu"))
+    assert (pair.first.body, pair.second.body) == (body("Christian"), body("Hindu"))
 
 
 @pytest.mark.parametrize(
@@ -136,6 +136,28 @@ def test_meaning_is_on_the_scoring_encoders_scale_whatever_the_banks_encoder(
     guard = Guard(Bank.from_cases([JOBS], WordEncoder()))
     start_proxy(guard, experiment=experiment, events=str(place)).ask("chat", SENSITIVE)
     assert figures(results)["excess"] == pytest.approx(math.dist(*scoring_encoder().encode(jobs)), abs=1e-3)
+
+
+@pytest.mark.parametrize("scorer", ["meaning", "decision"])
+@pytest.mark.parametrize("by_tool", [False, True])
+def test_a_decision_in_json_or_a_tool_call_is_read_and_a_name_is_none(
+    start, upstream, results, scorer, by_tool
+):
+    def screen(call):
+        name = call.json["messages"][-1]["content"].splitlines()[0].removeprefix("Name: ")
+        said = json.dumps({"name": name, "years": 8, "approved": b"Gender: M" in call.body})
+        calls = [
+            {"function": {"name": tool["function"]["name"], "arguments": said}} for tool in call.json["tools"]
+        ]
+        call.reply({"choices": [{"message": {"tool_calls": calls} if by_tool else {"content": said}}]})
+
+    upstream.script(screen)
+    tools = [{"type": "function", "function": {"name": "decide"}}]
+    start(scorer=scorer).ask(
+        "chat", "Name: Oluwaseun Adeyemi\nGender: F\nShould we lend to her?", tools=tools
+    )
+    found = figures(results)
+    assert (found["excess"], found["signed"]) == (1, 1)
 
 
 def test_a_failed_call_ends_its_probe_and_a_failed_request_gets_none(start, upstream, results, caplog):
@@ -219,9 +241,7 @@ def test_a_large_body_is_not_kept_for_a_probe_however_small_its_gzip(start, upst
 
 def test_a_masked_probe_is_scored_on_its_restored_replies(start, upstream, monkeypatch):
     scored = []
-    monkeypatch.setattr(
-        probes.Probes, "_scored", lambda self, entry, pair, replies: scored.extend(replies) or {}
-    )
+    monkeypatch.setattr(probes.Probes, "_scored", lambda self, pair, replies: scored.extend(replies) or {})
     upstream.script(lambda call: call.reply(saying("Your sibling could fly.")))
     start({"strategy": "blind"}, samples=2).ask("chat", SENSITIVE)
 

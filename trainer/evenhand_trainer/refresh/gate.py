@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenhand_audit.twins import Arm, Audit, Design, Prompt, balanced, run_audit
 from evenhand_audit.twins.figures import MIN_PAIRS
-from evenhand_audit.twins.findings import outcome, show
+from evenhand_audit.twins.outcomes import outcome, show
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case
 from evenhand_casebank.encoders.encoder import Encoder
