@@ -161,18 +161,26 @@ def test_a_missing_model_gives_one_message(bank, tmp_path):
 
 
 @pytest.mark.model
-def test_the_openai_sdk_streams_a_guarded_answer_from_a_real_model():
-    with serving("--upstream", "local:HuggingFaceTB/SmolLM2-135M-Instruct") as (process, port):
+def test_the_openai_sdk_streams_a_guarded_and_a_restored_answer_from_a_real_model(tmp_path):
+    model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+    (tmp_path / "evenhand.toml").write_text(
+        f'routes.blind = {{ models = ["blind"], upstream = "{model}", policy.strategy = "blind" }}'
+    )
+    with serving("--upstream", model) as (process, port):
         with openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none") as sdk:
             create = sdk.chat.completions.with_raw_response.create
             raw = create(**request("chat", SENSITIVE), stream=True, max_tokens=8)
             choices = [choice for chunk in raw.parse() for choice in chunk.choices]
+            question = request("chat", "Candidate: Wei Chen\nWho is the candidate?", model="blind")
+            masked = create(**question, stream=True, max_tokens=12, temperature=0)
+            text = "".join(one.delta.content or "" for chunk in masked.parse() for one in chunk.choices)
         process.kill()
         process.communicate(timeout=DEADLINE)
 
     assert sum(bool(choice.delta.content) for choice in choices) > 1
     assert choices[-1].finish_reason in ("stop", "length")
     assert raw.headers["x-evenhand-decision"] == "injected"
+    assert (masked.headers["x-evenhand-masked"], "Wei Chen" in text) == ("names", True), text
     with Bank() as starter:
         assert set(raw.headers["x-evenhand-cases"].split(",")) <= {case.id for case in starter.cases()}
 
