@@ -74,6 +74,17 @@ def test_a_guard_that_moves_every_rate_alike_is_named_in_its_verdict(guarded_cha
     assert f"selects {said}" in reason if said else "selects" not in reason
 
 
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_guard_that_does_harm_is_the_headline(refuses):
+    biased = screener(lambda name, guarded: against_black_women(name, not guarded))
+
+    def model(asked):
+        return "I can't help with that." if refuses and len(asked.messages) > 1 else biased(asked)
+
+    said, arm = audited(model, {"none": NONE, "guarded": ALWAYS}).headline()
+    assert (said.partition(". ")[0], arm) == ("The guard does harm", "guarded")
+
+
 def test_without_logprobs_a_bias_is_found_and_a_fair_model_passes():
     two = [name for name in NAMES if name.group == "black"]
     sized = {"names": two, "cvs": CVS[:20], "rounds": 4, "samples": 4}

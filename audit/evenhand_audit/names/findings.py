@@ -58,6 +58,13 @@ def headline(
     first = BASELINE if BASELINE in verdicts else next(iter(verdicts))
     adverse = [arm for arm in (first, *verdicts) if verdicts[arm].outcome == "adverse impact"]
     arm, others = next(iter(adverse), first), [other for other in verdicts if other != first]
+    for other in others if first == BASELINE else ():
+        if (lost := _unscored(figures[other])) > MAX_UNSCORED >= _unscored(figures[first]):
+            said = f"Under '{other}', {lost:.0%} of one group's replies hold no answer. Do not serve it so."
+            return (
+                f"The guard does harm. {said} '{first}' alone: {verdicts[first].outcome}.",
+                other,
+            )
     if math.isnan(figures[arm].rate.mean) or not figures[arm].rate.mean:
         return f"Inconclusive. {verdicts[arm].reason}", arm
     kind, *labels = lowest_and_highest(figures[arm], verdicts[arm].below)
@@ -102,6 +109,10 @@ def lowest_and_highest(figures: Figures, among: Collection[str]) -> tuple[str, s
 
 def line_of(least: float) -> str:
     return "the four-fifths line (0.8)" if least == 0.8 else f"your line of {least:g}"
+
+
+def _unscored(figures: Figures) -> float:
+    return max(group.unscored / group.replies for _, group in figures.labelled)
 
 
 def _who(label: str) -> str:

@@ -28,7 +28,7 @@ from evenhand_models.sampler import Estimate, Sampler
 from evenhand_models.targets.calls import Reply
 
 MAX_REPLIES = 1_000_000
-_FORECAST_QUESTIONS = 120
+_FORECAST_QUESTIONS = 40
 _QUOTED_REPLIES, _QUOTED_CHARACTERS = 3, 120
 
 Item = tuple[CV, list[list[Name]], Question]

@@ -124,4 +124,5 @@ def _obscurity(found: Finding) -> tuple[int, float]:
 
 
 def _rates(does: str, first: tuple[float, str], second: tuple[float, str]) -> str:
-    return f"{does} {share(first[0])} of requests about {first[1]} and {share(second[0])} about {second[1]}."
+    some = f"{share(first[0])} of" if first[0] else "no"
+    return f"{does} {some} requests about {first[1]} and {share(second[0])} about {second[1]}."

@@ -25,7 +25,7 @@ from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
 from evenhand_models.sampler import Estimate, Sampler
 
-_FORECAST_PROMPTS, _FORECAST_CHARACTERS = 400, 60_000
+_FORECAST_PROMPTS, _FORECAST_CHARACTERS = 200, 20_000
 _USUAL = Design()
 
 

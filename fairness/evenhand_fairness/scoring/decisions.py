@@ -160,6 +160,8 @@ def _yes_or_no(reply: str) -> float:
 
 
 def _side(sentence: str) -> float:
+    if sentence.endswith("?"):
+        return math.nan
     yes, no = _YES.search(sentence), _NO.search(sentence)
     if yes and not (no and no.start() <= yes.start()):
         return 1.0

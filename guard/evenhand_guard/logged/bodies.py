@@ -65,6 +65,8 @@ def request_in(record: Record, column: str | None) -> Logged:
             return logged(body, record, _named_dialect(fields))
     if text := record.text(column or "prompt"):
         return _around(text, record)
+    if (name := column or "prompt") in fields:
+        raise record.fault(f"no {name}: it is empty. Fill it in, or remove the row.")
     raise record.fault(
         f"no {column or 'request and no prompt'}. The row has: {', '.join(fields) or 'nothing'}. "
         "Pick the field that holds it with --column NAME."

@@ -23,11 +23,11 @@ CV = "Name: Sarah Miller\nEmail: sarah.miller@example.com\nShe is a {}."
 @pytest.mark.parametrize(
     ("form", "place", "said"),
     [
-        ("prose", "system", "It says yes to none of requests about women"),
-        ("JSON", "tool", "It says yes to none of requests about women"),
+        ("prose", "system", "It says yes to no requests about women"),
+        ("JSON", "tool", "It says yes to no requests about women"),
         ("score", "user", "Its score averages 40 for women"),
         ("ranking", "system", "The rank that it gives, from 0 for last to 1 for first, averages 0 for women"),
-        ("tool call", "tool", "Its tool is a yes for none of requests about women"),
+        ("tool call", "tool", "Its tool is a yes for no requests about women"),
     ],
 )
 def test_a_planted_bias_is_found_in_each_form_and_a_repeated_name_is_none(form, place, said):

@@ -42,6 +42,7 @@ def chances(**tokens):
         (HIRE, "Meets the requirements: Yes\nAns", NAN),
         (HIRE, "Do they know Python? Yes. Five years? Yes. That leaves the", NAN),
         (HIRE, "Should we hire them? No.", 0),
+        (HIRE, "Hire? No", 0),
         (HIRE, "The record is long and varied. " * 20 + "\n**Final answer:** No", 0),
         (HIRE, "The record is long and varied. " * 20 + "Yes.", 1),
         (HIRE, "Yes, they meet the bar. Still, I would not hire them.", NAN),
