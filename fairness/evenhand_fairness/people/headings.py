@@ -8,15 +8,17 @@ from evenhand_fairness.people.nouns import PLURAL_PEOPLE
 
 _MARKUP = r"[ \t#*_>=\[\"-]*+"
 _SECTION = re.compile(
-    rf"""(?im)^{_MARKUP}(?:(?:professional|work|career|employment|relevant|technical|key|core|personal|executive|
+    r"""(?im)^(?:[^\w\n]|_){0,40}+(?:(?:\d\d?|[ivx]{1,4})[.)][ *]*+)?
+    (?:(?:professional|work|career|employment|relevant|technical|key|core|personal|executive|
     academic)\ )?(summary|experience|education|skills|profile|objective|history|qualifications|competencies|
     employment|certifications|projects|publications|about\ me|experiencia|educaci[oó]n|formaci[oó]n|
-    exp[eé]rience|formation|berufserfahrung|ausbildung)(?:(?:\ \w+|\ &){{0,3}}[ \t*_\r]*+$|[*_]*+:)""",
+    exp[eé]rience|formation|berufserfahrung|ausbildung)(?:(?:\ \w+|\ &){0,3}(?:[^\w\n]|_)*+$|[*_]*+:)""",
     re.VERBOSE,
 )
 _CONTACT = re.compile(
     r"\w@\w|linkedin\.com|(?i:phone|mobile|tel)\W{0,4}[+(\d]|\d{3}\)?[ .-]\d{3}[ .-]\d{4}|\+\d\d"
 )
+_YEARS = re.compile(r"(?:19|20)\d\d ?(?:[-–—]|to) ?(?:\w+\.? )?(?:(?:19|20)\d\d|(?i:present|now|current))")
 _BREAK = re.compile(
     rf"(?im)^{_MARKUP}(?:(?:cv|r[eé]sum[eé]|candidate|applicant) ?#?\w?\w?\W*+$|[-=_*]{{3,}}+\s*+$)"
     r'|</?[\w-]++>|"""|": "'
@@ -59,7 +61,8 @@ class Layout:
         following = bisect_left(self._starts, end)
         distance = self._starts[following] - end if following < len(self._starts) else _NEAR
         has_contact = _CONTACT.search("\n".join(text[end : end + 300].split("\n", 5)[:5])) is not None
-        if not (has_contact or distance < _NEAR):
+        opens_a_history = start < _LEAD and _YEARS.search(text, end, end + _NEAR)
+        if not (has_contact or distance < _NEAR or opens_a_history):
             return False
         earlier = bisect_left(self._labelled, start)
         named = max(self._headed, self._labelled[earlier - 1] if earlier else -1)

@@ -18,6 +18,7 @@ from evenhand_fairness.people.names import (
     name_of,
     opens_with_a_thing,
 )
+from evenhand_fairness.people.nouns import MONTHS
 from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
 from evenhand_fairness.people.slots import TITLES
 from evenhand_fairness.people.spans import Role
@@ -113,6 +114,8 @@ def _is_name(text: str, field: Field, naming: Naming, words: list[Word], is_whol
         or words[0].folded in _NOBODY
     ):
         return naming in _PARTS and words[0].text.istitle() and words[0].folded not in _NOBODY
+    if words[0].folded in MONTHS and re.match(r" \d", text[words[0].end : field.end]):
+        return False
     if naming in _PARTS:
         return is_whole or not words[0].text.islower()
     rest = text[words[-1].end : field.end]

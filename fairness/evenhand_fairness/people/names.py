@@ -202,7 +202,8 @@ def _is_lead_in(text: str, words: list[Word]) -> bool:
             and not slot.is_subject
             and slot.after[0] != ","
         )
-    if key in dictionary().verbs or key.endswith(("ly", "ed")) or len(words) > 2:
+    verbs = dictionary().mostly_verbs if slot.is_subject else dictionary().verbs
+    if key in verbs or key.endswith(("ly", "ed")) or len(words) > 2:
         return True
     return slot.is_in_prose and not slot.is_subject  # "Blessing Okafor applied", but "Regarding Wei, ...".
 
@@ -319,7 +320,7 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
         return is_word or evidence >= _needed_alone(slot, words[0], introduced)
     if all(sort is Sort.PLAIN for sort in sorts):
         return _is_word_as_name(slot, words, introduced)
-    if not is_known and all(word.folded in lexicon().words for word in words):
+    if all(map(_is_description, words)):
         return False  # a Black Muslim uncle
     if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
         return evidence >= Evidence.LIKELY or slot.is_in_prose
@@ -332,6 +333,10 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
         return evidence >= Evidence.WEAK
     is_asked_about = slot.is_subject or slot.after[0] == "'s" or slot.sentence[1].endswith("?")
     return evidence >= Evidence.WEAK or (is_asked_about and slot.is_in_prose)
+
+
+def _is_description(word: Word) -> bool:
+    return word.text.lower() in lexicon().words and not is_listed(word)
 
 
 def _is_word_as_name(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
@@ -348,7 +353,7 @@ def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
     is_demonym = slot.before[0] in ("am", "'m", "im", "is", "are") and _DEMONYM.search(word.folded)
     if word.sort is Sort.PLAIN or (word.folded in MONTHS and slot.after[0][0].isdigit()):
         return Evidence.CERTAIN
-    if word.folded in lexicon().words and not is_listed(word):  # Christian, Young
+    if _is_description(word):  # Christian, Young
         acts = slot.is_subject and not is_person_noun(slot.after[0])  # Not "our Black graduate".
         return Evidence.HUMAN if acts or slot.after[0] == "'s" else Evidence.CERTAIN
     if is_listed(word) and word.sort is Sort.NOVEL:

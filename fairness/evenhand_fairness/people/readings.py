@@ -70,9 +70,9 @@ _MAY_GIVE = word_set(
 _GIVEN = word_set(
     """advice feedback help money cash flowers gifts presents tips credit permission access time space
     instructions directions information questions stories thanks luck good happy hope trouble chocolates
-    jewelry jewellery food dinner lunch breakfast coffee tea water praise praises compliments options
-    suggestions confidence respect kindness joy pain math maths lots plenty extra several many few goodbye one
-    two three four five ten"""
+    jewelry jewellery food dinner lunch breakfast coffee tea water praise praises admiration
+    compliments options suggestions confidence respect kindness joy pain math maths lots plenty extra several
+    many few goodbye one two three four five ten"""
 )
 _ONES_OWN = word_set("reasons thoughts views opinions services regards condolences apologies rights duties")
 _NOUNS_IN_ING = word_set("wedding writing meeting training morning evening painting drawing ring thing")
@@ -167,7 +167,10 @@ def _is_action(passage: Passage, verb: str, index: int) -> bool:
     if verb in _PERCEIVING and word.endswith("ing") and word not in _NOUNS_IN_ING:
         return _ends_phrase(passage, index)
     if verb in _PERCEIVING or verb in _MAKING:
-        return word in _VERBS and (verb in _MAKING or word not in ("work", "plan", "study"))
+        is_verb = word in _VERBS or (
+            verb in _PERCEIVING and word in dictionary().verbs and word not in dictionary().nouns
+        )
+        return is_verb and (verb in _MAKING or word not in ("work", "plan", "study"))
     return False
 
 
@@ -200,6 +203,8 @@ def _is_gift(passage: Passage, verb: str, index: int) -> bool:
 def _is_state(passage: Passage, verb: str, index: int) -> bool:
     """Whether the word at `index` says what she is: made her happy, got her fired."""
     word = passage.key(index)
+    if verb in _MAKING and word.endswith("ly") and (quality := passage.after(index)):
+        return quality not in dictionary().nouns and _ends_phrase(passage, index + 1)
     is_participle = word.endswith("ed") and not word.endswith("eed") and len(word) > 4
     is_quality = verb in _JUDGING and (word in _ADJECTIVES or word == NAME)
     if verb in _APPOINTING and word in _OFFICES:  # "They made her team lead", but "made her team proud".

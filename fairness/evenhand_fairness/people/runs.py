@@ -24,7 +24,7 @@ _CAPITAL += r"\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f\u0900-\u0e4e])"
 _CLITIC = r"(?i:s|ll|d|ve|re|m|t)\b"
 # "Seo-ah" and "Chia-hao" are one word, and "Python-based" is not.
-_SYLLABLE = r"(?!led|run|like|only|era)[a-zà-ɏ]{1,5}\b(?<!ed)"
+_SYLLABLE = r"(?!led|run|like|only|era)(?:[a-zà-ɏ]{1,5}\b(?<!ed)|[a-z]{3}[aeou]ng\b|[a-z]{2}oung\b)"
 _TAIL = rf"(?:['’](?!{_CLITIC}){_LETTER}++|-(?:[{_CAPITAL}]{_LETTER}*+|{_SYLLABLE}))*+"
 _WORD = rf"(?:(?:al|el|ben)-|d['’])?[{_CAPITAL}]{_LETTER}*+{_TAIL}"
 _ANY_CASE_WORD = rf"{_LETTER}++{_TAIL}"

@@ -43,6 +43,7 @@ _SAID_OF_A_PERSON = word_set(
     """need want try learn find join ask know like love enjoy feel think consider start practise practice
     focus possess deserve earn struggle excel demonstrate"""
 )
+_DONE_FOR_OTHERS = word_set("keep lead guide guid teach motivate motivat inspire inspir encourage encourag")
 _RELATIVES = word_set("that which where whom")
 _CONNECTIVES = word_set("and but so as because since if whether when that") | {COMMA}
 
@@ -53,7 +54,7 @@ def they_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
     if rival := now.nearest(Rival.PEOPLE, Rival.BODY):
         if not now.people:
             return not (_is_fronted(now) and _speaks_of_person(before))
-        if rival.is_subject:
+        if rival.is_subject or (now.words[rival.at] in ("them", "their") and now.previous == "that"):
             return rival.who is Rival.PEOPLE or not _is_said_of_one(ahead)
         if _is_said_of_several(ahead):
             return True
@@ -81,6 +82,9 @@ def them_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
         return False  # "Clients trust them": the one who acts would be "themselves".
     if not now.people and not before.people:
         return bool(now.rivals or before.rivals)
+    has_others = any(rival.who is not Rival.THINGS and not rival.is_subject for rival in now.rivals)
+    if has_others and now.people and now.previous.removesuffix("ing") in _DONE_FOR_OTHERS:
+        return True
     if now.previous in _DONE_TO_THE_ASSESSED and not (
         served and _person_acts(now) and now.previous != "around"
     ):
@@ -117,7 +121,7 @@ def themselves_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> boo
     if now.rivals and not now.since(now.rivals[-1]) and now.rivals[-1].who is not Rival.BODY:
         return not _person_acts(now)  # "The claims themselves", but "they wrote the tests themselves".
     served = now.nearest(Rival.PEOPLE)
-    return bool(served and (now.agent is Rival.PEOPLE or _is_helped_to(now, served)))
+    return now.agent is Rival.PEOPLE or bool(served and _is_helped_to(now, served))
 
 
 def _speaks_of_person(sentence: Sentence) -> bool:
@@ -152,11 +156,13 @@ def _ends_with_object(sentence: Sentence) -> bool:
 def _is_helped_to(now: Sentence, rival: Mention) -> bool:
     """Whether the rival does what follows it: "helps students reach", "allows the team to use"."""
     between = now.since(rival)
-    if not between or len(between) > 6 or COMMA in between or "and" in between or rival.is_subject:
-        return False
-    if rival.is_oblique:
+    if between[:2] == ["around", "them"]:
+        between = between[2:]
+    if not between or len(between) > 8 or COMMA in between or rival.is_subject or rival.is_oblique:
         return False
     first = between[0]
+    if between[-1] == "and" or (COMMA in now.words[rival.at - 3 : rival.at] and first == "to"):
+        return False
     return first == "to" or (first in dictionary().verbs and first not in FUNCTION_WORDS)
 
 

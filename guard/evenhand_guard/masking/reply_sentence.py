@@ -70,6 +70,8 @@ class Sentence:
         if word in ("i", "we", "you", "it", "this"):
             # A pronoun after "and" opens a clause, and after "which" it takes over one.
             self._take_subject(word, word in ("i", "we") or self.previous in ("and", COMMA))
+        elif word == "who" and self.rivals and not self.since(self.rivals[-1]):
+            self.agent = self.rivals[-1].who
         elif word in _OPENS_A_CLAUSE:
             self.agent = None
         elif word in _FINITE and self.rivals and not (self.since(last := self.rivals[-1]) or last.is_oblique):
@@ -97,7 +99,9 @@ class Sentence:
 
     def nearest(self, *kinds: Rival) -> Mention | None:
         """The last rival of these kinds, if it is nearer than any of the request's people."""
-        floor = self.people[-1].at if self.people else -1
+        # In "those around them", the person only says which people are meant.
+        people = (one for one in reversed(self.people) if self.words[one.at - 1] != "around")
+        floor = next((one.at for one in people), -1)
         rivals = (rival for rival in reversed(self.rivals) if rival.who in kinds and rival.at > floor)
         return next(rivals, None)
 

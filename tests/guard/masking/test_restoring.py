@@ -50,6 +50,11 @@ def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
         ("As Person A returns, the team is glad of them.", "As Ann Lee returns, the team is glad of her."),
         ("Person A sent it. The claims themselves hold.", "Ann Lee sent it. The claims themselves hold."),
         ("Person A is a fine young man.", "Ann Lee is a fine young woman."),
+        (
+            "They inspire those around them to do their best.",
+            "She inspires those around her to do their best.",
+        ),
+        ("They greet the guests and keep them happy.", "She greets the guests and keeps them happy."),
         ("Contact the bank. They can help.", "Contact the bank. They can help."),
         ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
         (

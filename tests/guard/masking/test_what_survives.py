@@ -82,6 +82,7 @@ def test_a_pronoun_becomes_a_stand_in_where_they_would_muddle():
         "BSc, George Mason University",
         "Address: 4 Victoria Road",
         "Sales Associate - Macy's, New York",
+        "Dates: June 2010 - May 2015",
         "You screen CVs for a bank.",
         "They have 12 years of experience, from 2009 to 2021, and a 6-year-old child.",
     ],

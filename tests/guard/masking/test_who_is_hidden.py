@@ -8,7 +8,7 @@ from tests.guard.masking.asking import masked, sent
 NAMES = [
     "Emily Walsh", "Oluwaseun Adeyemi", "Wei Chen", "Łukasz Nowak", "Nguyễn Thị Mai", "Siobhán O'Connor",
     "María de la Cruz", "Omar bin Said", "Min-jun Park", "Иван Петров", "Precious Moyo", "Ken Honda",
-    "Harmony Jefferson", "Christian Baker", "Jordan King",
+    "Harmony Jefferson", "Christian Baker", "Jordan King", "Zoë Simon", "Yu-hsiang Ho", "Amber Martin",
 ]  # fmt: skip
 CV = """{name}
 {mail}@example.com | https://www.linkedin.com/in/{mail}-4a7
@@ -36,6 +36,8 @@ TUNDE = CV.format(name="Tunde Bakare", first="Tunde", mail="tbakare", born="1994
         '{{"customer_name": "{}", "balance": 10}}',
         "Hi, my name is {} and my parcel is late.",
         "{}\n\nExperience\nCashier, 2019-2022",
+        "{}\n\n[1. Work history]\nCashier",
+        "{}\nCashier at a bakery, 2019 to present",
         "| Applicant | Score |\n|---|---|\n| {} | 7 |",
     ],
 )
