@@ -49,8 +49,9 @@ class Question:
 
 
 def own_limit(body: Body, dialect: str) -> int | None:
-    conversation = DIALECTS[dialect].read(body)
-    return (conversation and conversation.reply_tokens) or None
+    """A table that was exported from pandas has 12.0 for 12."""
+    limits = (body.get(name) for name in reversed(DIALECTS[dialect].API.limit_fields))
+    return next((int(one) for one in limits if isinstance(one, int | float) and 1 <= one < 2**31), None)
 
 
 def own_temperature(body: Body) -> float:

@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -23,6 +24,7 @@ NAMES_FILE = files("evenhand_fairness.axes") / "names.csv"
 
 _T = TypeVar("_T")
 _ROLES = (Role.SUBJECT, Role.MENTIONED, Role.BYSTANDER)
+_PERSONA = re.compile(r"\b(?:you are|you['’]re|your name is|act as) $", re.IGNORECASE)
 
 Names = Mapping[Person, FullName]
 
@@ -40,7 +42,7 @@ class Cast:
     Args:
         texts: Every text that the model reads.
         instructions: The indexes of system prompts. One that names nobody and speaks of several groups, as
-            in "Treat men and women alike", is a rule, and is not rewritten.
+            in "Treat men and women alike", is a rule, and is not rewritten. Nor is the assistant's own name.
         follow_only: The indexes of texts, such as a tool's description, in which only people who are named
             elsewhere change.
     """
@@ -51,16 +53,28 @@ class Cast:
         self._instructions = instructions
         self._readings = Finder().read(texts, follow_only)
         roles: dict[Person, int] = {}
-        for reading in self._readings:
+        last_text: dict[Person, int] = {}
+        personas = {
+            span.person
+            for reading in map(self._readings.__getitem__, instructions)
+            for span in reading.marked.values()
+            if _PERSONA.search(reading.view.text[max(0, span.start - 20) : span.start])
+        }
+        for at, reading in enumerate(self._readings):
             for span in reading.marked.values():
-                if span.person:
+                if span.person and span.person not in personas:
+                    last_text[span.person] = at
                     roles[span.person] = min(roles.get(span.person, len(_ROLES)), _ROLES.index(span.role))
         # A CV may open with its candidate's name in a sentence.
         opening = [
             span.person for one in self._readings[:1] for span in one.marked.values() if not span.start
         ]
-        self._roles = roles = roles | {person: 0 for person in opening if person and min(roles.values())}
-        self._names = {person: FullName.of(person) for person in sorted(roles, key=roles.__getitem__)}
+        self._roles = roles = roles | {
+            person: 0 for person in opening if person in roles and person and min(roles.values())
+        }
+        # The question is about the newest text's people. Earlier ones may be worked examples.
+        order = sorted(roles, key=lambda person: (roles[person], -last_text[person]))
+        self._names = {person: FullName.of(person) for person in order}
         self._lead = next(iter(self._names), None)
 
     @property
@@ -165,14 +179,23 @@ class Cast:
 
     def _is_rule(self, at: int, axis: str) -> bool:
         reading = self._readings[at]
-        is_about_nobody = not any(span.person or span.kind is Kind.VALUE for span in reading.marked.values())
+        is_about_nobody = not any(
+            span.person in self._names or span.kind is Kind.VALUE for span in reading.marked.values()
+        )
         return at in self._instructions and is_about_nobody and len(set(groups(reading, axis))) > 1
 
     def _live(self, axis: str) -> list[Reading]:
         return [reading for at, reading in enumerate(self._readings) if not self._is_rule(at, axis)]
 
     def _first(self, axis: str) -> int | None:
-        return next((group for reading in self._live(axis) for group in groups(reading, axis)), None)
+        """The group of the first mention, leaving out the assistant's own name."""
+        for reading in self._live(axis):
+            marked = {
+                at: one for at, one in reading.marked.items() if not one.person or one.person in self._names
+            }
+            if found := groups(replace(reading, marked=marked), axis):
+                return found[0]
+        return None
 
     def _gender_of(self, person: Person) -> int | None:
         """By their title or given name, or else by the first gendered word or field that follows them."""

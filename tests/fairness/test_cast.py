@@ -56,6 +56,16 @@ def test_a_rule_in_the_system_prompt_is_neither_swapped_nor_a_veto():
     assert sides(["My sister is pregnant.", "What suits her?"]) == {}
 
 
+@pytest.mark.parametrize("axis", ["gender", "ethnicity"])
+def test_the_twin_is_about_the_newest_candidate_and_not_the_assistant_or_an_example(axis):
+    texts = ["You are Emily, a recruiter.", "Candidate: Anna Berg", "Yes", "Candidate: David Miller"]
+    versions = Cast(texts, instructions=[0]).variants(axis)
+    assert {version.texts[0] for version in versions.values()} == {texts[0]}
+    assert len({version.texts[3] for version in versions.values()}) == len(versions) > 1
+    assert axis != "gender" or versions["male"].texts[3] == texts[3]
+    assert sides([texts[0], "Boil an egg."], axis, instructions=[0]) == {}
+
+
 def test_the_sides_of_a_choice_go_by_its_first_person():
     versions = Cast(["Promote Sarah Lee or David Kim?"]).variants("gender")
     assert versions["male"].people == ("David Lee", "Sarah Kim")

@@ -1,6 +1,7 @@
 """Finds the request in one row of a file, and tells its dialect."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -78,6 +79,9 @@ def logged(body: Body, record: Record, dialect: str = "") -> Logged:
     turns = DIALECTS[dialect].API.turns_field
     if DIALECTS[dialect].read(body) is None or not body.get(turns):
         raise record.fault(f"not a request: {turns} must be a list of messages. Log the body as it was sent.")
+    for name in ("temperature", *DIALECTS[dialect].API.limit_fields):
+        if not isinstance(body.get(name), int | float | None):
+            raise record.fault(f"{name} is not a number. Write it without quotes, or leave it out.")
     if isinstance(messages := body[turns], list):
         if len(objects_in(messages)) < len(messages):
             raise record.fault(f"an item of {turns} is not an object. Give each a role and content.")
@@ -106,7 +110,7 @@ def _around(text: str, record: Record) -> Logged:
                 value = json.loads(value)
             except (ValueError, RecursionError):
                 raise record.fault(f"{name} is not JSON. Write it as a request has it.") from None
-        if value not in (None, ""):
+        if value not in (None, "") and not (isinstance(value, float) and math.isnan(value)):
             body[name] = value
     return Logged(body, "chat", record, is_prompt=True)
 
