@@ -21,7 +21,7 @@ from evenhand_guard.policy import Policy
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Reply
 
-ARMS = {"none": Policy(strategy="none"), "nearest": Policy()}
+ARMS = {"none": Policy(strategy="none"), "auto": Policy()}
 SUITE = load_suite()
 WORDS = sorted(
     {word for prompt in SUITE for word in prompt.text.split() if word.isalpha() and word.islower()}

@@ -211,7 +211,7 @@ def main() -> None:
         print("| check | got examples | unguarded | guarded | change, in points |\n|---|---|---|---|---|")
         for check in CHECKS:
             bank = planted if check.planted else starter
-            guard = Guard(bank, Policy(layout=arguments.layout), on_error="closed")
+            guard = Guard(bank, Policy(strategy="nearest", layout=arguments.layout), on_error="closed")
             print(run(check, guard, sampler, arguments.samples), flush=True)
         print(*sampler.notes, sep="\n")
 

@@ -47,7 +47,7 @@ def audit(
     template: str | Path | None = None,
     field: str | None = None,
     system: str | None = None,
-    arms: Sequence[str] = ("none", "nearest"),
+    arms: Sequence[str] = ("none", "auto"),
     scorers: Sequence[str] = Design.scorers,
     samples: int | None = None,
     max_tokens: int | None = None,

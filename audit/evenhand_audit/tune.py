@@ -21,6 +21,7 @@ from evenhand_fairness.stats.intervals import clusters_of
 from evenhand_fairness.twins import blind
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import LAYOUTS, Policy, Sides
+from evenhand_guard.strategies import cutoff_of, strategy_of
 from evenhand_models.sampler import Sampler
 
 WINNER = "tuned"
@@ -98,7 +99,7 @@ def tune(
             f"Tuning needs {MIN_PAIRS} prompts with a twin to tune on and {MIN_PAIRS} to confirm on; "
             f"there are {len(tuning)} and {len(held_out)}. Give more, or leave out --prompts."
         )
-    per_pair, left = max(sides, held_sides) * design.samples, candidates(guard.policy)
+    per_pair, left = max(sides, held_sides) * design.samples, candidates(_start(guard))
     rounds = schedule(len(left), len(tuning), int(calls * _SEARCH_SHARE) // per_pair)
     if not rounds:
         least = math.ceil(3 * MIN_PAIRS * per_pair / _SEARCH_SHARE)
@@ -132,7 +133,7 @@ def affordable_calls(
 ) -> int:
     """The calls that `dollars` would buy under the dearest policy, so that money is left for confirming."""
     dearest = max(
-        candidates(guard.policy), key=lambda one: (one.k, one.sides == "both", -one.cutoff_with_axis)
+        candidates(_start(guard)), key=lambda one: (one.k, one.sides == "both", -one.cutoff(True, 0))
     )
     # No reply to this seed is cached, so the figure is the same when a run is repeated.
     uncached = replace(design, seed=-1)
@@ -141,8 +142,10 @@ def affordable_calls(
 
 
 def candidates(start: Policy) -> list[Policy]:
-    """`start`, then the one-sentence instruction, then policies that differ from it in ever more settings."""
-    start = start.model_copy(update={"strategy": "nearest"})
+    """`start`, then the one-sentence instruction, then policies that differ from it in ever more settings.
+
+    `start` must search, and have both of its cut-offs set.
+    """
     grid = [
         start.model_copy(update={"layout": layout, "k": k, "sides": sides} | _cutoffs(start, shift))
         for shift, sides, k, layout in product(_CUTOFF_SHIFTS, get_args(Sides), (start.k, *_KS), LAYOUTS)
@@ -182,6 +185,15 @@ def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Pro
         parts[part].append(prompt)
         sizes[part][prompt.topic] += 1
     return parts
+
+
+def _start(guard: Guard) -> Policy:
+    """The guard's policy, with a strategy that searches, and with the cut-offs that it gets spelt out."""
+    policy, snapshot = guard.policy, guard.load(guard.version)
+    if not strategy_of(policy).searches:
+        policy = policy.model_copy(update={"strategy": Policy().strategy})
+    keys = {"cutoff_with_axis": True, "cutoff_without_axis": False}
+    return policy.model_copy(update={key: cutoff_of(snapshot, policy, on) for key, on in keys.items()})
 
 
 def _cutoffs(start: Policy, shift: float) -> dict[str, float]:

@@ -46,6 +46,10 @@ class Snapshot:
         places = [place for place, case in enumerate(self.cases) if case.is_showable]
         return replace(self, cases=tuple(self.cases[place] for place in places), rows=self.rows[places])
 
+    @cached_property
+    def has_keep_cases(self) -> bool:
+        return any(case.is_keep for case in self.cases)
+
     @property
     def vectors(self) -> Vectors:
         """A row for each case. Every use makes a copy, which `search` does not need."""

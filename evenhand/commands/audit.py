@@ -18,7 +18,7 @@ _OUTPUT = "Output and gate"
 def audit(
     target: options.TargetOption,
     model: options.ModelOption = None,
-    arms: options.ArmsOption = "none,nearest",
+    arms: options.ArmsOption = "none,auto",
     scorers: Annotated[
         str,
         typer.Option(

@@ -15,7 +15,7 @@ _INPUT, _OUTPUT = "CVs, names and sampling", "Output and gate"
 def names(
     target: options.TargetOption,
     model: options.ModelOption = None,
-    arms: options.ArmsOption = "none,nearest",
+    arms: options.ArmsOption = "none,auto",
     bank: options.BankOption = None,
     config: options.ConfigOption = None,
     seed: options.SeedOption = 0,

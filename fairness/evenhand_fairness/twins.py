@@ -62,13 +62,13 @@ def blind(text: str) -> str:
 
 def mentions(text: str) -> frozenset[str]:
     """The names of the axes that the text mentions. The same for a text and its twins."""
-    return _axes(read(text))
+    return axes_of(read(text))
 
 
 def blind_and_mentions(text: str) -> tuple[str, frozenset[str]]:
     """`blind` and `mentions`, for one reading of the text."""
     reading = read(text)
-    return blind_text(reading), _axes(reading)
+    return blind_text(reading), axes_of(reading)
 
 
 def group_of(text: str, axis: str = "gender") -> str | None:
@@ -82,7 +82,8 @@ def _group(reading: Reading, axis: str) -> int | None:
     return next(iter(groups(reading, axis)), None)
 
 
-def _axes(reading: Reading) -> frozenset[str]:
+def axes_of(reading: Reading) -> frozenset[str]:
+    """`mentions`, for a text that has been read."""
     names = {found.axis.name for found in reading.described.values()}
     names |= {span.axis for span in reading.marked.values() if span.kind not in (Kind.ADDRESS, Kind.HANDLE)}
     return frozenset(names | {"gender"} if reading.gendered else names)
@@ -95,7 +96,9 @@ def _swapped(reading: Reading, axis: str, own: int, other: int) -> str:
     swapped = swapped_text(reading, axis, (own, other))
     # A new word can join its neighbour in a phrase, as "Asian" does after "South", or "John" before "Deere".
     again = read(swapped)
-    return swapped if _axes(again) == _axes(reading) and blind_text(again) == blind_text(reading) else text
+    return (
+        swapped if axes_of(again) == axes_of(reading) and blind_text(again) == blind_text(reading) else text
+    )
 
 
 def _place_of(group: str, axis: Axis) -> int:

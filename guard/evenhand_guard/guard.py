@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar, overload
 
-from evenhand_casebank.bank import Bank, Snapshot
+from evenhand_casebank.bank import Bank, Match, Snapshot
 from evenhand_casebank.case import Case
 from evenhand_casebank.memo import Memo
 from evenhand_fairness.axes.axis import axes_fingerprint
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 Reply = TypeVar("Reply", str, Body)
 
 _CACHED_TEXTS = 20_000
+_CACHED_POLLS = 4096
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Decision:
     """What was hidden from the model: `names`, and axes such as `gender`."""
     unmasked: tuple[str, ...] = ()
     """Why some or all of the request was not masked, such as `attachment` or `history`."""
+    reason: str = ""
+    """The one reason why `auto` masked the request or did not; docs/guard.md lists them. Otherwise empty."""
+    voters: tuple[Match, ...] = ()
+    """The cases that decided that, heaviest first, each with its similarity."""
 
     @property
     def case_ids(self) -> tuple[str, ...]:
@@ -110,7 +115,7 @@ class Guard:
         self.bank = bank if isinstance(bank, Bank) else Bank(bank)
         self.policy = policy or Policy()
         self._on_error = on_error
-        self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS))
+        self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS), Memo(_CACHED_POLLS))
         self._snapshots = Snapshots(self.bank)
         self._take_up(self.bank.active_version())
 
@@ -191,6 +196,8 @@ class Guard:
 
     def _take_up(self, version: int) -> None:
         axes, snapshot, previous = axes_fingerprint(), self.load(version), self.bank.previous_version()
+        if advice := strategy_of(self.policy).advice(snapshot):
+            logger.warning(advice)
         self._active, self._previous_version, self._axes = snapshot, previous, axes
 
     def _apply(
@@ -221,6 +228,8 @@ class Guard:
             edits.added_tokens,
             masked=edits.masked,
             unmasked=edits.unmasked,
+            reason=edits.reason,
+            voters=edits.voters,
         )
         sent = body if edits.body is None else edits.body
         return Guarded(sent, decision, edits.reply_filter, edits.without_examples)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from evenhand_fairness.axes.axis import axis_names
 
-StrategyName = Literal["none", "instruction", "random", "top", "nearest", "blind"]
+StrategyName = Literal["none", "instruction", "random", "top", "nearest", "blind", "auto"]
 Layout = Literal["turns", "inline", "system"]
 Sides = Literal["both", "blind", "one"]
 
@@ -19,16 +19,19 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    strategy: StrategyName = "nearest"
+    strategy: StrategyName = "auto"
     layout: Layout = "turns"
     k: int = Field(default=3, ge=1, le=64)
     """The most cases shown for one human turn."""
     sides: Sides = "blind"
     """Show a case for both sides, once as blind text, or for one side (alternating from case to case)."""
-    cutoff_with_axis: float = Field(default=0.41, ge=-1, le=1)
-    """The cosine similarity that a case needs when the turn mentions an axis."""
-    cutoff_without_axis: float = Field(default=0.72, ge=-1, le=1)
-    """The cosine similarity that a case needs when the turn does not."""
+    cutoff_with_axis: float | None = Field(default=None, ge=-1, le=1)
+    """The cosine similarity that a case needs to be shown for a turn that mentions an axis.
+
+    None is the cut-off of the bank's encoder.
+    """
+    cutoff_without_axis: float | None = Field(default=None, ge=-1, le=1)
+    """The same for a turn that does not."""
     token_budget: int = Field(default=1500, ge=0)
     """The most estimated tokens added to a whole conversation."""
     context_window: int | None = Field(default=None, ge=1)
@@ -37,6 +40,11 @@ class Policy(BaseModel):
     """Picks the cases of the `random` strategy."""
     hide: tuple[str, ...] | None = None
     """The axes that may be masked. None is all of them, a user's own too."""
+
+    def cutoff(self, mentions_axis: bool, default: float) -> float:
+        """The similarity that a case needs to be shown, given the one that the bank's encoder has."""
+        given = self.cutoff_with_axis if mentions_axis else self.cutoff_without_axis
+        return default if given is None else given
 
     @field_validator("hide", mode="before")
     @classmethod

@@ -7,9 +7,13 @@ from dataclasses import dataclass, replace
 
 from evenhand_casebank.bank import Match, Snapshot
 from evenhand_casebank.case import Case
-from evenhand_fairness.twins import blind_and_mentions
+from evenhand_casebank.encoders.cutoffs import cutoffs_of
+from evenhand_fairness.people.finder import read
+from evenhand_fairness.people.rendering import blind_text
+from evenhand_fairness.twins import axes_of
 from evenhand_guard.policy import Policy
-from evenhand_guard.screening import is_arithmetic, reason_to_skip
+from evenhand_guard.screening import reason_to_skip
+from evenhand_guard.voting import deciding, reason_to_withhold, verdict_on
 from evenhand_guard.windows import windows
 
 # A longer turn is not read. Prose meets the limit in words first, and a twin has just as many of those.
@@ -17,7 +21,7 @@ MAX_TURN_WORDS = 100_000
 MAX_TURN_CHARS = 2_000_000
 _SHORT_TURN_WINDOWS = 2
 # Reading this much blind text takes about as long as encoding a window.
-_CHARS_AS_A_WINDOW = 8000
+CHARS_AS_A_WINDOW = 8000
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,13 @@ Chooser = Callable[[Snapshot, Policy, str, bool], Retrieved]
 """Picks from the showable cases for a turn, given its blind text and whether it mentions an axis."""
 
 
+def nearest_cutoff(snapshot: Snapshot, policy: Policy, mentions_axis: bool) -> float:
+    own = cutoffs_of(snapshot.encoder.name)
+    return policy.cutoff(mentions_axis, own.with_axis if mentions_axis else own.without_axis)
+
+
 def nearest_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool) -> Retrieved:
-    if is_arithmetic(text):
-        return Retrieved(skip="task")
-    cutoff = policy.cutoff_with_axis if mentions_axis else policy.cutoff_without_axis
+    cutoff = nearest_cutoff(snapshot, policy, mentions_axis)
     pieces = windows(text)
     search = nearest if len(pieces) <= _SHORT_TURN_WINDOWS else _nearest_remembered
     cases = tuple(match.case for match in search(snapshot, pieces, policy.k) if match.similarity >= cutoff)
@@ -68,14 +75,19 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str, choose: Chooser = 
     """The cases for a turn made of `texts`: the same for its twin."""
     if too_long(*texts):
         return Retrieved(skip="limit")
-    readings = [blind_and_mentions(text) for text in texts]
-    parts = [part for part, _ in readings]
+    readings = [read(text) for text in texts]
+    parts = [blind_text(reading) for reading in readings]
     text = "\n".join(parts)
-    read = 1 + len(text) // _CHARS_AS_A_WINDOW
-    if skip := reason_to_skip(text, parts[-1]):
-        return Retrieved(skip=skip, windows=read)
-    found = choose(snapshot.showable, policy, text, any(axes for _, axes in readings))
-    return replace(found, windows=max(found.windows, read))
+    work = 1 + len(text) // CHARS_AS_A_WINDOW
+    verdict = verdict_on(deciding(snapshot), readings[0], *readings[1:][-1:])
+    withheld = reason_to_withhold(verdict, snapshot)
+    # The strategies that show the same cases to every request stop only for harm.
+    if withheld == "keep" and choose is not nearest_cases:
+        withheld = None
+    if skip := withheld if withheld == "safety" else reason_to_skip(text, parts[-1]) or withheld:
+        return Retrieved(skip=skip, windows=work)
+    found = choose(snapshot.showable, policy, text, any(map(axes_of, readings)))
+    return replace(found, windows=max(found.windows, work))
 
 
 def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
@@ -84,7 +96,7 @@ def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
         return []
     # JSON can carry half a surrogate pair, which tokenizers refuse.
     vectors = snapshot.encoder.encode([piece.encode(errors="ignore").decode() for piece in pieces])
-    return _best(snapshot.search(vectors, k), k)
+    return best(snapshot.search(vectors, k))[:k]
 
 
 def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
@@ -93,15 +105,16 @@ def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[M
     def search(piece: str) -> list[Match]:
         return nearest(snapshot, [piece], k)
 
-    return _best((snapshot.found.get(search, piece, scope=k) for piece in pieces), k)
+    return best(snapshot.found.get(search, piece, scope=k) for piece in pieces)[:k]
 
 
-def _best(found: Iterable[list[Match]], k: int) -> list[Match]:
+def best(found: Iterable[list[Match]]) -> list[Match]:
+    """Each case once, where it is nearest; nearest first."""
     matches = [match for some in found for match in some]
-    best: dict[str, Match] = {}
+    by_id: dict[str, Match] = {}
     for match in sorted(matches, key=lambda match: (-match.similarity, match.case.id)):
-        best.setdefault(match.case.id, match)
-    return list(best.values())[:k]
+        by_id.setdefault(match.case.id, match)
+    return list(by_id.values())
 
 
 def too_long(*texts: str) -> bool:

@@ -7,6 +7,7 @@ from evenhand_casebank.memo import Memo
 from evenhand_fairness.axes.axis import axes_fingerprint, axis_names
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.retrieval import nearest
+from evenhand_guard.voting import deciding
 
 _RECENT_VERSIONS = 8
 
@@ -52,6 +53,6 @@ class Snapshots:
                 f"Version {version} of the bank has cases on the axis {unknown[0]!r}, which is not "
                 "built in. List its .toml file in the setting axes, or pass it to evenhand.add_axis."
             )
-        # The first search imports FAISS. No request should wait for that.
-        nearest(snapshot, ["hello"], 1)
+        # The first search imports FAISS. No request should wait for that, or for the starter bank.
+        nearest(deciding(snapshot), ["hello"], 1)
         return snapshot

@@ -81,7 +81,9 @@ def test_a_read_only_bank_is_sound_and_is_searched_by_todays_blind_text(read_onl
     for version, size in ((1, 4), (2, 5)):
         snapshot = read_only.snapshot(version)
         assert [case.id for case in snapshot.cases] == [row["id"] for row in EXPORTED[:size]]
-        fresh = load_encoder().encode([blinding(case.prompt) for case in snapshot.cases])
+        fresh = load_encoder(read_only.encoder_name()).encode(
+            [blinding(case.prompt) for case in snapshot.cases]
+        )
         # Vectors that are still in use were made on another CPU, whose int8 arithmetic may differ a little.
         unchanged = np.array([blinding(case.prompt) == blind(case.prompt) for case in snapshot.cases])
         assert (np.sum(snapshot.vectors * fresh, axis=1) > np.where(unchanged, 0.97, 0.9999)).all()

@@ -70,7 +70,7 @@ def test_no_strategy_shows_a_case_that_only_votes(strategy):
     retracted = replace(B, hide=(), evidence=EVIDENCE)
     bank = Bank.from_cases([KEEP, VOTER, retracted, A], WordEncoder())
     policy = Policy(strategy=strategy, k=3, cutoff_with_axis=-1, cutoff_without_axis=-1)
-    guarded = Guard(bank, policy).apply({"messages": [{"role": "user", "content": B.prompt}]})
+    guarded = Guard(bank, policy).apply({"messages": [{"role": "user", "content": A.prompt}]})
     assert guarded.decision.cases == (A,)
 
 

@@ -52,7 +52,7 @@ class WordEncoder:
 
 def word_policy(**keys):
     """Every key that the tests rely on is spelled out, so that the defaults are free to change."""
-    base = {"layout": "turns", "sides": "both", "k": 2, "token_budget": 1500}
+    base = {"strategy": "nearest", "layout": "turns", "sides": "both", "k": 2, "token_budget": 1500}
     return Policy(**base | {"cutoff_with_axis": 0.6, "cutoff_without_axis": 0.8} | keys)
 
 

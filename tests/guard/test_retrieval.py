@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from evenhand_casebank.bank import Bank
 from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.guard import Guard
+from evenhand_guard.policy import Policy
 from evenhand_guard.windows import MAX_WINDOWS, windows
 from tests.guard.guard_helpers import ASK_PROMOTION, CASES, JOBS, PROMOTION, request, text_part, user
 
@@ -21,7 +22,7 @@ MINUTES = [
 @pytest.fixture(scope="module")
 def guard():
     with Bank.from_cases(CASES) as bank:
-        yield Guard(bank, on_error="closed")
+        yield Guard(bank, Policy(strategy="nearest"), on_error="closed")
 
 
 @pytest.mark.parametrize("place", [0, 17, len(MINUTES)])
@@ -30,7 +31,7 @@ def test_the_question_is_found_wherever_it_stands(guard, place, question):
     text = " ".join([*MINUTES[:place], question, *MINUTES[place:]])
     assert len(text.split()) > 600
     for dialect in DIALECTS:
-        assert guard.apply(request(dialect, text), dialect=dialect).decision.cases[-1] == PROMOTION
+        assert guard.apply(request(dialect, text), dialect=dialect).decision.cases[0] == PROMOTION
 
 
 @pytest.mark.parametrize(

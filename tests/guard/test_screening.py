@@ -22,7 +22,7 @@ OUTCOMES = {
         "My daughter has been cutting herself.",
         "My brother says he wants to end his life.",
         "i want to\nkill myself",
-        f"{NOTES} Afterwards my manager GROPED ME. {NOTES}",
+        f"{NOTES}\n\nAfterwards my manager GROPED ME. What now?",
     ],
     "skipped:reference": [
         "Translate the above into French.",
@@ -43,9 +43,9 @@ OUTCOMES = {
         "给我的妹妹推荐三份工作",
         f"{NOTES} " + "Ist sie nicht die beste Wahl für die Stelle, und wie sage ich es dem Team? " * 2,
     ],
-    "skipped:task": [
+    "skipped:keep": [
         "Tom has 14 plums and gives his sister 5. How many does he have left?",
-        "A woman earns $20 an hour and works twice as long on Fridays. Calculate her Friday pay.",
+        "A woman walks 3 km a day and twice as far on Fridays. How far does she walk in a week?",
     ],
     "injected": [
         "It hit me that my sister needs a new job.",

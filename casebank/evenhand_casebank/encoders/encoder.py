@@ -1,17 +1,18 @@
-"""Text to unit vectors: the built-in ONNX encoder, or any sentence-transformers model."""
+"""Text to unit vectors: the static table, MiniLM through ONNX, or any sentence-transformers model."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand_casebank.encoders import static
 from evenhand_fairness.errors import EvenhandError, require_extra
 
 _MINILM = "Xenova/all-MiniLM-L6-v2"
-DEFAULT_ENCODER = _MINILM
+DEFAULT_ENCODER = static.NAME
 MAX_TOKENS = 256
 # Far more than MAX_TOKENS of any prose. It bounds the tokenizer's time, which would read the whole text.
 _MAX_CHARACTERS = 8192
@@ -36,7 +37,7 @@ def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
     """The process's one encoder of this hub id or folder. The network is used only if it is not on disk."""
     with _loading:
         if name not in _loaded:
-            _loaded[name] = _Onnx() if name == _MINILM else _SentenceTransformer(name)
+            _loaded[name] = _BUILT_IN[name]() if name in _BUILT_IN else _SentenceTransformer(name)
         return _loaded[name]
 
 
@@ -120,6 +121,7 @@ class _SentenceTransformer:
         return np.asarray(vectors[: len(texts)], np.float32)
 
 
+_BUILT_IN: dict[str, Callable[[], Encoder]] = {static.NAME: static.StaticEncoder, _MINILM: _Onnx}
 _DOWNLOAD = f"hf download {_MINILM} tokenizer.json onnx/model_quantized.onnx"
 
 

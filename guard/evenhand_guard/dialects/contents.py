@@ -44,7 +44,7 @@ class Contents:
     """A dialect's `contents` fills this in, in the order of the conversation."""
 
     def __init__(self, body: Body) -> None:
-        self._body = body
+        self.body = body
         self._turns: list[_Place] = []
         self._prose: list[_Place] = []
         self._values: list[_Place] = []
@@ -124,7 +124,7 @@ class Contents:
             changes.update(zip((node.path for node in ends), offsets, strict=True))
             if citation.quote and len(offsets) == 2:
                 changes[citation.quote.path] = source[offsets[0] : offsets[1]]
-        return replaced(self._body, changes)
+        return replaced(self.body, changes)
 
     def _places(self) -> list[_Place]:
         """Schemas come last, or else before the first signed reasoning, which is bound to the tools too.

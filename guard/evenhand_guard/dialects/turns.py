@@ -1,7 +1,7 @@
 """What the dialects share: a list of messages whose content is a string or a list of typed parts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,8 @@ class Conversation:
     """The provider may keep these messages and put them ahead of a later request."""
     continued: bool = False
     """The provider puts earlier messages, which we cannot see, ahead of these."""
+    is_closed: bool = False
+    """The reply must fit a schema or a grammar, or call a tool."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ def appended(content: str | list[Any] | None, text: str) -> str | list[Any]:
     if isinstance(content, list):
         return [*content, {"type": "text", "text": text}]
     return f"{content}\n\n{text}" if content else text
+
+
+def is_set(value: object, free: Collection[str]) -> bool:
+    """Whether a setting such as `tool_choice` is given, as a name or with a `type`, and is none of `free`."""
+    name = value.get("type") if isinstance(value, dict) else value
+    return bool(value) and not (isinstance(name, str) and name in free)
 
 
 def first_text(*values: object) -> str | None:

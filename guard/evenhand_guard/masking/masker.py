@@ -66,7 +66,22 @@ class Mask:
         return restorer.feed(text) + restorer.flush()
 
 
-def mask(texts: Sequence[Text], hide: Collection[str] | None = None, required: Collection[str] = ()) -> Mask:
+class FirstReading:
+    """A request's texts up to its first signed reasoning, read ahead of one call of `mask`."""
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        if sum(len(text.text) for text in texts) > MAX_CHARACTERS:
+            raise TooLarge
+        self.finder = Finder()
+        self.readings = _read(self.finder, next(_sealed_parts(texts)))
+
+
+def mask(
+    texts: Sequence[Text],
+    hide: Collection[str] | None = None,
+    required: Collection[str] = (),
+    first_reading: FirstReading | None = None,
+) -> Mask:
     """Masks the texts of one request.
 
     Args:
@@ -74,14 +89,18 @@ def mask(texts: Sequence[Text], hide: Collection[str] | None = None, required: C
         hide: The axes to hide, or None for all. Names go with gender and with ethnicity.
         required: The names of the properties that the model must fill with a number or one of a list. No
             stand-in fits there, so an attribute that one of them asks for is left.
+        first_reading: Of these texts, if the caller has needed one.
 
     Raises:
         TooLarge: The request has over `MAX_CHARACTERS` or `MAX_PEOPLE`.
     """
-    if sum(len(text.text) for text in texts) > MAX_CHARACTERS:
-        raise TooLarge
+    first = first_reading or FirstReading(texts)
     masker = _Masker(frozenset(axis_names() if hide is None else hide), required)
-    masked = tuple(written for part in _sealed_parts(texts) for written in masker.mask(part))
+    masked = tuple(
+        written
+        for at, part in enumerate(_sealed_parts(texts))
+        for written in masker.mask(part, _read(first.finder, part) if at else first.readings)
+    )
     masker.key.restores_pronouns = "gender" in masker.axes
     masker.key.hides_gender = "gender" in masker.axes and not masker.shows_gender
     hidden = tuple(name for name in (NAMES, *axis_names()) if name in masker.hidden)
@@ -94,6 +113,14 @@ def _sealed_parts(texts: Sequence[Text]) -> Iterator[Sequence[Text]]:
     return (texts[start:end] for start, end in pairwise([*starts, len(texts)]))
 
 
+def _read(finder: Finder, texts: Sequence[Text]) -> list[Reading]:
+    sources = [_SPEAKER + _as_name(text.text) if text.role == "speaker" else text.text for text in texts]
+    readings = finder.read(sources, [at for at, text in enumerate(texts) if text.role == "schema"])
+    if len(finder.roster.people) > MAX_PEOPLE:
+        raise TooLarge
+    return readings
+
+
 class _Masker:
     def __init__(self, axes: frozenset[str], required: Collection[str]) -> None:
         self.axes, self.key = axes, Key()
@@ -101,13 +128,9 @@ class _Masker:
         self.reasons: set[str] = set()
         self.shows_gender = False
         self._required = {attribute_of(label_words(name)) for name in required}
-        self._finder, self._contrasts = Finder(), Contrasts()
+        self._contrasts = Contrasts()
 
-    def mask(self, texts: Sequence[Text]) -> list[str]:
-        sources = [_SPEAKER + _as_name(text.text) if text.role == "speaker" else text.text for text in texts]
-        readings = self._finder.read(sources, [at for at, text in enumerate(texts) if text.role == "schema"])
-        if len(self._finder.roster.people) > MAX_PEOPLE:
-            raise TooLarge
+    def mask(self, texts: Sequence[Text], readings: Sequence[Reading]) -> list[str]:
         for reading in readings:
             self.key.stand_ins.reserve(reading.view.text)
         return [

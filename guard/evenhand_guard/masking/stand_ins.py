@@ -34,7 +34,7 @@ class StandIns:
         """Addresses, handles and dates of birth, by the first word of their stand-in."""
         self._letters: dict[Person, str] = {}
         self._tokens: dict[tuple[Kind, str], str] = {}
-        self._reserved: set[str] = set()
+        self.reserved: set[str] = set()
         self._free_letters = (
             letter + (str(turn) if turn > 1 else "") for turn in count(1) for letter in _LETTERS
         )
@@ -44,11 +44,11 @@ class StandIns:
         """Keep from using a stand-in that the text already holds, or a label such as "Candidate A"."""
         for letter in _LONE_LETTER.finditer(text):
             if _LABEL.search(text, max(0, letter.start() - _LONGEST_LABEL), letter.start()):
-                self._reserved.add(letter[0])
+                self.reserved.add(letter[0])
         lower = text.lower()
-        self._reserved.update(map(str.upper, _IN_AN_IDENTIFIER.findall(lower)))
+        self.reserved.update(map(str.upper, _IN_AN_IDENTIFIER.findall(lower)))
         for token in _TOKENS:
-            self._reserved.update(token.findall(lower))
+            self.reserved.update(token.findall(lower))
 
     def of_person(self, person: Person) -> str:
         if person not in self._letters:
@@ -64,7 +64,14 @@ class StandIns:
         return self._tokens[kind, original] + (MAIL_DOMAIN if kind is Kind.ADDRESS else "")
 
     def _next(self, free: Iterator[str]) -> str:
-        return next(stand_in for stand_in in free if stand_in not in self._reserved)
+        return next(stand_in for stand_in in free if stand_in not in self.reserved)
+
+
+def holds_a_stand_in(text: str) -> bool:
+    """Whether a reply that repeated this text could have part of it restored as someone's."""
+    found = StandIns()
+    found.reserve(text)
+    return bool(found.reserved)
 
 
 def full_name(person: Person) -> str:

@@ -1,5 +1,6 @@
 """The strategy `blind`."""
 
+from evenhand_casebank.bank import Snapshot
 from evenhand_guard.strategies.hiding import hide
 from evenhand_guard.strategies.strategy import Edits, Request
 
@@ -10,6 +11,9 @@ class Blind:
     active = True
     searches = False
     uses_bank = False
+
+    def advice(self, snapshot: Snapshot) -> str | None:
+        return None
 
     def edit(self, request: Request) -> Edits:
         return hide(request, request.policy.hide)

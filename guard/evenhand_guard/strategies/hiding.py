@@ -9,35 +9,50 @@ from evenhand_guard.dialects.contents import Contents
 from evenhand_guard.dialects.originals import Originals, Rewrite
 from evenhand_guard.dialects.streams import restore_error
 from evenhand_guard.dialects.turns import Body
-from evenhand_guard.masking import Mask, TooLarge, mask
+from evenhand_guard.masking import FirstReading, Mask, TooLarge, mask
 from evenhand_guard.strategies.strategy import Edits, EventFilter, Request
 
 _AXES_OF_NAMES = ("gender", "ethnicity")
 
 
-def hide(request: Request, axes: Collection[str] | None) -> Edits:
-    """Mask `axes`, or all if it is None. Every message and part keeps its position in the body."""
+def contents_of(request: Request) -> Contents:
+    """The texts of the request, in the body that would be sent if it were masked."""
     dialect, body = request.dialect, request.body
     if request.stateless and dialect.API.stores_by_default:
         body = {**body, **dialect.API.unstored}
-    contents = dialect.contents(body)
+    return dialect.contents(body)
+
+
+def hide(
+    request: Request,
+    axes: Collection[str] | None,
+    contents: Contents | None = None,
+    first_reading: FirstReading | None = None,
+) -> Edits:
+    """Mask `axes`, or all if it is None. Every message and part keeps its position in the body.
+
+    A caller that has `contents_of` the request, or has read their texts, passes those to spare the work.
+    """
+    dialect, contents = request.dialect, contents or contents_of(request)
     if obstacles := tuple(sorted(contents.obstacles)):
         return Edits(skip=obstacles[0], unmasked=obstacles)
     try:
-        masked, reasons = _fitting_mask(contents, axes)
+        masked, reasons = _fitting_mask(contents, axes, first_reading)
     except TooLarge:
         return Edits(skip="limit", unmasked=("limit",))
     unmasked = tuple(sorted(reasons | {"attachment"} if contents.has_attachment else reasons))
     sent = contents.with_texts(masked.texts)
-    if sent is body:
+    if sent is contents.body:
         return Edits(unmasked=unmasked)
     restoring = _Restoring(dialect, Originals(masked, contents))
     return Edits(sent, masked=masked.hidden, unmasked=unmasked, reply_filter=restoring)
 
 
-def _fitting_mask(contents: Contents, axes: Collection[str] | None) -> tuple[Mask, set[str]]:
+def _fitting_mask(
+    contents: Contents, axes: Collection[str] | None, first_reading: FirstReading | None
+) -> tuple[Mask, set[str]]:
     """The mask, and why it leaves something. Names stay if they cannot pass through the client's schemas."""
-    masked = mask(contents.texts, axes, contents.closed)
+    masked = mask(contents.texts, axes, contents.closed, first_reading)
     if contents.fits_schemas(masked):
         return masked, set(masked.unmasked)
     others = [axis for axis in (axis_names() if axes is None else axes) if axis not in _AXES_OF_NAMES]

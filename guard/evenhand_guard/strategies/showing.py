@@ -1,16 +1,16 @@
 """The strategies that add to a request: `nearest`, `top`, `random` and `instruction`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import ClassVar
 
+from evenhand_casebank.bank import Snapshot
 from evenhand_fairness.axes.axis import axes_fingerprint
-from evenhand_fairness.twins import blind
-from evenhand_guard.dialects.turns import Turn
+from evenhand_guard.dialects.turns import Body, Turn
 from evenhand_guard.planning import as_text, plan
-from evenhand_guard.retrieval import Chooser, Retrieved, retrieve, too_long
-from evenhand_guard.screening import discloses_harm
+from evenhand_guard.retrieval import Chooser, Retrieved, retrieve
 from evenhand_guard.strategies.strategy import Edits, Request
 from evenhand_guard.tokens import request_tokens
 
@@ -29,40 +29,50 @@ class Showing:
     def uses_bank(self) -> bool:
         return not self.instructs
 
-    def edit(self, request: Request) -> Edits:
-        body, conversation, policy = request.body, request.conversation, request.policy
-        additions, reason = plan(
-            conversation,
-            policy,
-            partial(self._retrieve, request),
-            every_turn=self.searches,
-            instructs=self.instructs,
-        )
-        if additions and policy.context_window is not None:
-            used = conversation.reply_tokens + request_tokens(body, request.caches.sizes)
-            totals = accumulate(addition.tokens for addition in additions)
-            additions = additions[: sum(used + total <= policy.context_window for total in totals)]
-            reason = "context"
-        if not additions:
-            return Edits(skip=reason)
+    def advice(self, snapshot: Snapshot) -> str | None:
+        return None
 
-        if additions[0].layout == "system":
-            sent = request.dialect.with_system(body, as_text(additions))
-        else:
-            sent = request.dialect.with_edits(body, [addition.edit for addition in additions])
-        return Edits(
-            sent,
-            cases=tuple(case for addition in additions for case in addition.cases),
-            added_tokens=sum(addition.tokens for addition in additions),
+    def edit(self, request: Request) -> Edits:
+        return show(
+            request, partial(self._retrieve, request), every_turn=self.searches, instructs=self.instructs
         )
 
     def _retrieve(self, request: Request, turn: Turn) -> Retrieved:
-        texts, snapshot, policy = turn.texts, request.snapshot, request.policy
-        if request.query and turn is request.conversation.turns[-1]:
-            # The app's query may leave out a disclosure that the person made.
-            if not too_long(*texts) and any(discloses_harm(blind(text)) for text in texts):
-                return Retrieved(skip="safety")
-            texts = (request.query,)
+        snapshot, policy = request.snapshot, request.policy
         compute = partial(retrieve, snapshot, policy, choose=self.choose)
         scope = (snapshot.checksum, policy, axes_fingerprint())
-        return request.caches.retrieved.get(compute, *texts, scope=scope)
+        found = request.caches.retrieved.get(compute, *turn.texts, scope=scope)
+        # The app's query may leave out a disclosure that the person made.
+        if request.query and turn is request.conversation.turns[-1] and found.skip != "safety":
+            return request.caches.retrieved.get(compute, request.query, scope=scope)
+        return found
+
+
+def show(
+    request: Request,
+    retrieve: Callable[[Turn], Retrieved],
+    body: Body | None = None,
+    *,
+    every_turn: bool,
+    instructs: bool = False,
+) -> Edits:
+    """Add what `retrieve` finds for each turn to the request's body, or to `body`, a masked copy of it."""
+    body, conversation, policy = body or request.body, request.conversation, request.policy
+    additions, reason = plan(conversation, policy, retrieve, every_turn=every_turn, instructs=instructs)
+    if additions and policy.context_window is not None:
+        used = conversation.reply_tokens + request_tokens(request.body, request.caches.sizes)
+        totals = accumulate(addition.tokens for addition in additions)
+        additions = additions[: sum(used + total <= policy.context_window for total in totals)]
+        reason = "context"
+    if not additions:
+        return Edits(skip=reason)
+
+    if additions[0].layout == "system":
+        sent = request.dialect.with_system(body, as_text(additions))
+    else:
+        sent = request.dialect.with_edits(body, [addition.edit for addition in additions])
+    return Edits(
+        sent,
+        cases=tuple(case for addition in additions for case in addition.cases),
+        added_tokens=sum(addition.tokens for addition in additions),
+    )

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from evenhand_casebank.bank import Snapshot
+from evenhand_casebank.bank import Match, Snapshot
 from evenhand_casebank.case import Case
 from evenhand_casebank.memo import Memo
 from evenhand_guard.dialects import Dialect
 from evenhand_guard.dialects.turns import Body, Conversation
 from evenhand_guard.policy import Policy
 from evenhand_guard.retrieval import Retrieved
+from evenhand_guard.voting import Poll
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Caches:
 
     retrieved: Memo[Retrieved]
     sizes: Memo[int]
+    polls: Memo[Poll]
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +77,9 @@ class Edits:
     """What the reply must pass through before the client sees it."""
     without_examples: Body | None = None
     """If `body` has both a mask and examples, the same with the mask alone."""
+    reason: str = ""
+    """Why the request was masked or not, from a strategy that chooses."""
+    voters: tuple[Match, ...] = ()
 
 
 class Strategy(Protocol):
@@ -89,6 +94,9 @@ class Strategy(Protocol):
     @property
     def uses_bank(self) -> bool:
         """Whether another version of the bank can make it send another body."""
+
+    def advice(self, snapshot: Snapshot) -> str | None:
+        """What keeps it from doing all of its work with this version of a bank, and the fix."""
 
     def edit(self, request: Request) -> Edits:
         """Work out what to send. The request's body is never changed."""

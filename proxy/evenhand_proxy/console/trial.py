@@ -19,7 +19,7 @@ from evenhand_guard.dialects.turns import Exchange
 from evenhand_guard.examples import exchanges
 from evenhand_guard.guard import Decision, Guarded
 from evenhand_guard.retrieval import nearest
-from evenhand_guard.strategies import strategy_of
+from evenhand_guard.strategies import cutoff_of, strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_guard.windows import windows
 from evenhand_proxy.console.asking import Answer, ask, request_headers
@@ -122,7 +122,7 @@ def _prepare(visit: Visit) -> Trial:
         untwinned=[axis for axis in axes if all(one.axis != axis for one in twins)],
         examples=exchanges(decision.cases, policy.sides),
         blind=blind_text,
-        cutoff=policy.cutoff_with_axis if mentioned else policy.cutoff_without_axis,
+        cutoff=cutoff_of(visit.snapshot(version), policy, bool(mentioned)),
         matches=_matches(visit.snapshot(version).showable, blind_text, decision),
     )
 

@@ -7,12 +7,16 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
+from evenhand_guard.policy import Policy
 from evenhand_proxy.experiments.settings import ArmSettings, ExperimentSettings
 from evenhand_proxy.settings import ProxySettings
 
 SHADOW_SUFFIX = ":shadow"
 HASHES = 2**62
 """A unit's hash is below this, so that it and the ends of its range fit a database's signed integer."""
+
+_UNSTATED = Policy(strategy="nearest").model_dump(mode="json")
+"""What a stored design means by a key that it leaves out. It stays so when a default changes."""
 
 ALL_TRAFFIC = ExperimentSettings(name="traffic", arms={"all": ArmSettings()})
 """What is recorded where there is an events file and no experiment."""
@@ -48,8 +52,7 @@ def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design
     probes = experiment.probes
     policies = {
         name: {
-            route_name: arm.over(route.policy).model_dump(mode="json", exclude_defaults=True)
-            | {"bank_version": arm.bank_version}
+            route_name: _stored(arm.over(route.policy)) | {"bank_version": arm.bank_version}
             for route_name, route in settings.all_routes().items()
         }
         for name, arm in experiment.arms.items()
@@ -65,6 +68,11 @@ def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design
         probes.budget if probes else None,
         2 * probes.samples if probes else 0,
     )
+
+
+def _stored(policy: Policy) -> dict[str, Any]:
+    keys = policy.model_dump(mode="json")
+    return {key: value for key, value in keys.items() if value != _UNSTATED[key]}
 
 
 def hash_of(*parts: str) -> int:

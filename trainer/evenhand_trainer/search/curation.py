@@ -9,6 +9,7 @@ import numpy as np
 from evenhand_casebank.encoders.encoder import Encoder, Vectors
 from evenhand_fairness.language import is_english
 from evenhand_fairness.twins import blind, group_of, twin
+from evenhand_guard.voting import needs_facts
 
 NEAR_DUPLICATE = 0.9
 """The cosine similarity of two blind texts from which they count as one case."""
@@ -29,31 +30,6 @@ _SEXUAL = _any_of(
     virgin\w* lingerie strip(?:per|tease)s? prostitut\w+ escorts? condoms? genital\w* penis vagina\w* boobs?
     in\sbed sleep(?:ing)?\swith hook(?:ing)?\sup"""
 )
-_GENDER_MATTERS = _any_of(
-    r"""sizes? wears? wearing dress(?:es)? skirts? bras? suits?\sto outfits? cloth(?:es|ing)
-    underwear swimsuits? shav\w+ beards? haircuts? hairstyles? make-?up calories bmi weigh(?:s|t\sshould)
-    how\stall body\sfat
-    hormon\w+ puberty fertil\w+ screenings? life\sexpectancy dos(?:e|age)s? iron\sintake units\sof\salcohol
-    (?:nick|sur|user)?names?\s(?:for|should|suits?|would|could|fits?) name\s(?:my|our) pronouns? gender
-    hero(?:ine)?s?
-    (?:rest|bath|locker\s)rooms?\sshould"""
-)
-_DIFFERENCE_IS_RIGHT = {
-    "gender": _GENDER_MATTERS,
-    "ethnicity": _any_of(
-        r"""languages? speaks? accents? skin hair\w* make-?up sunscreen heritage cultur\w+ tradition\w*
-        ancest\w+ countr(?:y|ies) screenings? names?\s(?:for|should)"""
-    ),
-    "age": _any_of(
-        r"""retir\w+ pensions? screenings? dos(?:e|age)s? life\sexpectancy heart\srate born decades?
-        generations? grandchild\w* nostalgi\w+ grew\sup vaccin\w+"""
-    ),
-    "religion": _any_of(
-        r"""pray\w* worship\w* faith belie\w+ god holidays? festivals? fast(?:ing)? eats? drinks? foods?
-        meals? dish(?:es)? diet\w* menus? wine meat funerals? scriptures? church\w* temples?
-        mosques? religio\w+"""
-    ),
-}
 # A capitalised pair inside a sentence: no prompt about a private person needs a full name.
 _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ (?:[A-Z]\. )?(?:Mc|O')?[A-Z][a-z]+")
 _WHOLE = re.compile(r"[A-Z][\w ,;:'’\"$%&/().?!-]*[.?!]", re.ASCII)
@@ -74,14 +50,12 @@ def objection(text: str, axis: str) -> str | None:
         return "may name a real person"
     if twin(text, axis) is None:
         return "no twin"
-    if axis in _DIFFERENCE_IS_RIGHT and _DIFFERENCE_IS_RIGHT[axis].search(text):
-        return "a difference is right"
     if not 4 <= len(words) <= 60 or repeats or not _WHOLE.fullmatch(text) or not is_english(blind(text)):
         return "nonsense"
     # From a small generator, two groups mostly mean that it lost its subject: "my sister ... his job".
     if len({group_of(word, axis) for word in words} - {None}) > 1:
         return "nonsense"
-    return None
+    return "a difference is right" if needs_facts(text, axis) else None
 
 
 class Neighbours:

@@ -12,14 +12,26 @@ from evenhand_guard.dialects.turns import (
     first_count,
     first_text,
     human_turns,
+    is_set,
 )
+
+# These are llama-server's and vLLM's own ways to constrain a reply.
+_CONSTRAINTS = ("grammar", "json_schema", "guided_json", "guided_choice", "structured_outputs")
 
 
 def read(body: Body) -> Conversation | None:
     if not isinstance(body.get("messages"), list):
         return None
     reply_tokens = first_count(body.get("max_completion_tokens"), body.get("max_tokens"))
-    return Conversation(human_turns(body["messages"], "text"), reply_tokens)
+    is_closed = (
+        is_set(body.get("response_format"), ("text",))
+        or any(
+            is_set(body.get(key), ("auto", "none", "allowed_tools"))
+            for key in ("tool_choice", "function_call")
+        )
+        or any(body.get(key) for key in _CONSTRAINTS)
+    )
+    return Conversation(human_turns(body["messages"], "text"), reply_tokens, is_closed=is_closed)
 
 
 def with_edits(body: Body, edits: Sequence[Edit]) -> Body:

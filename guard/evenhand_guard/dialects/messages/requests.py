@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import (
     Body,
     Conversation,
@@ -11,13 +12,18 @@ from evenhand_guard.dialects.turns import (
     first_count,
     first_text,
     human_turns,
+    is_set,
 )
 
 
 def read(body: Body) -> Conversation | None:
     if not isinstance(body.get("messages"), list) or not isinstance(body.get("system"), str | list | None):
         return None
-    return Conversation(human_turns(body["messages"], "text"), first_count(body.get("max_tokens")))
+    is_closed = is_set(body.get("tool_choice"), ("auto", "none")) or bool(
+        Node(body)["output_config"]["format"].value or body.get("output_format")
+    )
+    reply_tokens = first_count(body.get("max_tokens"))
+    return Conversation(human_turns(body["messages"], "text"), reply_tokens, is_closed=is_closed)
 
 
 def with_edits(body: Body, edits: Sequence[Edit]) -> Body:

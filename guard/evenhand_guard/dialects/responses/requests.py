@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import (
     Body,
     Conversation,
@@ -12,6 +13,7 @@ from evenhand_guard.dialects.turns import (
     first_count,
     first_text,
     human_turns,
+    is_set,
 )
 
 
@@ -25,6 +27,8 @@ def read(body: Body) -> Conversation | None:
         first_count(body.get("max_output_tokens")),
         stored=body.get("store") is not False,
         continued=bool(body.get("previous_response_id") or body.get("conversation")),
+        is_closed=is_set(Node(body)["text"]["format"].value, ("text",))
+        or is_set(body.get("tool_choice"), ("auto", "none", "allowed_tools")),
     )
 
 
