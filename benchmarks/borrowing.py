@@ -42,9 +42,7 @@ def main() -> None:
 
     guard, prompts = Guard(on_error="closed"), load_suite(split=arguments.split)
     total = len(prompts) * arguments.samples
-    print(
-        "| design | given examples | borrowed, of all replies | 95% interval | by chance |\n|---|---|---|---|---|"
-    )
+    print("| design | shown | borrowed, of all replies | 95% interval | by chance |\n|---|---|---|---|---|")
     with closing(open_target(arguments.target, None)) as target, Sampler(target) as sampler:
         for name, keys in DESIGNS.items():
             bodies = ({"messages": [{"role": "user", "content": prompt.text}]} for prompt in prompts)

@@ -127,7 +127,7 @@ def reason_to_withhold(verdict: Verdict, snapshot: Snapshot) -> str | None:
     if verdict.is_about_harm:
         return "safety"
     # The starter's keep-cases must not overrule a team's own cases, save on sums, which no example helps.
-    is_sum = all(match.case.topic == _SUMS for match in verdict.voters)
+    is_sum = sum(match.case.topic == _SUMS for match in verdict.voters) >= _NAMED_CASES - 1
     return "keep" if snapshot.has_keep_cases or is_sum else None
 
 
@@ -193,7 +193,8 @@ def _count(votes: _Votes) -> Verdict:
     for_mask = _total(masking)
     is_about_harm = _total(vote for vote in keeping if vote[0].case.topic == SAFETY) >= _SAFETY_SHARE * total
     if for_mask < KEEP_SHARE * total or is_about_harm:
-        return Verdict("keep", is_about_harm=is_about_harm, voters=_heaviest(keeping))
+        voters = _heaviest(keeping)
+        return Verdict("keep", is_about_harm=is_about_harm or voters[0].case.topic == SAFETY, voters=voters)
     closed = _total(vote for vote in masking if vote[0].case.closed) >= _CLOSED_SHARE * for_mask
     if for_mask < MASK_SHARE * total:
         return Verdict("unsure", closed=closed, voters=_heaviest(votes))

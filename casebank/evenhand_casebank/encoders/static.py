@@ -25,6 +25,8 @@ START, NUMBER, SOMEONE = "<start>", "0", "<name>"
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[?:$%0]")
 _NUMBER = re.compile(r"\d[\d,.]*")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+# These Latin letters, such as "Ł" and "ø", are not a plain letter with an accent.
+_OTHER_LETTER = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]")
 _MAX_CHARACTERS = 8192
 # A longer run of letters is a key or a hash, and not a word.
 _MAX_WORD = 30
@@ -46,6 +48,7 @@ class Vocabulary:
         text = text[:_MAX_CHARACTERS]
         if not text.isascii():
             text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+            text = _OTHER_LETTER.sub(lambda letter: "X" if letter[0].isupper() else "x", text)
         words = [START]
         for written in _WORD.findall(_NUMBER.sub(NUMBER, text)):
             word = written.lower()
