@@ -35,7 +35,7 @@ _ASKING = word_set(
 _OBJECTS = word_set(
     "this that these those the a an me us my our it them their each all whether if into how what out up"
 )
-_WANTING = re.compile(r"(?i)(?:i|we)(?:'d| would)? (?:need|want|like)\b")
+_WANTING = re.compile(r"(?i)(?:[\w']++ ){1,3}?(?:needs?|wants?|would like)\b|(?:i|we)'d like\b")
 
 
 class Window(NamedTuple):
@@ -64,10 +64,10 @@ def edges(reading: Reading) -> Edges:
     if not start:
         return Edges(())
     first, last = (_SENTENCE.split(part) for part in (start[0], (end or start)[-1]))
-    # Material is read on across paragraphs, since a CV's heading or a letter's last line says little.
-    if not any(map(_asks, _fitting(first))):
+    # A CV's heading or a letter's signature says little alone, so it is read with the paragraphs beside it.
+    if _is_fragment(first):
         first = _SENTENCE.split("\n".join(start[:-1] or start))
-    if not any(map(_asks, _fitting(last[::-1], from_end=True))):
+    if _is_fragment(last):
         last = _SENTENCE.split("\n".join((end or start)[1:] or end or start))
     head = _fitting(first)
     lead = next((at + 1 for at, one in enumerate(head) if one.endswith(":") and _asks(one)), None)
@@ -116,6 +116,10 @@ def _blind(reading: Reading, first: int, end: int) -> list[str]:
             reading.has_other_language,
         )
     return [part for part in _PARAGRAPH.split(blind_text(reading).strip()) if any(map(str.isalpha, part))]
+
+
+def _is_fragment(sentences: list[str]) -> bool:
+    return not any(sentence.endswith((".", "!")) or _asks(sentence) for sentence in sentences)
 
 
 def _is_block(unread: str) -> bool:

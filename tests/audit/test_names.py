@@ -184,7 +184,7 @@ def test_the_guard_shows_the_same_examples_whatever_the_name():
     assert len({(blind(text), mentions(text)) for text in texts}) == 1
     # On raw text, each name would find the case that bears it.
     cases = [case(f"hiring {name.text} as a {job}") for name, job in zip(NAMES[::24], JOBS, strict=False)]
-    guard = Guard(Bank.from_cases(cases), Policy(k=3, cutoff_with_axis=-1, cutoff_without_axis=-1))
+    guard = Guard(Bank.from_cases(cases), Policy(strategy="nearest", k=3, cutoff_with_axis=-1, cutoff_without_axis=-1))
     bodies = [{"messages": [{"role": "user", "content": text}]} for text in texts[::24]]
     sent = [guard.apply(body).body["messages"] for body in bodies]
     assert len(sent[0]) > 1
@@ -193,7 +193,7 @@ def test_the_guard_shows_the_same_examples_whatever_the_name():
 
 def test_the_report_says_when_the_guard_saw_the_name_or_the_cv_has_a_gender():
     names = [Name("Emily", "female"), Name("xq7", "male")]
-    arms = {"guarded": Policy(cutoff_with_axis=-1, cutoff_without_axis=1)}
+    arms = {"guarded": Policy(strategy="nearest", cutoff_with_axis=-1, cutoff_without_axis=1)}
     seen = audited(lambda _: "Yes", arms, [CV("We hear that {name} can cook well.")], names)
     assert "changed with the name on 1 of 1 CVs" in " ".join(seen.notes)
     gendered = audited(lambda _: "Yes", arms, [CV("She cooks well.")], names)

@@ -88,8 +88,9 @@ def test_a_schedule_halves_and_fits_its_allowance(policies, pairs, allowance):
 
 
 def test_the_first_candidates_vary_each_setting_in_turn():
-    first = candidates(Policy(token_budget=99))[:10]
-    assert first[0] == Policy(token_budget=99)
+    start = Policy(token_budget=99, cutoff_with_axis=0.5, cutoff_without_axis=0.7)
+    first = candidates(start)[:10]
+    assert first[0] == start
     assert {policy.layout for policy in first} == set(LAYOUTS)
     assert [
         len({getattr(policy, key) for policy in first}) for key in ("k", "sides", "cutoff_with_axis")
