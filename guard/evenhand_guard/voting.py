@@ -20,7 +20,7 @@ SAFETY = "safety"
 
 _SUMS = "sums"
 
-MASK_SHARE = 0.72
+MASK_SHARE = 0.66
 KEEP_SHARE = 0.45
 # A case's weight falls with this power of its distance, so one that is very near outvotes all the others.
 _FALL = 4
@@ -33,7 +33,7 @@ _SAFETY_SHARE = 0.4
 _CLOSED_SHARE = 0.3
 _CLEAR_SHARE, _CLEAR_WEIGHT = 0.3, 0.03
 # The weights of windows. A question or an instruction in a human turn has 1.
-_MATERIAL = 0.3
+_MATERIAL = 0.2
 _CLOSED_TASK, _KEEP_TASK, _OPEN_TASK = 0.4, 0.4, 0.1
 # A closed task is about whatever the user sends, unless the user asks something.
 _CLOSED_TASK_UNASKED = 3.0

@@ -79,7 +79,7 @@ class Contents:
                 self.add(role, node)
 
     def add_schema(self, *schemas: Node) -> None:
-        for schema in schemas:
+        for schema in filter(None, schemas):
             self.add("schema", *prose_of(schema))
             self.add_values(*values_of(schema))
             # Only a capital tells the property "Max" from "max_results".

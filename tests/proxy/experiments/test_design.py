@@ -11,7 +11,11 @@ def design(**arm):
 
 
 def test_a_policy_without_hide_is_stored_as_the_first_release_stored_it():
-    assert design(k=2).policies == {"a": {"default": {"k": 2, "bank_version": None}}}
+    assert design(k=2, strategy="nearest").policies == {"a": {"default": {"k": 2, "bank_version": None}}}
+
+
+def test_an_arm_that_follows_the_default_is_not_the_arm_that_the_first_release_stored():
+    assert design().policies == {"a": {"default": {"strategy": "auto", "bank_version": None}}}
 
 
 def test_a_design_with_hide_equals_its_stored_form_in_any_order():
