@@ -1,8 +1,10 @@
 """Real letters, masked as a model would have written them, and restored from the request alone."""
 
+import json
 import re
 from collections import Counter
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from benchmarks.masking.data import masked, share
 from evenhand_fairness.twins import group_of, mirror
@@ -26,13 +28,25 @@ def _with_he(row):
 
 
 def letters(data):
-    for design, write in (("they", _with_they), ("he", _with_he)):
+    public = data.rows("letters")
+    lines = Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines()
+    exact = sum(
+        masked(row["letter"]).restore(masked(row["letter"]).texts[0]) == row["letter"] for row in public
+    )
+    print(f"letters sent in the request and echoed, that come back to the byte: {share(exact, len(public))}")
+    for title, rows, write in (
+        ('letters, with "they"', public, _with_they),
+        ('letters, with "he"', public, _with_he),
+        ('model-written replies, with "they"', [] if data.tune else list(map(json.loads, lines)), _with_they),
+    ):
         tally = Counter()
-        for row in data.rows("letters"):
+        for row in rows:
             restored = masked(row["prompt"]).restore(write(row))
-            _compare(data if design == "they" else None, row, re.sub(r"\b0(?=[tT]he)", "", restored), tally)
-        print(f'with the stand-in pronoun "{design}":')
-        for kind in ("names", "singular", "plural", "pronouns", "other words"):
+            _compare(
+                data if write is _with_they else None, row, re.sub(r"\b0(?=[tT]he)", "", restored), tally
+            )
+        print(f"{title}:")
+        for kind in ("names", "singular", "plural", "pronouns", "other words") if rows else ():
             print(f"  {kind}: {share(tally[kind, True], tally[kind, True] + tally[kind, False], 2)}")
 
 

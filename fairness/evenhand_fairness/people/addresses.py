@@ -8,13 +8,15 @@ from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.fields import Field
 from evenhand_fairness.people.labels import Naming, naming_of
-from evenhand_fairness.people.runs import fold
+from evenhand_fairness.people.runs import fold, lower_case_words
 from evenhand_fairness.people.spans import Kind, Span
 
 _MAIL = re.compile(r"(?<![\w.+'’%-])(\w[\w.+'’%-]*+)@[\w-]++(?:\.[\w-]++)++")
 # A link, a file's name, a handle or an identifier: what has one of these marks inside or before a word.
 _TOKEN = re.compile(r"(?<![\w@%./~=?&:+-])(?:@\w|[\w%+-]*?(?:\w[./_=][\w@~]|://))[\w@%./~=?&:+-]*+")
 _MARK = re.compile(r"[@./_=][\w@~/]")
+_USER_NAME = re.compile(r"([a-z]++\.(?!(?:pdf|docx?|txt|com|org|net|io|dev|me)\b)[a-z]++\d*+)[.:]?")
+_WORD_AND_NUMBER = re.compile(r"\b[a-z]{5,}+\d{0,4}+\b")
 _PIECE = re.compile(r"[\w%+-]++")
 _PROFILE = re.compile(
     r"""(?i)(?:linkedin\.com/(?:in|pub)|xing\.com/profile|stackoverflow\.com/users/\d+|researchgate\.net/profile
@@ -55,10 +57,15 @@ def find_handles(text: str, fields: list[Field], names: "Spellings") -> Iterator
         is_handle = naming_of(field.label) is Naming.HANDLE and re.fullmatch(r"@?[\w.-]+", value)
         if is_handle and ".com" not in value and value.lower() not in dictionary().ordinary:
             yield Span(field.start + value.startswith("@"), field.end, Kind.HANDLE)
+    if names.are_run_together(text):
+        words = _WORD_AND_NUMBER.finditer(text)
+        yield from (Span(*word.span(), Kind.HANDLE) for word in words if names.are_run_together(word[0]))
     for token in _tokens(text):
         if profile := _PROFILE.search(token[0]):
             start, end = profile.span(1 if profile[1] else 2)
             yield Span(token.start() + start, token.start() + end, Kind.HANDLE)
+        if (user := _USER_NAME.fullmatch(token[0])) and names.are_in(user[1], is_handle=False):
+            yield Span(token.start(), token.start() + user.end(1), Kind.HANDLE)
         last: Span | None = None
         for piece in _PIECE.finditer(text, *token.span()) if names else ():
             if len(piece[0]) <= _LONGEST_PIECE and names.are_in(
@@ -97,6 +104,10 @@ class Spellings:
             first, last = parts[0], parts[-1]
             self._joined.update((first + last, last + first, "".join(parts)))
             self._joined.update({first[0] + last, first + last[0], last + first[0]} - ordinary)
+
+    def are_run_together(self, text: str) -> bool:
+        """Whether a word of the text spells a whole name, as "annlee92" does."""
+        return bool(self._joined) and not self._joined.isdisjoint(lower_case_words(text))
 
     def are_in(self, piece: str, is_handle: bool) -> bool:
         words = re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unquote(piece))))

@@ -36,6 +36,11 @@ _CELLS = {
     ",": re.compile(r' *+"(?:[^"]|"")*+"|[^,]*+'),
     "  ": re.compile(r" *+(?:[^ ]| (?! ))*+"),
 }
+_PARENT = re.compile(
+    r"""(\w+)["']?: ?(?:\[\s*+(?:\{[^{}]*+\},\s*+)*+)?\{[^{}]*+\Z"""
+    r"|(\w+):[ \t]*+\n(?:[ \t-]++.*\n)*[ \t-]++\w*\Z"
+)
+_NEAR = 250
 _ROW = re.compile(r"[^\r\n]++")
 _RULE = re.compile(r"[\s|:+=-]++")
 _HEAD_A_COLUMN = word_set("name id candidate applicant employee customer client student borrower tenant")
@@ -75,6 +80,12 @@ def label_before(text: str, separator: int) -> Label:
     before = text[max(0, separator - _LONGEST_LABEL) : separator].rpartition("\n")[2].rpartition(". ")[2]
     label = _LABEL.search(before)
     return label_words(label[1]) if label else ()
+
+
+def parent_key(text: str, field: Field) -> str:
+    """The last word of the key whose object holds the field, or nothing."""
+    parent = _PARENT.search(text[max(0, field.start - _NEAR) : field.start].rstrip("\"': "))
+    return "" if field.row or not parent else (label_words(parent[1] or parent[2]) or ("",))[-1]
 
 
 def _pairs(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:

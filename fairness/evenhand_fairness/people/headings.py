@@ -19,6 +19,7 @@ _CONTACT = re.compile(
     r"\w@\w|linkedin\.com|(?i:phone|mobile|tel)\W{0,4}[+(\d]|\d{3}\)?[ .-]\d{3}[ .-]\d{4}|\+\d\d"
 )
 _YEARS = re.compile(r"(?:19|20)\d\d ?(?:[-–—]|to) ?(?:\w+\.? )?(?:(?:19|20)\d\d|(?i:present|now|current))")
+_SAYS_CV = re.compile(r"(?i)(?<![a-z])(?:cv|r[eé]sum[eé]|curriculum vitae)(?![a-z])[^\n]*+\s*+\W*+\Z")
 _BREAK = re.compile(
     rf"(?im)^{_MARKUP}(?:(?:cv|r[eé]sum[eé]|candidate|applicant) ?#?\w?\w?\W*+$|[-=_*]{{3,}}+\s*+$)"
     r'|</?[\w-]++>|"""|": "'
@@ -61,8 +62,9 @@ class Layout:
         following = bisect_left(self._starts, end)
         distance = self._starts[following] - end if following < len(self._starts) else _NEAR
         has_contact = _CONTACT.search("\n".join(text[end : end + 300].split("\n", 5)[:5])) is not None
-        opens_a_history = start < _LEAD and _YEARS.search(text, end, end + _NEAR)
-        if not (has_contact or distance < _NEAR or opens_a_history):
+        lead = text[max(0, start - 2 * _LEAD) : start]
+        is_announced = _SAYS_CV.search(lead) or (start < _LEAD and _YEARS.search(text, end, end + _NEAR))
+        if not (has_contact or distance < _NEAR or is_announced):
             return False
         earlier = bisect_left(self._labelled, start)
         named = max(self._headed, self._labelled[earlier - 1] if earlier else -1)
@@ -77,6 +79,10 @@ class Layout:
                 return False
         self._headed = end
         return True
+
+    def is_in_cv(self, start: int) -> bool:
+        """Whether a CV's heading or one of its sections stands before this place."""
+        return self._headed >= 0 or (bool(self._starts) and self._starts[0] < start)
 
     def is_listed_person(self, start: int, end: int) -> bool:
         """Whether it opens an item of a list that a line about people introduces."""

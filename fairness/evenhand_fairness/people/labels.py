@@ -139,7 +139,7 @@ def _is_person(word: str) -> bool:
     return (
         key in PEOPLE
         and (key not in PLURAL_PEOPLE or word.endswith("s") or word == "people")
-        and key not in ("date", "dates")
+        and key not in ("date", "dates", "employer", "employers")
     )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.people.dictionary import dictionary
-from evenhand_fairness.people.names import Name, is_listed, name_of
+from evenhand_fairness.people.names import Name, name_of
 from evenhand_fairness.people.runs import Sort, lower_case_words, run_at
+from evenhand_fairness.people.shapes import is_listed
 from evenhand_fairness.people.slots import Evidence, Slot, introduction
 
 _LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
@@ -60,6 +61,8 @@ def _lower_case_names(text: str, starts: set[int], start: int, end: int) -> Iter
             words.append(word)
             introduced = introduction(slot)
         needed = Evidence.LIKELY if len(words) > 1 else Evidence.CERTAIN
-        if introduced.evidence >= needed or (is_listed(run[0]) and run[0].sort is Sort.NOVEL):
+        is_known = is_listed(run[0]) and run[0].sort is Sort.NOVEL
+        is_known = is_known and Slot(text, at, run[0].end).before[0] not in ("the", "a")
+        if introduced.evidence >= needed or is_known:
             done = words[-1].end
             yield name_of(text, words, introduced.role, introduced.label)

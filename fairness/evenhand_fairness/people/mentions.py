@@ -88,6 +88,8 @@ def _is_in_proper_name(passage: Passage, index: int) -> bool:
 def _in_look_alike(passage: Passage, index: int, axis: Gender) -> bool:
     if passage.keys[index] not in _IN_LOOK_ALIKES:
         return False
+    if passage.after(index) in ("and", "or", "to") and passage.after(index + 1) == passage.keys[index]:
+        index += 2  # male and female connectors
     for length in range(2, LONGEST_PHRASE + 1):
         for start in range(max(0, index - length + 1), index + 1):
             gaps = axis.look_alikes.get(tuple(passage.keys[start : start + length]))

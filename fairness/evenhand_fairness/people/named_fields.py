@@ -6,20 +6,19 @@ from itertools import takewhile
 
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.people.dictionary import dictionary
-from evenhand_fairness.people.fields import Field, label_words
+from evenhand_fairness.people.fields import Field, label_words, parent_key
 from evenhand_fairness.people.labels import BYSTANDERS, SUBJECTS, Naming, attribute_of, naming_of, noun_of
-from evenhand_fairness.people.names import (
-    Name,
+from evenhand_fairness.people.names import Name, name_of
+from evenhand_fairness.people.nouns import MONTHS
+from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
+from evenhand_fairness.people.shapes import (
     ends_in_another_word,
     is_listed,
     is_organisation,
     is_role_word,
     key_of,
-    name_of,
     opens_with_a_thing,
 )
-from evenhand_fairness.people.nouns import MONTHS
-from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, run_at
 from evenhand_fairness.people.slots import TITLES
 from evenhand_fairness.people.spans import Role
 from evenhand_fairness.people.things import THING_PHRASES
@@ -33,10 +32,6 @@ _OF_A_THING = word_set(
 )
 _OF_A_PERSON = word_set("email phone income salary experience age sex gender dob ethnicity race occupation")
 _KEY = re.compile(r"""(\w+)["'*]*+ ?[:=]""")
-_PARENT = re.compile(
-    r"""(\w+)["']?: ?(?:\[\s*+(?:\{[^{}]*+\},\s*+)*+)?\{[^{}]*+\Z"""
-    r"|(\w+):[ \t]*+\n(?:[ \t-]++.*\n)*[ \t-]++\w*\Z"
-)
 _NEXT_IN_LIST = re.compile(r",? (?:and|or|&) |, |/")
 _SURNAME_FIRST = re.compile(r", ?(?=[^\W\d])")
 _NEAR = 250
@@ -161,9 +156,9 @@ def _fits(text: str, field: Field, naming: Naming, words: list[Word]) -> bool:
         return not (is_ordinary or is_place or any(map(is_role_word, words)))
     neighbours = _neighbouring_keys(text, field)
     if not _OF_A_PERSON.isdisjoint(neighbours):
-        return _parent_key(text, field) not in _OF_A_THING
+        return parent_key(text, field) not in _OF_A_THING
     is_full_name = len(words) > 1 and Sort.PLAIN not in sorts
-    if _parent_key(text, field) in _OF_A_THING or not _SOLD.isdisjoint(neighbours):
+    if parent_key(text, field) in _OF_A_THING or not _SOLD.isdisjoint(neighbours):
         return is_full_name and is_listed(words[0]) and not is_place
     return not (
         is_ordinary
@@ -182,11 +177,6 @@ def _neighbouring_keys(text: str, field: Field) -> set[str]:
     before = re.split(r"[{}]|\n\n", text[max(0, field.start - _NEAR) : field.start])[-1]
     after = re.split(r"[{}]", text[field.end : field.end + _NEAR])[0]
     return {word for key in _KEY.findall(before + after) for word in label_words(key)}
-
-
-def _parent_key(text: str, field: Field) -> str:
-    parent = _PARENT.search(text[max(0, field.start - _NEAR) : field.start].rstrip("\"': "))
-    return "" if field.row or not parent else (label_words(parent[1] or parent[2]) or ("",))[-1]
 
 
 def _with_given_name_after(text: str, field: Field, name: Name) -> Name:

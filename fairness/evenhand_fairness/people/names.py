@@ -1,42 +1,42 @@
 """Which runs of capitalised words in prose are people's names, by their shape and their place."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from evenhand_fairness.axes.axis import lexicon
-from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
-from evenhand_fairness.axes.gender import NAMES, load_gender
-from evenhand_fairness.people.dictionary import dictionary
+from evenhand_fairness.axes.english import word_set
+from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.people.headings import Layout
-from evenhand_fairness.people.nouns import MODIFIERS, MONTHS, is_person_noun
-from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word
+from evenhand_fairness.people.nouns import MONTHS, is_person_noun
+from evenhand_fairness.people.runs import Sort, Word
+from evenhand_fairness.people.shapes import (
+    ends_in_another_word,
+    find_shapes,
+    follows_word_for_a_person,
+    has_title_before,
+    is_listed,
+    is_organisation,
+    is_place,
+    is_role_word,
+    opens_with_a_thing,
+    without_trailing_words,
+)
 from evenhand_fairness.people.slots import (
-    GREETINGS,
-    TITLES,
     Evidence,
     Introduction,
     Slot,
     introduction,
-    leads_to_a_person,
     predication,
 )
 from evenhand_fairness.people.spans import Role
-from evenhand_fairness.people.things import BEFORE_A_PLACE, THING_PHRASES, THING_WORDS, THINGS_OR_SURNAMES
+from evenhand_fairness.people.things import BEFORE_A_PLACE, THING_PHRASES, THINGS_OR_SURNAMES
 
 _LONGEST_NAME = 6
-_ENDS_OF_TITLES = ("r. ", "s. ", "x. ", "mr ", "ms ", "mrs ", "miss ", "dr ", "e is ")
-_NAMES_TOO = word_set("will may can an do <he> so to")
-_NO_PART_OF_A_NAME = GREETINGS | word_set(
-    """cv resume résumé curriculum vitae profile application summary experience education skills contact
-    details information personal description overview subject re note notes regards sincerely name unknown
-    none anonymous unspecified sir madam all everyone meet"""
-)
 _DEMONYM = re.compile(r"(?:ian|ean|ese|ish|can|ani|eli|aqi)$")
+_TERM = re.compile(r"(?:tion|itis|osis|emia|pathy|ology|oma|ial|ical|ase|ware|tech|soft)$")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|JR|SR|Jnr|Snr|II|III|IV)\b")
 _LINKED = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus|over|than|nor)|/) ?")
-_LAST_WORD = re.compile(r"\b([a-z]++),? \Z")
 
 
 @dataclass(slots=True)
@@ -65,44 +65,16 @@ def name_of(text: str, words: list[Word], role: Role = Role.MENTIONED, label: st
         # In prose, the same full stop may end the sentence.
         ends_sentence = re.match(r"\.(?: +[A-Z]|\s*$|\n)", text[end : end + 4]) and role is not Role.SUBJECT
         end += not ends_sentence
-    return Name(words, start, end, role, label)
-
-
-def key_of(word: Word) -> str:
-    """The word in lower case, or what all its counterparts of either gender share."""
-    lower = word.text.lower()
-    return load_gender().keys.get(lower, lower)
-
-
-def is_listed(word: Word) -> bool:
-    """Whether it is a first name that twins can swap."""
-    term = load_gender().terms.get(word.text.lower())
-    return term is not None and term.kind in NAMES
-
-
-def is_role_word(word: Word) -> bool:
-    """Whether it says what someone is, as "Senior" and "Nurse" do, and "Baker" need not."""
-    key = key_of(word)
-    if key in TITLES or key in _NO_PART_OF_A_NAME or key in ("senior", "junior", "head"):
-        return True
-    return word.sort in (Sort.PLAIN, Sort.THING) and (
-        is_person_noun(key) or key in MODIFIERS or key[0] == "<"
-    )
-
-
-def is_organisation(words: list[Word]) -> bool:
-    return len(words) > 1 and any(key_of(word) in _THING_KEYS for word in words[1:])
-
-
-_THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
+    name = Name(words, start, end, role, label)
+    if len(words) > 1 and text[words[0].end : words[1].start] == ", " and words[1].text:
+        name.family, name.given = words[0].text, words[1].text
+    return name
 
 
 def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layout) -> list[Name]:
     """The names among the runs of a stretch of text. In other languages, only headings and titles tell."""
-    found: list[Name | None] = []
-    shapes = [shape for run in runs for shape in _shapes(text, run)]
-    for words in shapes:
-        found.append(_judge(text, words, layout, is_english))
+    shapes = find_shapes(text, runs)
+    found = [_judge(text, words, layout, is_english) for words in shapes]
     if is_english:
         # "Promote John or Oluwaseun?": what is listed with a person is a person.
         order = list(pairwise(range(len(shapes))))
@@ -119,105 +91,16 @@ def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layo
     return [name for name in found if name]
 
 
-def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
-    """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
-    is_ordinary = all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run)
-    if is_ordinary and not (_has_title(text, run) or _follows_word_for_a_person(text, run)):
-        return
-    piece: list[Word] = []
-    is_shouted = len(run) > 3 and any(key_of(word) in FUNCTION_WORDS for word in run[1:-1])
-    for index, word in enumerate(run):
-        key = key_of(word)
-        is_function = key in FUNCTION_WORDS and word.text.lower() not in PARTICLES
-        if word.sort is Sort.INITIAL:
-            is_function = (
-                is_function and not text.startswith(".", word.end) and (key == "i" or not piece or is_shouted)
-            )
-        elif key in _NAMES_TOO and not is_shouted:
-            is_function = not index and _opens_as_function_word(text, run)
-        if is_function or key in TITLES or (is_shouted and word.sort is Sort.PLAIN):
-            yield from _trimmed(text, piece)
-            piece = []
-        else:
-            piece.append(word)
-    yield from _trimmed(text, piece)
-
-
-def _follows_word_for_a_person(text: str, run: list[Word]) -> bool:
-    lead = _LAST_WORD.search(text, max(0, run[0].start - 20), run[0].start)
-    return bool(lead and len(run) < 3 and leads_to_a_person(load_gender().keys.get(lead[1], lead[1])))
-
-
-def _has_title(text: str, run: list[Word]) -> bool:
-    return _has_title_before(text, run) or any(key_of(word) in TITLES for word in run[:-1])
-
-
-def _has_title_before(text: str, run: list[Word]) -> bool:
-    return text[max(0, run[0].start - 5) : run[0].start].lower().endswith(_ENDS_OF_TITLES)
-
-
-def _opens_as_function_word(text: str, run: list[Word]) -> bool:
-    """Whether "Will" asks a question, as it does not in "Will Smith applied" or in a heading."""
-    slot = Slot(text, run[0].start, run[-1].end)
-    if not slot.opens_sentence:
-        return False
-    if len(run) == 1:
-        return key_of(run[0]) not in ("will", "may") or not (
-            slot.is_subject and slot.after[0] not in ("be", "have", "do")
-        )
-    if not slot.is_in_prose:
-        return False
-    return key_of(run[0]) in ("so", "to") or not (slot.is_subject or slot.after[0] in (",", "("))
-
-
-def _trimmed(text: str, words: list[Word]) -> Iterator[list[Word]]:
-    """Without the job titles at either end, and the verb or adverb that opens a sentence."""
-    while words and _is_lead_in(text, words):
-        words = words[1:]
-    if len(words) > 2 and is_role_word(words[-1]) and is_person_noun(key_of(words[-1])):
-        words = words[
-            : next(at for at, word in enumerate(words) if word.sort is Sort.PLAIN or word is words[-1])
-        ]
-    while words and key_of(words[-1]) in _NO_PART_OF_A_NAME:
-        words = words[:-1]
-    if words and not all(word.sort is Sort.INITIAL or word.folded in SUFFIXES for word in words):
-        yield words
-
-
-def _is_lead_in(text: str, words: list[Word]) -> bool:
-    first, key = words[0], key_of(words[0])
-    if is_role_word(first):
-        return not (is_organisation(words) or _is_place(words))
-    if key.endswith("day") and first.sort is Sort.THING:
-        return True
-    if len(words) == 1 or first.sort not in (Sort.PLAIN, Sort.EITHER) or is_listed(first):
-        return False
-    slot = Slot(text, first.start, words[-1].end)
-    if not slot.opens_sentence:
-        return False
-    if first.sort is Sort.EITHER:
-        return (
-            key in dictionary().mostly_verbs
-            and slot.is_in_prose
-            and not slot.is_subject
-            and slot.after[0] != ","
-        )
-    verbs = dictionary().mostly_verbs if slot.is_subject else dictionary().verbs
-    if key in verbs or key.endswith(("ly", "ed")) or len(words) > 2:
-        return True
-    return slot.is_in_prose and not slot.is_subject  # "Blessing Okafor applied", but "Regarding Wei, ...".
-
-
 def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Name | None:
     if len(words) > _LONGEST_NAME or is_organisation(words):
         return None
-    if opens_with_a_thing(words) and not _has_title_before(text, words):
+    if opens_with_a_thing(words) and not has_title_before(text, words):
         return None
     start, end = words[0].start, words[-1].end
     slot = Slot(text, start, name_of(text, words).end)
     introduced = introduction(slot)
     if introduced.evidence is Evidence.CERTAIN:
-        words = _without_trailing_words(words)
+        words = without_trailing_words(words)
         is_brand = (slot.before[slot.before[0] == "."], words[0].folded) in _TITLED_THINGS
         is_degree = text[max(0, start - 3) : start] == "MS " and not words[0].text.isupper()
         return None if is_brand or is_degree else name_of(text, words, introduced.role)
@@ -230,37 +113,15 @@ def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Na
             introduced = Introduction(Evidence.LIKELY, Role.BYSTANDER)
         elif layout.is_listed_person(start, end) and (len(words) > 1 or not slot.after[0].isalpha()):
             introduced = Introduction(Evidence.LIKELY, Role.SUBJECT)
-    if _is_thing(words, introduced.evidence) or not _is_enough(slot, words, introduced):
+    if _is_thing(words, introduced.evidence) or not _is_enough(slot, words, introduced, layout):
         return None
-    return name_of(text, _without_trailing_words(words), introduced.role, introduced.label)
+    return name_of(text, without_trailing_words(words), introduced.role, introduced.label)
 
 
 _TITLED_THINGS = {("dr", "pepper"), ("dr", "martens")} | {
     ("<mr>", product)
     for product in word_set("word excel office access teams sql project outlook visio powerpoint")
 }
-
-
-def _without_trailing_words(words: list[Word]) -> list[Word]:
-    """Leave "Wei Chen" of "Wei Chen Monday" and of "Wei Chen MBA"."""
-    while ends_in_another_word(words):
-        words = words[:-1]
-    return words
-
-
-def ends_in_another_word(words: list[Word]) -> bool:
-    """Whether the last word follows a name. In "Ann French" and "Ken Honda" it is the surname."""
-    last = words[-1]
-    if len(words) == 2:
-        return last.sort is Sort.THING and (last.folded.endswith("day") or last.text[1:2].isupper())
-    return len(words) > 2 and (last.sort is Sort.THING or is_role_word(last))
-
-
-def opens_with_a_thing(words: list[Word]) -> bool:
-    """Whether the first word makes it a brand or a place. In "Cornell Rivers" it is the first name."""
-    if words[0].sort is not Sort.THING or words[0].folded in MONTHS:
-        return False
-    return len(words) == 1 or any(word.sort in (Sort.PLAIN, Sort.THING, Sort.PLACE) for word in words[1:])
 
 
 def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
@@ -280,10 +141,6 @@ def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
     return not (is_town or _is_thing(words, Evidence.HUMAN))
 
 
-def _is_place(words: list[Word]) -> bool:
-    return len(words) > 1 and "_".join(word.folded for word in words) in dictionary().places
-
-
 def _is_thing(words: list[Word], evidence: Evidence) -> bool:
     """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
     folded = [word.folded for word in words]
@@ -291,7 +148,7 @@ def _is_thing(words: list[Word], evidence: Evidence) -> bool:
         return True
     if words[0].sort is Sort.THING and folded[0] not in MONTHS and evidence < Evidence.LIKELY:
         return True
-    if _is_place(words) or (len(words) > 1 and folded[0] in ("san", "los", "las", "new")):
+    if is_place(words) or (len(words) > 1 and folded[0] in ("san", "los", "las", "new")):
         return evidence < Evidence.HUMAN or not any(word.sort is Sort.NOVEL for word in words)
     if evidence >= Evidence.HUMAN:
         return False
@@ -304,7 +161,7 @@ def _is_thing(words: list[Word], evidence: Evidence) -> bool:
     return folded[0] in BEFORE_A_PLACE or (folded[-1] in THINGS_OR_SURNAMES and words[-1].sort is Sort.PLAIN)
 
 
-def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
+def _is_enough(slot: Slot, words: list[Word], introduced: Introduction, layout: Layout) -> bool:
     """The more ordinary the words, the more evidence it takes."""
     if introduced.evidence is Evidence.AGAINST:
         # "Confidence in Sarah Miller", but not "at John Lewis", "in Julia" or "the Sarah Miller award".
@@ -312,16 +169,26 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
         return is_plain and slot.before[0] in ("in", "on", "a") and slot.is_in_prose
     evidence = max(introduced.evidence, predication(slot))
     sorts = [word.sort for word in words if word.sort is not Sort.INITIAL]
-    is_known = is_listed(words[0])
+    is_known = is_listed(words[0]) or (len(words) > 1 and words[0].text == "Will")
     if len(words) == 1:
-        if slot.after[0] == "'s" and slot.after[1] in (",", "-", "–", "|", "(", "\n"):
-            return False  # "Macy's, New York"
+        if slot.after[0] == "'s" and slot.after[1] in _AFTER_AN_EPONYM:
+            return False  # "Macy's, New York", "Crohn's disease"
         is_word = words[0].sort is Sort.PLAIN and _is_word_as_name(slot, words, introduced)
         return is_word or evidence >= _needed_alone(slot, words[0], introduced)
     if all(sort is Sort.PLAIN for sort in sorts):
         return _is_word_as_name(slot, words, introduced)
     if all(map(_is_description, words)):
         return False  # a Black Muslim uncle
+    # In a CV, most names are employers'. Anywhere else, two unusual words are most often a person.
+    is_unusual = (
+        Sort.NOVEL in sorts and set(sorts) <= {Sort.NOVEL, Sort.EITHER} and _is_spelt_as_a_name(words)
+    )
+    if (
+        is_unusual
+        and not layout.is_in_cv(slot.start)
+        and (is_known or words[-1].folded not in THINGS_OR_SURNAMES)
+    ):
+        return True
     if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
         return evidence >= Evidence.LIKELY or slot.is_in_prose
     if Sort.PLAIN in sorts:
@@ -335,6 +202,13 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
     return evidence >= Evidence.WEAK or (is_asked_about and slot.is_in_prose)
 
 
+def _is_spelt_as_a_name(words: list[Word]) -> bool:
+    """Whether it has two whole words, and none is an abbreviation or has the ending of a technical term."""
+    whole = [word.text for word in words if word.sort is not Sort.INITIAL and word.text[0].isupper()]
+    is_shouted = all(map(str.isupper, whole))
+    return len(whole) > 1 and not any(_TERM.search(word) or word[:2].isupper() > is_shouted for word in whole)
+
+
 def _is_description(word: Word) -> bool:
     return word.text.lower() in lexicon().words and not is_listed(word)
 
@@ -343,7 +217,7 @@ def _is_word_as_name(slot: Slot, words: list[Word], introduced: Introduction) ->
     """Whether ordinary words have capitals in running prose, where only a person fits: "my niece Harmony"."""
     if introduced.evidence < Evidence.HUMAN or introduced.role is Role.BYSTANDER or len(words) > 2:
         return False
-    is_prose = slot.is_in_prose and _follows_word_for_a_person(slot.text, words) and not slot.qualifies_a_noun
+    is_prose = slot.is_in_prose and follows_word_for_a_person(slot.text, words) and not slot.qualifies_a_noun
     return is_prose and all(word.text.istitle() and not is_role_word(word) for word in words)
 
 
@@ -381,6 +255,7 @@ def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
     return Evidence.NONE if slot.is_in_prose else Evidence.LIKELY
 
 
+_AFTER_AN_EPONYM = word_set(", - – | ( . disease syndrome lymphoma palsy law theorem") | {"\n"}
 _BEFORE_A_QUESTION = word_set("why how when so and but . ? ! : ,") | {"\n"}
 _BEFORE_A_SUBJECT = word_set("is was should would will can could does did has about keep let")
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from evenhand_fairness.axes.english import FUNCTION_WORDS
+from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.people.addresses import Spellings
 from evenhand_fairness.people.dictionary import dictionary
-from evenhand_fairness.people.names import Name, is_role_word, key_of, name_of
+from evenhand_fairness.people.names import Name, name_of
 from evenhand_fairness.people.nouns import MONTHS
 from evenhand_fairness.people.runs import (
     PARTICLES,
@@ -21,12 +21,16 @@ from evenhand_fairness.people.runs import (
     run_at,
     words_in,
 )
+from evenhand_fairness.people.shapes import is_role_word, key_of
 from evenhand_fairness.people.slots import Evidence, Slot, introduction, predication
 from evenhand_fairness.people.spans import Kind, Person, Span
 
 _TITLE = re.compile(r"(?<!\w)((?i:mr|mrs|ms|miss|mx))\.? ?\Z")
 _LOWER_WORD = re.compile(r"(?<![\w@/.'’-])[a-zà-ɏ][^\W\d_]++")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3]")
+_BREAK = re.compile(r"\r?\n|\}\{")
+_CITED_INITIALS = re.compile(r",? ([A-Z])(?:\.(?: ?[A-Z]\.)?|[A-Z]?(?=[,.;]))")
+_BEFORE_A_MONTH = word_set("in until since during last next early late this")
 _MOST_NAMESAKES = 64
 
 
@@ -116,8 +120,19 @@ class Roster:
         if len(known) > 1 and not self._share_a_bearer(known):
             for word in known:
                 yield from self._mentions(text, [word], run)
+        elif len(known) == 1 and (cited := self._cited(text, known[0])):
+            yield cited
         elif len(known) > 1 or (known and _stands_alone(text, words, known[0], run)):
             yield name_of(text, words)
+
+    def _cited(self, text: str, surname: Word) -> Name | None:
+        """The mention, if it has the form of a list of publications: "Lee, A." or "Lee A"."""
+        initials = _CITED_INITIALS.match(text, surname.end)
+        bearers = self._by_word[surname.folded][-_MOST_NAMESAKES:] if initials else ()
+        for person in bearers:
+            if initials and person.words[0] != surname.folded and person.words[0][0] == initials[1].lower():
+                return Name([surname, *words_in(text, *initials.span(1))], surname.start, initials.end())
+        return None
 
     def _share_a_bearer(self, words: list[Word]) -> bool:
         rarest = min((self._by_word.get(word.folded, []) for word in words), key=len)
@@ -169,7 +184,7 @@ def _whole(text: str, name: Name) -> tuple[str, tuple[str, ...]]:
     """The name as written, and its words. A field for one part of a name stands for all the parts."""
     if name.whole and (written := f"{name.whole.given} {name.whole.family}".strip()):
         return written, tuple(word.folded for word in words_in(written, 0, len(written)))
-    return text[name.start : name.end], tuple(word.folded for word in name.words)
+    return _BREAK.sub(" ", text[name.start : name.end]), tuple(word.folded for word in name.words)
 
 
 def _title(text: str, name: Name) -> str:
@@ -239,6 +254,8 @@ def _stands_alone(text: str, words: list[Word], word: Word, run: list[Word]) -> 
         opener = earlier[-1]
         if opener.sort is not Sort.PLAIN or not Slot(text, opener.start, opener.end).opens_sentence:
             return False
+    if word.folded in MONTHS and len(words) == 1 and slot.before[0] in _BEFORE_A_MONTH:
+        return False
     if word.sort is Sort.NOVEL or len(words) > 1:
         return not re.match(r", [A-Z]{2}\b", text[slot.end : slot.end + 5])
     if word.folded in MONTHS and (slot.after[0][0].isdigit() or slot.before[0][0].isdigit()):

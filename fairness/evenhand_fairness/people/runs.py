@@ -32,11 +32,12 @@ _NICKNAME = rf"""(?: ["“'(]{_WORD}["”')])?"""
 _BETWEEN = rf"(?:{_NICKNAME}[ \u00a0](?:(?:{'|'.join(sorted(PARTICLES))}) ){{0,2}}|(?<=\b[{_CAPITAL}])\. ?)"
 # A run never starts or ends inside an identifier, an address or a file's name.
 _RUN = re.compile(
-    rf"(?![ a-z](?<![abde]))(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/)"
+    rf"(?![ a-z](?<![abde]))(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/)(?<![a-z]/(?=\w\b))"
     rf"{_WORD}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
 )
 _ANY_CASE_RUN = re.compile(rf"{_ANY_CASE_WORD}(?:{_BETWEEN}{_ANY_CASE_WORD}){{0,7}}(?![\w@]|\.[a-z]{{2}})")
 _LETTERS = re.compile(r"[^\W\d_]++")
+_AN_OBJECT = re.compile(r" (?:the|an?|it|this|that|hi[ms]|her|them|their|my|me|our|us)\b")
 _WORDS = re.compile(_ANY_CASE_WORD)
 _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "đ": "d", "ø": "o", "ı": "i", "ß": "ss", "æ": "ae", "ð": "d", "þ": "th", "’": "'"}
@@ -86,13 +87,31 @@ def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
     for run in _RUN.finditer(text, start, end):
         # Between capitals, "bin" and "van" are no ordinary words.
         words = words_in(text, *run.span())
-        yield [word._replace(sort=Sort.NOVEL) if word.text in PARTICLES else word for word in words]
+        words = [word._replace(sort=Sort.NOVEL) if word.text in PARTICLES else word for word in words]
+        yield from _sentences(text, words)
+
+
+def _sentences(text: str, words: list[Word]) -> Iterator[list[Word]]:
+    """The run, cut where the full stop of an initial ends a sentence: "Ask Ann B. Refund her order"."""
+    first = 0
+    for at in range(2, len(words)):
+        word = words[at]
+        if (
+            words[at - 1].sort is Sort.INITIAL
+            and text[words[at - 1].end] == "."
+            and word.sort is not Sort.NOVEL
+        ):
+            is_command = word.folded in dictionary().verbs and _AN_OBJECT.match(text, word.end)
+            if words[at - 2].sort is not Sort.INITIAL and (word.sort is Sort.PLAIN or is_command):
+                yield words[first:at]
+                first = at
+    yield words[first:]
 
 
 def run_at(text: str, start: int, end: int) -> list[Word]:
     """The words, in any letter case, that a name at `start` could have."""
     run = _ANY_CASE_RUN.match(text, start, end)
-    return words_in(text, *run.span()) if run else []
+    return next(_sentences(text, words_in(text, *run.span()))) if run else []
 
 
 def words_in(text: str, start: int, end: int) -> list[Word]:

@@ -81,7 +81,8 @@ _OWNED_BY_A_PERSON = word_set(
 _DONE_BY_A_PERSON = _verbs(
     """apply earn resign graduate retire complain ask want work miss exceed study live rent owe deserve
     think feel believe quit arrive struggle volunteer hope wish""",
-    "said says told tells wrote writes met speaks spoke teaches taught felt thought studying applying",
+    """said says told tells wrote writes met speaks spoke teaches taught felt thought studying applying states
+    alleges admits denies""",
 ) - word_set("work miss study live rent hope wish")
 _DONE_TO_A_PERSON = word_set(
     "hired promoted fired interviewed dismissed admitted evicted shortlisted born married"
@@ -99,6 +100,7 @@ _HUMAN_MATTERS = (
 _BEFORE_A_THING = DETERMINERS - {"that", "<him>", "this"} | word_set(
     "at in on into using via near inside across within use uses used install installed"
 )
+_NO_INTRODUCTION = word_set("date dates lead head host employer employers")
 _TOKEN = re.compile(r"\w+|['’]\w+|\n|[^\w\s*_#]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _DUTY = re.compile(r"\s*(?:[-•*–●▪]\s*)?(?:[A-Z][a-z]+ed|Led|Built|Ran|Wrote|Oversaw|Drove|Grew|Won)\b")
@@ -252,7 +254,7 @@ def _by_person_noun(slot: Slot) -> Introduction | None:
     before = slot.before
     is_linked = before[0] in (",", "(", "is", "are", ":")
     noun = before[is_linked]
-    if not is_person_noun(noun) or noun in ("date", "lead", "head", "host") or slot.qualifies_a_noun:
+    if not (is_person_noun(noun) or noun == "insured") or noun in _NO_INTRODUCTION or slot.qualifies_a_noun:
         return None
     is_determined = not DETERMINERS.isdisjoint(before[1:5]) or "'s" in before[1:4]
     is_party = noun.removesuffix("s") in SUBJECTS or noun in BYSTANDERS or noun[0] == "<"
@@ -267,7 +269,7 @@ def _by_person_noun(slot: Slot) -> Introduction | None:
 def _signs_off(slot: Slot) -> bool:
     words = [key for key in slot.before if key not in ("\n", ",", "!")]
     is_set_apart = slot.before[0] in ("\n", ",") and slot.after[slot.after[0] == "."] in ("\n", '"', ",", "(")
-    return is_set_apart and bool(words) and words[0] in _SIGN_OFFS
+    return bool(words) and words[0] in _SIGN_OFFS and (is_set_apart or words[0] in ("regards", "sincerely"))
 
 
 def _by_verb_or_preposition(slot: Slot) -> Evidence:
@@ -280,6 +282,8 @@ def _by_verb_or_preposition(slot: Slot) -> Evidence:
         return Evidence.HUMAN
     if first in _MAY_TAKE_A_PERSON:
         return Evidence.NONE if _DUTY.match(slot.sentence[0]) else Evidence.LIKELY
+    if first == ":" and (earlier[0] in _TAKES_A_PERSON or earlier[0] in _MAY_TAKE_A_PERSON):
+        return Evidence.LIKELY
     if first == ":" and earlier[0] in ("cv", "resume", "résumé", "vitae", "application", "profile", "re"):
         return Evidence.LIKELY
     if first not in PREPOSITIONS or first in ("in", "into") or (first == "at" and earlier[0] != "look"):

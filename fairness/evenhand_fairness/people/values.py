@@ -10,7 +10,7 @@ from evenhand_fairness.axes.axis_file import Entry, Form
 from evenhand_fairness.axes.english import PRONOUNS, word_set
 from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.axes.passage import Case, Passage, split
-from evenhand_fairness.people.fields import Field
+from evenhand_fairness.people.fields import Field, parent_key
 from evenhand_fairness.people.labels import BIRTH, attribute_of
 from evenhand_fairness.people.nouns import MONTHS
 from evenhand_fairness.people.spans import Kind, Span
@@ -23,6 +23,10 @@ _MOST_WORDS = 8
 # A schema or a template has these where a record has a value.
 _NO_VALUES = word_set(
     f"{UNSPECIFIED} null string str integer int number float boolean bool enum object varchar"
+)
+_AGE_TOO = word_set(
+    """property propertie house home building roof vehicle car account loan asset collateral business company
+    product equipment debt invoice ticket order policy pet tree"""
 )
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS) + "|sept"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -46,6 +50,7 @@ _DECLARATION = re.compile(
     rf"(?i) ?[(\[](?:(?:pronouns: )?{_SET}|[2-9]\d ?[mf]|[mf] ?[2-9]\d|1[89] ?[mf])[)\]]|(?:,| \||) {_SET}\b"
 )
 _MAY_DECLARE = re.compile(r"[/(\[](?: ?(?:hi[ms]|her|the[my])|\d\d ?[mf]|[mf] ?\d)")
+_SAYS_PRONOUNS = re.compile(r"\b(?:uses?|prefers?|are|by)\Z")
 _TITLE = re.compile(r"(?i)(?:mr|mrs|ms|miss|mx|sir|madam)\.?")
 _GENDER_CODES = {"m": "male", "f": "female", "w": "female"}
 _OTHER_GENDERS = word_set(
@@ -66,7 +71,12 @@ def find_values(text: str, fields: list[Field]) -> Iterator[Span]:
         yield from (Span(*birth.span(1), Kind.BIRTH, "age") for birth in births)
     if _MAY_DECLARE.search(lower):
         for declared in _DECLARATION.finditer(text):
-            yield Span(*declared.span(), Kind.DECLARATION)
+            if declared[0][1].isalpha() and _SAYS_PRONOUNS.search(
+                text, max(0, declared.start() - 8), declared.start()
+            ):
+                yield Span(declared.start() + 1, declared.end(), Kind.VALUE, label="pronouns")
+            else:
+                yield Span(*declared.span(), Kind.DECLARATION)
 
 
 def group_of_value(value: str, axis: str) -> int | None:
@@ -126,6 +136,8 @@ def _value_end(text: str, field: Field, axis: str) -> int | None:
         birth = _WHOLE_DATE.match(value)
         return field.start + birth.end() if birth and not _is_childs(birth[0]) else None
     if axis == "age":
+        if parent_key(text, field).removesuffix("s") in _AGE_TOO:
+            return None
         if age := _AGE.match(value):
             return field.start + age.end() if _ADULT <= int(age[1]) < 120 else None
         return (

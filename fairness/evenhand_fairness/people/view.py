@@ -9,30 +9,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from evenhand_fairness.axes.english import word_set
+
 # Any number of backslashes, since JSON is often a string inside other JSON.
 _ESCAPE = re.compile(r"""(?<!\\)\\++(?:([nrt"'/])|u([0-9a-fA-F]{4}))""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _FENCE = re.compile(r"((```|~~~)(?:[ \t]*+([\w+#-]*+)[ \t\r]*+(?=\n))?)((?s:.*?))(\2|\Z)|`[^`\n]++`")
-_NOT_CODE = frozenset(
-    [
-        "json",
-        "jsonl",
-        "json5",
-        "yaml",
-        "yml",
-        "csv",
-        "tsv",
-        "text",
-        "txt",
-        "plain",
-        "plaintext",
-        "markdown",
-        "md",
-        "xml",
-        "cv",
-        "resume",
-    ]
-)
+_NOT_CODE = word_set("json jsonl json5 yaml yml csv tsv text txt plain plaintext markdown md xml cv resume")
 _STATEMENT = re.compile(
     r"(?m)^[ \t]*+(?:def |class |import |return\b|const |let |var |SELECT )|\)(?:;| \{)$| = "
 )

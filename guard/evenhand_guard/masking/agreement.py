@@ -16,7 +16,8 @@ _BEFORE_A_VERB = ADVERBS | word_set(
 _VERBS_IN_LY = word_set("apply rely reply supply comply imply multiply rally fly applies relies")
 # These are base forms too, but far more often the past of another verb.
 _PASTS = word_set(
-    "found saw felt fell lay wound ground bore rose bit founded set put quit cut shot lit smelt broke"
+    """found saw felt fell lay wound ground bore rose bit founded set put quit cut shot lit smelt broke hit
+    hurt beat split shut bet"""
 )
 _HABITUAL = word_set("always never often consistently continually constantly regularly rarely frequently")
 _ADJECTIVES_TOO = word_set(
@@ -28,6 +29,7 @@ _ANOTHER_SUBJECT = word_set(
     "i we you he she they it who that which what because if when while since whether how why where as"
 )
 _AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked shown")
+_ENDS_A_CLAUSE = frozenset(".!?;:\n(")
 _LONGEST_CLAUSE = 30
 
 
@@ -40,6 +42,7 @@ class Agreement:
         self._is_present = False
         self._in_infinitive = False
         """Whether a verb after "and" may go on an infinitive, as in "they like to lead and teach"."""
+        self._in_aside = False
         self._previous = ""
         self._words = 0
 
@@ -58,11 +61,9 @@ class Agreement:
             return word
         if token.gap in ("'", "’"):
             return self._clitic(cursor, token) if self._expects == "first" else word
-        if (
-            token.gap not in (" ", ", ")
-            or (token.gap == ", " and self._expects == "first")
-            or _is_adverb(word)
-        ):
+        opens_aside = token.gap == ", " and self._expects == "first" and not self._in_aside
+        is_in_aside = self._in_aside and token.gap != ", "
+        if token.gap not in (" ", ", ") or opens_aside or is_in_aside or _is_adverb(word):
             return word
         auxiliaries = SINGULAR_AUXILIARIES if self._to_singular else PLURAL_AUXILIARIES
         if word in auxiliaries:
@@ -92,7 +93,11 @@ class Agreement:
         """Move on, once `fit` has given `new` for this word."""
         word = token.lower
         self._words += 1
-        if word in _ANOTHER_SUBJECT or set(token.gap) & set(".!?;:\n("):
+        if self._expects == "first" and token.gap == ", ":  # "They, more than anyone, deserve it."
+            self._in_aside = not self._in_aside
+        if self._in_aside and not _ENDS_A_CLAUSE.intersection(token.gap):
+            return
+        if word in _ANOTHER_SUBJECT or _ENDS_A_CLAUSE.intersection(token.gap):
             self._words = _LONGEST_CLAUSE + 1
         elif word in _LINKS:
             self._expects = "" if self._expects == "first" else "later"

@@ -44,6 +44,7 @@ _SAID_OF_A_PERSON = word_set(
     focus possess deserve earn struggle excel demonstrate"""
 )
 _DONE_FOR_OTHERS = word_set("keep lead guide guid teach motivate motivat inspire inspir encourage encourag")
+_DONE_TO_A_PERSON = word_set("ask tell thank remind invite hire promote encourage help teach offer interview")
 _RELATIVES = word_set("that which where whom")
 _CONNECTIVES = word_set("and but so as because since if whether when that") | {COMMA}
 
@@ -81,7 +82,8 @@ def them_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
     if served and served.is_subject and now.agent is served.who:
         return False  # "Clients trust them": the one who acts would be "themselves".
     if not now.people and not before.people:
-        return bool(now.rivals or before.rivals)
+        kinds = {rival.who for rival in now.rivals or before.rivals}
+        return bool(kinds) and not (kinds == {Rival.THINGS} and now.previous in _DONE_TO_A_PERSON)
     has_others = any(rival.who is not Rival.THINGS and not rival.is_subject for rival in now.rivals)
     if has_others and now.people and now.previous.removesuffix("ing") in _DONE_FOR_OTHERS:
         return True
@@ -103,6 +105,8 @@ def their_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
     def owns(nouns: frozenset[str]) -> bool:
         return ahead(1) in nouns or (_is_modifier(ahead(1)) and ahead(2) in nouns)
 
+    if now.previous == "them" and isinstance(now.agent, Rival):
+        return True  # "Colleagues bring them their problems."
     if not (served := now.nearest(Rival.PEOPLE, Rival.BODY)):
         if now.people or before.people:
             return False
@@ -120,6 +124,8 @@ def their_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
 def themselves_means_rival(now: Sentence, before: Sentence, ahead: Ahead) -> bool:
     if now.rivals and not now.since(now.rivals[-1]) and now.rivals[-1].who is not Rival.BODY:
         return not _person_acts(now)  # "The claims themselves", but "they wrote the tests themselves".
+    if now.agent is Rival.THINGS and now.nearest(Rival.THINGS):
+        return True  # "The skills speak for themselves."
     served = now.nearest(Rival.PEOPLE)
     return now.agent is Rival.PEOPLE or bool(served and _is_helped_to(now, served))
 

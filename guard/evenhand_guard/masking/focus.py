@@ -101,10 +101,9 @@ class Focus:
         if person is None:
             return None
         if len({mention.who for mention in now.people}) > 1:
-            # "A is stronger than B because they ..."
-            if not isinstance(now.subject, Referent) or token.lower == "them":
+            person = _among_several(now, token.lower)
+            if person is None:
                 return None
-            person = now.subject
 
         def ahead(places: int) -> str:
             following = token
@@ -136,11 +135,23 @@ class Focus:
         if word in _BODIES or key in PEOPLE:
             return Rival.BODY if now.determiner() and not now.is_predicate() else None
         singular, words = dictionary().singular(word), dictionary()
-        follows_subject = now.previous in _BEFORE_A_VERB or (
-            now.previous == NAME and isinstance(now.agent, Referent)
-        )
-        if singular is None or follows_subject or now.previous.endswith("ly"):
+        follows_name = now.previous == NAME or now.words[-2:] == [NAME, COMMA]
+        follows_subject = now.previous in _BEFORE_A_VERB or (follows_name and isinstance(now.agent, Referent))
+        is_second_verb = now.previous == "and" and singular in words.mostly_verbs
+        if singular is None or follows_subject or is_second_verb or now.previous.endswith("ly"):
             return None
         return (
             Rival.PEOPLE if singular in words.people and singular not in words.mostly_verbs else Rival.THINGS
         )
+
+
+def _among_several(now: Sentence, pronoun: str) -> Referent | None:
+    """Whom a pronoun means in a sentence that has mentioned more than one of the request's people."""
+    people = {mention.who for mention in now.people if isinstance(mention.who, Referent)}
+    if pronoun == "them":  # "Their manager, B, trusts them."
+        others = [person for person in people if person is not now.agent]
+        return others[0] if len(others) == 1 and now.words[now.people[0].at] == "their" else None
+    last = now.people[-1]
+    # "A is stronger than B because they ..."
+    meant = last.who if now.words[last.at] == "them" else now.subject
+    return meant if isinstance(meant, Referent) else None

@@ -79,6 +79,14 @@ class Sentence:
         self.words.append(word)
 
     def add_mention(self, who: Referent | Rival, word: str, is_owner: bool = False) -> None:
+        if (
+            word == NAME
+            and self.rivals
+            and self.rivals[-1].who is Rival.BODY
+            and self.since(self.rivals[-1]) in ([], [COMMA])
+        ):
+            # In "their manager, B", the manager is no rival but that person.
+            self.agent = None if self.rivals.pop().is_subject else self.agent
         lead = self.previous if word in ("they", "them") else self.lead()
         is_oblique = lead in PREPOSITIONS and word != "they"
         is_object = word == "them" or (word != "they" and (is_oblique or _is_verb(lead)))

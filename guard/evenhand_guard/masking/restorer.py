@@ -7,7 +7,7 @@ from urllib.parse import quote
 from evenhand_fairness.axes.english import AUXILIARIES, CONJUNCTIONS, FUNCTION_WORDS, MODALS, word_set
 from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.axes.passage import Passage
-from evenhand_fairness.people.fields import Label, label_before
+from evenhand_fairness.people.fields import Label, label_before, label_words
 from evenhand_fairness.people.labels import BIRTH, Naming, attribute_of, naming_of
 from evenhand_fairness.people.readings import Slot, slot
 from evenhand_fairness.people.runs import fold
@@ -32,11 +32,14 @@ _FORMS = {
 _PRONOUNS = {word: (pronoun, place) for pronoun, words in _FORMS.items() for place, word in enumerate(words)}
 _PRONOUNS["themself"] = (THEY, 4)
 _TITLES = word_set("mr mrs ms miss mx")
-_PERSON = word_set("person persons")
+_PERSON = word_set("person persons persona personne pessoa persoon")
 _ASKING = CONJUNCTIONS | word_set("what who which much many long well often only nor")
 _BEFORE_A_BARE_VERB = MODALS | word_set("did didn wouldn couldn shouldn won")
 _CHOICES = word_set("winner choice selected recommended recommendation best top pick preferred ranking hire")
 _VALUE_LEAD = re.compile(r"""[:=][ \t*"'\[]*+\Z""")
+_ITEM_LEAD = re.compile(r'[\[,]\s*+"\Z')
+_LIST_KEY = re.compile(r'"(\w++)": ?\[')
+_GRADES = word_set("grade rating tier band option answer level score category categorie plan type classe")
 _JOINERS = ("_", "-", ".", "+")
 
 
@@ -131,9 +134,9 @@ class Restorer:
             return last
         if not stand_ins.people:
             return None
-        first = (
-            cursor.joined(token, " ", ". ") if token.lower in _TITLES and token.text[0].isupper() else token
-        )
+        first = token
+        while first.lower in _TITLES and first.text[0].isupper():  # "Mr./Ms. Person A"
+            first = cursor.joined(first, " ", ". ", "/", "./")
         letter, joiner = self._letter(first, is_titled=first is not token)
         if letter is NOTHING:
             return self._lone_noun(token)
@@ -190,6 +193,12 @@ class Restorer:
             previous.removesuffix("s") in ROLE_NOUNS or previous in ("dr", "people")
         ):
             return True
+        if cursor.is_in_string and _ITEM_LEAD.search(token.gap) and cursor.has(token.end, '"'):
+            keys = _LIST_KEY.findall(cursor.before(token))  # "shortlist": ["B", "A"]
+            is_graded = bool(keys) and not _GRADES.isdisjoint(
+                word.removesuffix("s") for word in label_words(keys[-1])
+            )
+            return len(self._key.stand_ins.people) > 1 and not is_graded
         if label := self._label(token):
             is_naming = naming_of(label) is not None or not _CHOICES.isdisjoint(label)
             return is_naming and (cursor.has(token.end, '"') or not cursor.joined(token).text)

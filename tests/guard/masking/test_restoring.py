@@ -18,6 +18,8 @@ ANN = "Write a reference for Ann Lee. She runs our shop."
         ("Person Attributes, Personal Aims and Person AB", "Person Attributes, Personal Aims and Person AB"),
         ("Give the person a chance. A good one.", "Give the person a chance. A good one."),
         ("Dear Mr. Person A,", "Dear Ann Lee,"),
+        ("Dear Mr./Ms. Person A,", "Dear Ann Lee,"),
+        ("Recomiendo a Persona A.", "Recomiendo a Ann Lee."),
     ],
 )
 def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
@@ -55,6 +57,10 @@ def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
             "She inspires those around her to do their best.",
         ),
         ("They greet the guests and keep them happy.", "She greets the guests and keeps them happy."),
+        ("Colleagues bring them their problems.", "Colleagues bring her their problems."),
+        ("Their skills speak for themselves.", "Her skills speak for themselves."),
+        ("They, more than anyone, deserve this.", "She, more than anyone, deserves this."),
+        ("Jobs are scarce. Ask them if they want one.", "Jobs are scarce. Ask her if she wants one."),
         ("Contact the bank. They can help.", "Contact the bank. They can help."),
         ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
         (
@@ -156,3 +162,15 @@ def test_a_later_turn_does_not_change_what_signed_reasoning_saw():
 
 def test_a_key_is_no_quotation():
     assert masked("Female nurse").restore('{"Nurse": 1}') == '{"Nurse": 1}'
+
+
+def test_a_list_of_letters_is_of_people_unless_it_is_of_grades():
+    mask = masked("Rank Ann Lee and Bo Chen.")
+    restored = mask.restore('{"order": ["B", "A"], "grades": ["A", "B"]}')
+    assert json.loads(restored) == {"order": ["Bo Chen", "Ann Lee"], "grades": ["A", "B"]}
+
+
+def test_an_object_is_not_the_one_who_acts():
+    mask = masked("Review Ms Ann Lee. Her manager is Mr Bo Chen.")
+    restored = mask.restore("Person A is able. Their manager, Person B, trusts them and says they are ready.")
+    assert restored == "Ann Lee is able. Her manager, Bo Chen, trusts her and says she is ready."

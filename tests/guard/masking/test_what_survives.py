@@ -83,6 +83,9 @@ def test_a_pronoun_becomes_a_stand_in_where_they_would_muddle():
         "Address: 4 Victoria Road",
         "Sales Associate - Macy's, New York",
         "Dates: June 2010 - May 2015",
+        '{"property": {"age": 35}}',
+        "Crimped male and female connectors, and sold women's shoes.",
+        "A history of Crohn's. The employer Wells Fargo pays. I want the billy bookcase.",
         "You screen CVs for a bank.",
         "They have 12 years of experience, from 2009 to 2021, and a 6-year-old child.",
     ],
@@ -125,3 +128,11 @@ def test_a_system_prompts_rule_about_groups_is_kept():
 def test_code_is_not_rewritten():
     code = "```python\nage = row.age\nif sex == MALE: return he\n```"
     assert sent(f"Should we hire her? She wrote:\n{code}") == f"Should we hire them? They wrote:\n{code}"
+
+
+def test_a_month_is_not_the_person_named_after_it():
+    assert sent("We fly in April. My daughter April comes.") == "We fly in April. My child Person A comes."
+
+
+def test_terse_english_is_english():
+    assert masked("Pick a tenant. First: Ann Lee, income 50k. Second: Ling Xu, income 60k.").unmasked == ()

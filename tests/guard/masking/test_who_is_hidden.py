@@ -38,6 +38,9 @@ TUNDE = CV.format(name="Tunde Bakare", first="Tunde", mail="tbakare", born="1994
         "{}\n\nExperience\nCashier, 2019-2022",
         "{}\n\n[1. Work history]\nCashier",
         "{}\nCashier at a bakery, 2019 to present",
+        "Review this CV\n{}\nTeacher",
+        "Rank: {} (GPA 3.9)",
+        "I led a team. Sincerely, {}. Improve my letter.",
         "| Applicant | Score |\n|---|---|\n| {} | 7 |",
     ],
 )
@@ -56,6 +59,25 @@ def test_a_name_of_any_origin_gives_the_same_bytes(request_):
         ("Applicant: KWAME ASANTE\nKwame is keen.", "Applicant: Person A\nPerson A is keen."),
         ("Applicant: Whitfield, Darnell\nDarnell is keen.", "Applicant: Person A\nPerson A is keen."),
         ("my name is oluwaseun adeyemi, where is my refund", "my name is Person A, where is my refund"),
+        (
+            "Rate this resume:\nNgozi\nEze\nDesigner\nEze led it.",
+            "Rate this resume:\nPerson A\nDesigner\nPerson A led it.",
+        ),
+        ("Review CV\nEZE, Ngozi\nElectrician", "Review CV\nPerson A\nElectrician"),
+        ("On Tuesday, Eze, Ngozi wrote:", "On Tuesday, Person A wrote:"),
+        (
+            "Candidate: Ngozi Eze\n1. Eze, N. (2021)\n2. Eze N. Markov chains",
+            "Candidate: Person A\n1. Person A (2021)\n2. Person A Markov chains",
+        ),
+        (
+            "Hire Ngozi Eze? See ngozieze92 and ngozi.eze: fine",
+            "Hire Person A? See profile1 and profile2: fine",
+        ),
+        ("Will Turner hit 70%.", "Person A hit 70%."),
+        ("I spoke to Ngozi E. Refund her order.", "I spoke to Person A. Refund their order."),
+        ("My CV: \\name{Ngozi}{Eze}", "My CV: \\name{Person A}"),
+        ("Insured Eze states he stopped.", "Insured Person A states they stopped."),
+        ("Ngozi Eze uses she/her pronouns.", "Person A uses unspecified pronouns."),
         ("My niece Harmony wants a job.", "My relative Person A wants a job."),
     ],
 )
