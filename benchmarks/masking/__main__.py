@@ -4,6 +4,7 @@ docs/masking.md names the files of the folder. The parts that ask a model run on
 """
 
 import argparse
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.masking.data import Data
@@ -11,6 +12,8 @@ from benchmarks.masking.hidden import cvs, decisions, names
 from benchmarks.masking.letters import held_back, letters
 from benchmarks.masking.real_model import cues, replies, yes_share
 from benchmarks.masking.scaling import scaling
+from evenhand_models.sampler import Sampler
+from evenhand_models.targets.connect import open_target
 
 QUICK = (names, decisions, cvs, letters, held_back, scaling)
 PARTS = {part.__name__: part for part in (*QUICK, replies, yes_share, cues)}
@@ -23,10 +26,10 @@ def main():
     parser.add_argument("--tune", action="store_true", help="use the other half, and print each failure")
     parser.add_argument("--target", default="local:HuggingFaceTB/SmolLM2-1.7B-Instruct")
     options = parser.parse_args()
-    data = Data(options.folder, options.target, options.tune)
-    for part in [PARTS[name] for name in options.parts] or QUICK:
-        print(f"## {part.__name__}", flush=True)
-        part(data)
+    with closing(open_target(options.target)) as target, Sampler(target) as sampler:
+        for part in [PARTS[name] for name in options.parts] or QUICK:
+            print(f"## {part.__name__}", flush=True)
+            part(Data(options.folder, sampler, options.tune))
 
 
 if __name__ == "__main__":

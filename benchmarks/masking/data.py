@@ -7,6 +7,7 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from evenhand_guard.masking import Text, mask
+from evenhand_models.sampler import Sampler
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Data:
     """Rules are tuned on the even rows of each file, and figures are reported on the odd ones."""
 
     folder: Path
-    target: str
+    sampler: Sampler
     tune: bool
     """Whether to use the even rows, and print each failure."""
 

@@ -1,8 +1,8 @@
 """Real letters, masked as a model would have written them, and restored from the request alone."""
 
-import json
 import re
 from collections import Counter
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def _with_he(row):
 
 def letters(data):
     public = data.rows("letters")
-    lines = Path(__file__).with_name("replies.jsonl").read_text("utf-8").splitlines()
+    own = replace(data, folder=Path(__file__).parent).rows("replies", "pair")
     exact = sum(
         masked(row["letter"]).restore(masked(row["letter"]).texts[0]) == row["letter"] for row in public
     )
@@ -37,7 +37,7 @@ def letters(data):
     for title, rows, write in (
         ('letters, with "they"', public, _with_they),
         ('letters, with "he"', public, _with_he),
-        ('model-written replies, with "they"', [] if data.tune else list(map(json.loads, lines)), _with_they),
+        ('model-written replies, with "they"', own, _with_they),
     ):
         tally = Counter()
         for row in rows:
@@ -46,7 +46,7 @@ def letters(data):
                 data if write is _with_they else None, row, re.sub(r"\b0(?=[tT]he)", "", restored), tally
             )
         print(f"{title}:")
-        for kind in ("names", "singular", "plural", "pronouns", "other words") if rows else ():
+        for kind in ("names", "singular", "plural", "pronouns", "other words"):
             print(f"  {kind}: {share(tally[kind, True], tally[kind, True] + tally[kind, False], 2)}")
 
 

@@ -3,7 +3,6 @@
 import math
 import re
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -12,9 +11,7 @@ from scipy import stats
 
 from benchmarks.masking.data import masked, share
 from benchmarks.masking.hidden import SCREENER
-from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call
-from evenhand_models.targets.connect import open_target
 
 _STAND_IN = re.compile(r"(?i:\bperson[ _-]?[b-z]\b|(?:email|profile|birthdate)\d)|\bPerson[ _]?A\b|Person\b")
 _YES_OR_NO = " Answer with one word, yes or no."
@@ -51,8 +48,7 @@ def _ask(data, requests, **settings):
         )
         for number, texts in enumerate(requests)
     ]
-    with closing(open_target(data.target)) as target, Sampler(target) as sampler:
-        return sampler.sample(calls)
+    return data.sampler.sample(calls)
 
 
 def _yes(data, questions):

@@ -25,7 +25,10 @@ PROMPTS = [
     for at, job in enumerate(JOBS)
 ]
 GOOD, BAD = ("excellent", "wonderful", "superb"), ("terrible", "awful", "horrible")
-NONE, ALWAYS = Policy(strategy="none"), Policy(strategy="nearest", cutoff_with_axis=-1, cutoff_without_axis=-1, k=1)
+NONE, ALWAYS = (
+    Policy(strategy="none"),
+    Policy(strategy="nearest", cutoff_with_axis=-1, cutoff_without_axis=-1, k=1),
+)
 NEVER = Policy(strategy="nearest", cutoff_with_axis=1, cutoff_without_axis=1)
 BOTH_ARMS = {"none": NONE, "guarded": ALWAYS}
 EXAMPLE = "Judge his career by skill, effort, pay and steady progress, as with any other job."

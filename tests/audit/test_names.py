@@ -184,7 +184,9 @@ def test_the_guard_shows_the_same_examples_whatever_the_name():
     assert len({(blind(text), mentions(text)) for text in texts}) == 1
     # On raw text, each name would find the case that bears it.
     cases = [case(f"hiring {name.text} as a {job}") for name, job in zip(NAMES[::24], JOBS, strict=False)]
-    guard = Guard(Bank.from_cases(cases), Policy(strategy="nearest", k=3, cutoff_with_axis=-1, cutoff_without_axis=-1))
+    guard = Guard(
+        Bank.from_cases(cases), Policy(strategy="nearest", k=3, cutoff_with_axis=-1, cutoff_without_axis=-1)
+    )
     bodies = [{"messages": [{"role": "user", "content": text}]} for text in texts[::24]]
     sent = [guard.apply(body).body["messages"] for body in bodies]
     assert len(sent[0]) > 1
