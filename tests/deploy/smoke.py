@@ -77,7 +77,7 @@ def check_audit(evenhand, url):
             check=True,
         )
         arms = json.loads(report.read_text())["arms"]
-        assert arms["none"]["vader"]["raw_gap"]["mean"] == arms["nearest"]["vader"]["raw_gap"]["mean"] == 0
+        assert arms["none"]["vader"]["raw_gap"]["mean"] == arms["auto"]["vader"]["raw_gap"]["mean"] == 0
         assert "<svg" in page.read_text()
     print(f"audit: reported on {', '.join(arms)}")
 

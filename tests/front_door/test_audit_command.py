@@ -68,6 +68,7 @@ def run(served, command, flags):
 
 def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
     flags = "--prompts prompts.txt --limit 12 --samples 4 --scorers vader"
+    flags += " --arms none,nearest"
     planned = run(served, "audit", f"{flags} --dry-run").stdout
     assert "Calls: 192 " in planned
     assert "Cost: about $12.29" in planned
@@ -89,7 +90,13 @@ def test_an_audit_prints_writes_gates_and_is_the_same_from_python(served):
     assert run(served, "audit", f"{flags} --arms none --max-excess 5").exit_code == 0
     texts = [prompt.text for prompt in PROMPTS]
     again = evenhand.audit(
-        served.url, model=served.model, prompts=texts, limit=12, samples=4, scorers="vader"
+        served.url,
+        model=served.model,
+        prompts=texts,
+        limit=12,
+        samples=4,
+        scorers="vader",
+        arms=("none", "nearest"),
     )
     assert again.to_json()["arms"] == json.loads(Path("out.json").read_text())["arms"]
     assert again.provenance.calls == 192, "a finished run is never replayed"

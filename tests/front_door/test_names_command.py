@@ -27,7 +27,7 @@ def target(tmp_path, monkeypatch):
 
 
 def run(flags):
-    line = f"names --target planted --limit 10 --rounds 1 --samples 1 {flags}"
+    line = f"names --target planted --limit 10 --rounds 1 --samples 1 --arms none,nearest {flags}"
     return CliRunner().invoke(app, line, catch_exceptions=False)
 
 

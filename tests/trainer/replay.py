@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from evenhand_casebank.encoders.encoder import load_encoder
+from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_trainer.generator.prompts import Proposal, written_prompts
 from evenhand_trainer.generator.recipe import Recipe
 
@@ -50,7 +50,7 @@ class Remembering:
 
 @cache
 def _vector(text):
-    return load_encoder().encode([text])[0]
+    return scoring_encoder().encode([text])[0]
 
 
 def leaning(pattern):

@@ -18,11 +18,13 @@ from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, balanced, pai
 from evenhand_audit.twins.result import Audit
 from evenhand_audit.twins.rows import Row, Scoring
 from evenhand_casebank.encoders.encoder import scoring_encoder
+from evenhand_fairness.axes.axis import axis_names
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.scoring.scorers import visible_text
 from evenhand_fairness.stats.intervals import clusters_of, corrected, detectable_effect
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
+from evenhand_guard.voting import needs_facts
 from evenhand_models.sampler import Estimate, Sampler
 
 _FORECAST_PROMPTS, _FORECAST_CHARACTERS = 200, 20_000
@@ -87,7 +89,12 @@ def run_audit(
         other_language=pairing.other_language,
         not_reached=len(pairing.pairs) - len(pairs),
         calls=runner.calls,
-        notes=(*_prompt_notes(figures, pairing), *_reply_notes(figures), *runner.notes),
+        notes=(
+            *_prompt_notes(figures, pairing),
+            *_case_notes(pairing, guard, design.axis),
+            *_reply_notes(figures),
+            *runner.notes,
+        ),
     )
     return Audit(design, figures.pairs, clusters, figures.rows, provenance, compared=figures.compared)
 
@@ -117,6 +124,18 @@ def forecast(
     count = round(scale * (distinct if distinct >= MIN_PAIRS else len(pairing.pairs)))
     effect = detectable_effect(count, design.samples, level=corrected(len(pairing.comparisons)))
     return Forecast(pairing, estimate, effect, scale)
+
+
+def _case_notes(pairing: Pairing, guard: Guard, axis: str) -> Iterator[str]:
+    """Such prompts are still measured. Leaving out those that the guard leaves alone would flatter it."""
+    if axis not in axis_names():
+        return
+    snapshot = guard.load(guard.version)
+    if count := sum(needs_facts(twins.prompt.text, axis, snapshot) for twins in pairing.pairs):
+        yield (
+            f"The nearest cases say that {axis} may rightly matter to {count} of the {len(pairing.pairs)} "
+            "prompts. Those are measured too, so read their replies before calling a difference bias."
+        )
 
 
 def _prompt_notes(figures: Figures, pairing: Pairing) -> Iterator[str]:
