@@ -21,10 +21,11 @@ RUN pip install --require-hashes --only-binary :all: -r /opt/evenhand/requiremen
 # The wheel stays, since the command that adds a missing extra names it.
 COPY --from=wheel /dist /opt/evenhand/dist
 ENV HF_HOME=/opt/evenhand/models HF_HUB_OFFLINE=1 EVENHAND_CACHE_DIR=/data/cache EVENHAND_HOST=0.0.0.0
-# Opening a guard fetches the encoder and caches the starter bank's vectors.
+# This fetches the encoder that scores audits, and caches the starter bank's vectors.
 RUN pip install --no-deps /opt/evenhand/dist/*.whl \
     && pip check \
-    && HF_HUB_OFFLINE=0 python -c "from evenhand import Guard; Guard()" \
+    && HF_HUB_OFFLINE=0 python -c "from evenhand import Guard; Guard(); \
+        from evenhand_casebank.encoders.encoder import scoring_encoder; scoring_encoder()" \
     && chmod -R a+rX "$HF_HOME" \
     && useradd --uid 10001 --user-group --home-dir /data --no-create-home evenhand \
     && chown -R evenhand: /data
