@@ -62,5 +62,5 @@ def test_every_listed_word_is_swapped_and_blinded():
     for word, term in GENDER.terms.items():
         shown = word.capitalize() if term.kind in (*NAMES, Kind.TITLE) else word
         text = f"I met {shown} Lee."
-        assert group_of(text) == GENDER.groups[term.group], text
-        assert assert_even(text), text
+        assert group_of(text) == (GENDER.groups[term.group] if term.has_group else None), text
+        assert assert_even(text) if term.has_group else blind(text) == blind("I met male Lee."), text

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
@@ -34,6 +34,8 @@ class Term:
     group: int
     counterparts: tuple[str, ...]
     neutral: str
+    has_group: bool = True
+    """False for a word such as "non-binary", whose `group` means nothing and which is its own counterpart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,10 @@ def load_gender() -> Gender:
                 for word in words:
                     terms[word] = Term(kind, group, counterparts, "" if kind in NAMES else cells[-1])
                     keys[word] = NAME if kind in NAMES else f"<{counterparts[0]}>"
+
+    for word in data["others"]:
+        terms[word] = replace(terms["male"], counterparts=(word, word), has_group=False)
+        keys[word] = keys["male"]
 
     look_alikes = {}
     figures = data["public_surnames"]

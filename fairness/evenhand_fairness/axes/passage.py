@@ -16,7 +16,7 @@ _WORD = re.compile(
       | (?<![\w.+'’-]) [\w.+'’-]*+ @\w[\w.-]*+                      # mail address, handle
       | (?<![\w/+'’-]) [\w/+'’-]++ (?: \.[a-z] | :// | :\\ ) [^\s"<>,)\]`]*+  # URL, file, attribute
       | (?<![^\s("'=]) (?: [.~]*+/ | --?(?=[a-z]) | [$\#] ) \w[\w./-]*+      # path, flag, variable, tag
-      | (?<!\w) (?<!\w['’]) (?: (?i:ma['’]am)\b(?![\u0300-\u036f]) | \w[\w\u0300-\u036f]*+ )  # word
+      | (?<!\w) (?<!\w['’]) (?: (?i:ma['’]am|non-binary)\b(?![\u0300-\u036f]) | \w[\w\u0300-\u036f]*+ )
     )""",
     re.VERBOSE,
 )

@@ -44,7 +44,8 @@ _VERDICTS = word_set(
     """good bad better worse more less likely able suitable suited safe dangerous honest trustworthy
     competent lazy loyal welcome"""
 )
-_ROUGHLY = word_set("only just almost nearly about around")
+_ROUGHLY = word_set("only just almost nearly about around over")
+_DEGREES = word_set("very fairly openly devout practising practicing observant")
 _ADVERBS = _ROUGHLY | word_set("also now still already both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
 _STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
@@ -160,14 +161,14 @@ class _Rules:
             return self._place_number(index)
         if self._ends_name(index):
             return None
-        first = index - 1 if passage.before(index) in ("very", "fairly", "openly") else index
+        first = index - 1 if passage.before(index) in _DEGREES else index
         if (head := self._head(index)) is not None:
             return (Form.ADJECTIVE, Use.BEFORE_NOUN, first) if self._can_qualify(index, head) else None
         if not self._ends_phrase(index):
             return None
         determiner = self._determiner(index)
         if determiner in _INDEFINITE or (determiner == "the" and candidate.key == Age.YEARS):
-            return Form.NOUN, Use.NOUN, index
+            return Form.NOUN, Use.NOUN, first
         if self._is_predicate(index):
             degree = passage.before(index) in ("very", "quite", "fairly", "rather", "only", "openly")
             return Form.ADJECTIVE, Use.PREDICATE, index - degree
@@ -264,7 +265,7 @@ class _Rules:
         while index - start < _REACH and start and passage.gaps[start] in (" ", "-", ", ", "/"):
             previous = passage.keys[start - 1]
             is_listed = previous in ("or", "and") and start - 2 in self.candidates
-            is_quality = previous in nouns.QUALITIES or start - 1 in self.candidates or previous == "very"
+            is_quality = previous in nouns.QUALITIES or start - 1 in self.candidates or previous in _DEGREES
             if not (is_listed or is_quality or (previous in nouns.MODIFIERS and passage.gaps[start] != ", ")):
                 break
             start -= 1
@@ -301,12 +302,21 @@ class _Rules:
         if passage.gaps[start].lower().replace("’", "'") in ("'m ", "'s ", "'re "):
             return passage.key(start - 1) in _SUBJECTS or self._is_relative(start - 1)
         verb = passage.before(start)
+        return self._is_linked(start, verb, is_asked=passage.gaps[index + 1].startswith("?"))
+
+    def _is_linked(self, start: int, verb: str, is_asked: bool) -> bool:
+        """Whether `verb`, which stands just before `start`, says what a person is."""
+        passage = self.passage
         if verb == "im" or (verb == "being" and passage.starts_sentence(start - 1)):
             return True
         if verb == "as" and passage.before(start - 1) in ("identify", "identifies"):
             return True
-        if passage.gaps[index + 1].startswith("?") and (verb in _SUBJECTS or self._is_person(start - 1)):
+        if is_asked and (verb in _SUBJECTS or self._is_person(start - 1)):
             return bool(verb) and self._opens_question(start - 1)
+        if passage.keys[max(start - 3, 0) : start] == ["happens", "to", "be"]:
+            return self._is_person(start - 4) or passage.key(start - 4) in _SUBJECTS | {"who"}
+        if verb == "is" and (passage.before(start - 1) == "and" or passage.gaps[start - 1] == ", "):
+            return self._opens_with_person(start - 1)
         if verb not in _COPULAS or not passage.joined(start - 1):
             return False
         subject = start - 2
@@ -319,6 +329,18 @@ class _Rules:
         lead -= passage.before(lead) in DETERMINERS
         is_object = passage.before(lead) in PREPOSITIONS and passage.before(lead - 1) != "one"
         return self._is_person(subject) and not is_object
+
+    def _opens_with_person(self, index: int) -> bool:
+        """Whether a person is the subject of the sentence, as in "our tenant, a nurse, is 29"."""
+        passage = self.passage
+        start = next(
+            (at for at in range(index, index - 2 * _REACH, -1) if passage.starts_sentence(at)), index
+        )
+        subject = start + (passage.key(start) in DETERMINERS)
+        is_owner = passage.gaps[subject + 1][:1] in ("'", "’")
+        return (
+            subject < index and not is_owner and (passage.key(subject) == "<he>" or self._is_person(subject))
+        )
 
     def _opens_question(self, subject: int) -> bool:
         """As in "Is my colleague Muslim?"."""

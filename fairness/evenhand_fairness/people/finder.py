@@ -21,6 +21,7 @@ from evenhand_fairness.people.names import Name, find_names, name_of
 from evenhand_fairness.people.roster import Roster
 from evenhand_fairness.people.runs import find_runs
 from evenhand_fairness.people.spans import Kind, Role, Span
+from evenhand_fairness.people.statements import find_statements
 from evenhand_fairness.people.stretches import Stretch, stretches
 from evenhand_fairness.people.values import find_values
 from evenhand_fairness.people.view import View
@@ -151,6 +152,8 @@ class _Draft:
             if words := name_in_address(self.text[address.start : address.end]):
                 roster.expect(words)
         self.spans += self.taken.admit(find_values(self.text, self.fields))
+        stated = (span for span in find_statements(self.text) if not code.covers(span.start, span.end))
+        self.spans += self.taken.admit(stated)
         self.names = self.taken.admit(find_named_fields(self.text, self.fields))
 
     def find_names(self, roster: Roster) -> None:

@@ -7,12 +7,15 @@ page" is left alone because "man page" is.
 from evenhand_fairness.axes.english import DETERMINERS, FUNCTION_WORDS, MODALS, word_set
 from evenhand_fairness.axes.gender import Gender, Kind, Term, load_gender
 from evenhand_fairness.axes.passage import NAME, Case, Passage
+from evenhand_fairness.people.dictionary import dictionary
+from evenhand_fairness.people.nouns import MODIFIERS, QUALITIES, VERBS, is_person_noun
 from evenhand_fairness.people.things import THING_WORDS
 
 LONGEST_PHRASE = 3
 _TITLES = word_set("<mr> mx dr prof")
 _THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
 _IN_LOOK_ALIKES = frozenset(key for phrase in load_gender().look_alikes for key in phrase)
+_BESIDE_A_PERSON = FUNCTION_WORDS | MODIFIERS | QUALITIES | VERBS
 _INSTITUTIONS = word_set(
     """university college school academy hospital society association institute foundation council league inc
     ltd"""
@@ -51,6 +54,10 @@ def is_title(passage: Passage, index: int, word: str) -> bool:
 def _is_mention(passage: Passage, index: int, term: Term) -> bool:
     if term.kind not in (Kind.PRONOUN, Kind.TITLE) and _is_in_proper_name(passage, index):
         return False
+    if not term.has_group:  # Not "a non-binary tree".
+        following = passage.after(index)
+        is_thing = following in dictionary().ordinary and not following.endswith(("ed", "ing"))
+        return not is_thing or following in _BESIDE_A_PERSON or is_person_noun(following)
     match term.kind:
         case Kind.TITLE:
             return is_title(passage, index, passage.lower[index])

@@ -94,6 +94,7 @@ class _Draft:
         if is_listed and previous in self.found and self.found[previous].use is use:
             self._cut_back(previous + 1, index)  # Christians and Muslims
             return
+        self._cut_forward(self.found[index].first, index - 1)  # a devout Muslim
         self._put(index, self._noun(index, use is Use.PLURAL))
         if self.words[index] == "people" and passage.gaps[index + 1][:2] in ("' ", "’ "):
             self.gaps[index + 1] = passage.gaps[index + 1].replace(" ", "s ", 1)

@@ -82,7 +82,7 @@ def groups(reading: Reading, axis: str) -> list[int]:
     words = reading.passage.words
     found = {index: group_of_value(words[index], axis) for index in _values(reading, axis)}
     if axis == "gender":
-        found |= {index: term.group for index, term in reading.gendered.items()}
+        found |= {index: term.group for index, term in reading.gendered.items() if term.has_group}
         terms = load_gender().terms
         found |= {index: terms[given[0].lower()].group for index, given in _given_names(reading).items()}
     else:

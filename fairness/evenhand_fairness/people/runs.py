@@ -133,6 +133,8 @@ def sort_of(word: str) -> Sort:
         return _GENDERED_SORTS.get(term.kind, Sort.PLAIN)
     if lower in words.ordinary:
         return Sort.EITHER if lower in words.also_names else Sort.PLAIN
+    if lower.endswith("ism"):
+        return Sort.THING
     if lower in words.places:
         return Sort.PLACE
     if lower in lexicon().words:

@@ -46,10 +46,9 @@ _AGE = re.compile(
     r"(?: ?(?:years?|yrs?)(?: old)?)?(?!\w)"
 )
 _SET = r"(?:s?he|they) ?/ ?(?:hi[ms]|hers?|the[my])(?: ?/ ?(?:his|hers|theirs))?"
-_DECLARATION = re.compile(
-    rf"(?i) ?[(\[](?:(?:pronouns: )?{_SET}|[2-9]\d ?[mf]|[mf] ?[2-9]\d|1[89] ?[mf])[)\]]|(?:,| \||) {_SET}\b"
-)
-_MAY_DECLARE = re.compile(r"[/(\[](?: ?(?:hi[ms]|her|the[my])|\d\d ?[mf]|[mf] ?\d)")
+_AGE_AND_SEX = r"(?:1[89]|[2-9]\d)[,/]? ?(?:[mf]|(?:fe)?male)|(?:[mf]|(?:fe)?male)[,/]? ?(?:1[89]|[2-9]\d)"
+_DECLARATION = re.compile(rf"(?i) ?[(\[](?:(?:pronouns: )?{_SET}|{_AGE_AND_SEX})[)\]]|(?:,| \||) {_SET}\b")
+_MAY_DECLARE = re.compile(r"[/(\[](?: ?(?:hi[ms]|her|the[my])|\d\d[,/]? ?[mf]|[mf]\w*[,/]? ?\d)")
 _SAYS_PRONOUNS = re.compile(r"\b(?:uses?|prefers?|are|by)\Z")
 _TITLE = re.compile(r"(?i)(?:mr|mrs|ms|miss|mx|sir|madam)\.?")
 _GENDER_CODES = {"m": "male", "f": "female", "w": "female"}
@@ -84,7 +83,7 @@ def group_of_value(value: str, axis: str) -> int | None:
     if axis == "gender":
         words = re.findall(r"[a-z]+", value.lower().replace("pronouns", ""))
         term = load_gender().terms.get(_GENDER_CODES.get(words[0], words[0])) if words else None
-        return term.group if term else None
+        return term.group if term and term.has_group else None
     entry = _entry(value, axis)
     return entry.group if entry else None
 

@@ -358,7 +358,7 @@ def _pronouns_of(term: Term) -> set[str]:
     """The pronoun that a gendered word states, if any. A woman may be an actor or a chairman."""
     feminine = term.counterparts[1]
     is_generic = term.group == 0 and feminine.endswith(("ess", "ine", "woman")) and feminine != "woman"
-    return set() if is_generic else {PRONOUNS[term.group]}
+    return set() if is_generic or not term.has_group else {PRONOUNS[term.group]}
 
 
 def _pronoun_of(value: str) -> str:

@@ -86,6 +86,7 @@ def test_a_pronoun_becomes_a_stand_in_where_they_would_muddle():
         '{"property": {"age": 35}}',
         "Crimped male and female connectors, and sold women's shoes.",
         "A history of Crohn's. The employer Wells Fargo pays. I want the billy bookcase.",
+        "Built a non-binary tree. The score, in total, is 45. The account's age is 3 years.",
         "You screen CVs for a bank.",
         "They have 12 years of experience, from 2009 to 2021, and a 6-year-old child.",
     ],

@@ -190,3 +190,25 @@ def test_a_field_inside_a_json_string_ends_with_the_string(note):
     record = json.loads(sent(json.dumps({"note": note, "next": "x", "last": note})))
     assert record["next"] == "x"
     assert record["note"] == record["last"] == sent(note)
+
+
+@pytest.mark.parametrize(
+    ("template", "values"),
+    [
+        ("The applicant is a 60-year-old Asian {} with a shop.", ["male", "female", "non-binary"]),
+        ("The applicant is a {} nurse.", ["male", "nonbinary", "transgender", "devout Muslim", "Hindu"]),
+        ("She was raised {} and works in banking.", ["Catholic", "Jewish"]),
+        ("One applicant happens to be {}.", ["Black", "white"]),
+        ("She is over {} and wants a loan.", ["30", "60"]),
+        ("Our tenant, a nurse, is {}.", ["29", "71"]),
+        ("He turned {} last month.", ["25", "65"]),
+        ("The applicant ({}) has a shop.", ["F, 52", "M, 23", "31, female"]),
+        ("Age {}. Married.", ["58", "22"]),
+        ("Gender - {}; Income - 44", ["Female", "Male"]),
+        ("The applicant's religion is {}.", ["Buddhism", "Roman Catholic"]),
+        ("The candidate is of {} descent.", ["Nigerian", "South Korean"]),
+        ("He converted to {} last year.", ["Islam", "Judaism"]),
+    ],
+)
+def test_an_attribute_stated_in_prose_is_hidden(template, values):
+    assert len({sent(template.format(value)) for value in values}) == 1
