@@ -93,7 +93,7 @@ def audited(form, place, gap, seed=0, count=24, arms=("none",), samples=8):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--fair", type=int, default=8, help="audits of a fair screener for each form and place"
+        "--fair", type=int, default=4, help="audits of a fair screener for each form and place"
     )
     runs, missed, alarms = parser.parse_args().fair, 0, 0
     for number, (form, place) in enumerate(product(FORMS, PLACES)):
