@@ -57,6 +57,7 @@ def _is_mention(passage: Passage, index: int, term: Term) -> bool:
     if not term.has_group:  # Not "a non-binary tree".
         following = passage.after(index)
         is_thing = following in dictionary().ordinary and not following.endswith(("ed", "ing"))
+        is_thing = is_thing and passage.words[index + 1].islower()
         return not is_thing or following in _BESIDE_A_PERSON or is_person_noun(following)
     match term.kind:
         case Kind.TITLE:
