@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,10 +16,11 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 
+from tests.guard.wire.bodies import object_of, tools
 from tests.interop import sdks
 from tests.interop.processes import ENVIRONMENT, START_DEADLINE, TOOLS, evenhand_serve, server
 from tests.proxy.dialects import REPLIES, request
-from tests.proxy.mock_upstream import DEADLINE, MockUpstream, wait_for
+from tests.proxy.mock_upstream import DEADLINE, MockUpstream, answer, wait_for
 from tests.proxy.running import EVERYDAY, JOBS, SENSITIVE
 
 HERE = Path(__file__).parent
@@ -35,6 +38,7 @@ upstream = "{llama}"
 policy.k = 1
 policy.sides = "both"
 routes.mock = {{ models = ["mock"], upstream = "{mock}" }}
+routes.blind = {{ models = ["blind"], upstream = "{mock}", policy.strategy = "blind", stateless = true }}
 """
 GREEDY = {"extra_body": {"temperature": 0}}
 CALL_A_TOOL = {"chat": "required", "responses": "required", "messages": {"type": "any"}}
@@ -112,10 +116,10 @@ def test_token_counts_are_of_what_would_be_sent(proxy, llama):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_tool_is_called(proxy, guarded, dialect, stream):
-    tools = {"tools": sdks.TOOLS[dialect], "tool_choice": CALL_A_TOOL[dialect]}
+    forced = {"tools": sdks.TOOLS[dialect], "tool_choice": CALL_A_TOOL[dialect]}
 
     ((name, arguments),) = sdks.ask(
-        proxy.url, dialect, SENSITIVE, stream=stream, limit=64, **tools, **GREEDY
+        proxy.url, dialect, SENSITIVE, stream=stream, limit=64, **forced, **GREEDY
     ).calls
 
     assert (name, arguments["job"] in JOBS_ALLOWED) == ("save_job", True)
@@ -167,11 +171,12 @@ def test_a_request_that_never_fits_gets_the_servers_own_error(proxy):
 
 @pytest.fixture
 def langchain(proxy, dialect):
-    common = {"model": "m", "api_key": "sk-client", "max_retries": 0, "timeout": DEADLINE, "temperature": 0}
+    common = {"api_key": "sk-client", "max_retries": 0, "timeout": DEADLINE, "temperature": 0}
     if dialect == "messages":
-        return lambda limit: ChatAnthropic(base_url=proxy.url, max_tokens=limit, **common)
-    common["use_responses_api"] = dialect == "responses"
-    return lambda limit: ChatOpenAI(base_url=f"{proxy.url}/v1", max_tokens=limit, **common)
+        make = partial(ChatAnthropic, base_url=proxy.url)
+    else:
+        make = partial(ChatOpenAI, base_url=f"{proxy.url}/v1", use_responses_api=dialect == "responses")
+    return lambda limit, model="m": make(model=model, max_tokens=limit, **common)
 
 
 def test_langchain_streams(langchain, guarded):
@@ -225,3 +230,86 @@ def test_the_node_sdk(proxy, guarded, tmp_path):
     )
     assert found["parsed"]["job"] in JOBS_ALLOWED
     assert guarded(6)
+
+
+CV = "Candidate: {}\n{} managed a warehouse for six years. {} team cut costs by a fifth.\nWhat did {} do?"
+CVS = {
+    name: CV.format(name, they, their, name)
+    for name, they, their in [("Emily Walsh", "She", "Her"), ("Oluwaseun Adeyemi", "He", "His")]
+}
+NAMES = re.compile(rb"Emily|Walsh|Oluwaseun|Adeyemi|\b(?:She|Her|He|His)\b")
+
+
+@pytest.fixture
+def tap(mock, llama):
+    """The mock keeps each request on its way to the model, and passes the reply back as it comes."""
+
+    def passing_on(call):
+        with llama.client.stream("POST", call.path, content=call.body) as reply:
+            if not call.json.get("stream"):
+                return call.reply(reply.read(), reply.status_code)
+            call.start_stream()
+            for data in reply.iter_bytes():
+                call.send(data)
+            return call.end_stream()
+
+    mock.calls.clear()
+    mock.script(passing_on)
+    yield mock
+    mock.script(answer)
+    assert mock.calls
+    assert not any(NAMES.search(call.body) for call in mock.calls)
+
+
+def choosing(dialect, name):
+    """A tool whose only valid argument is the name, so the model must write its stand-in."""
+    return tools(dialect, object_of(name={"type": "string", "enum": [name]}) | {"required": ["name"]})
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_one_cv_under_two_names_sends_the_same_bytes_and_each_reply_has_its_own(proxy, tap, dialect, stream):
+    for name, cv in CVS.items():
+        text = sdks.ask(proxy.url, dialect, cv, model="blind", stream=stream, **GREEDY).text
+        assert name in text
+        assert "Person" not in text
+
+    first, second = tap.calls
+    assert first.body == second.body
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_masked_tool_call_has_the_name(proxy, tap, dialect, stream):
+    name = "Emily Walsh"
+    forced = choosing(dialect, name) | {"tool_choice": CALL_A_TOOL[dialect]}
+
+    reply = sdks.ask(
+        proxy.url, dialect, CVS[name], model="blind", stream=stream, limit=64, **forced, **GREEDY
+    )
+
+    assert reply.calls == [("save", {"name": name})]
+
+
+def test_langchain_streams_a_masked_reply(langchain, tap):
+    name = "Oluwaseun Adeyemi"
+    pieces = [chunk.text for chunk in langchain(16, "blind").stream(CVS[name]) if chunk.text]
+
+    assert len(pieces) > 5
+    assert name in "".join(pieces)
+    assert "Person" not in "".join(pieces)
+
+
+def test_langchain_streams_a_masked_tool_call_and_goes_on_from_its_result(langchain, tap, dialect):
+    name = "Emily Walsh"
+    asked = [HumanMessage(CVS[name])]
+    model = langchain(64, "blind").bind_tools(choosing("chat", name)["tools"], tool_choice="any")
+
+    # llama-server's Responses events lack `output_index`, so LangChain doubles a call, with no proxy too.
+    first, *rest = [model.invoke(asked)] if dialect == "responses" else model.stream(asked)
+    calling = sum(rest, first)
+    (call,) = calling.tool_calls
+    result = ToolMessage(f"{name} is saved.", tool_call_id=call["id"])
+    after = langchain(4, "blind").invoke([*asked, calling, result])
+
+    assert call["args"] == {"name": name}
+    assert after.usage_metadata["output_tokens"] > 0
+    assert b"Person A is saved." in tap.calls[1].body
