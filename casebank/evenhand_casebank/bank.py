@@ -1,7 +1,7 @@
 """A bank: cases and their vectors, in numbered immutable versions, one of them active."""
 
 import shlex
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Self
@@ -152,15 +152,21 @@ class Bank:
         return Snapshot(version, cases, encoder, matrix, rows, checksum)
 
     def commit(
-        self, cases: Iterable[Case], *, note: str, activate: bool, expected_active: int | None = None
+        self,
+        cases: Iterable[Case],
+        *,
+        note: str,
+        activate: bool,
+        expected_active: int | None = None,
+        user: str = "",
     ) -> int:
-        """A new version of exactly these cases. New ones are recorded as approved by the current user."""
+        """A new version of exactly these cases. `user`, or else the current one, approves the new ones."""
         cases = distinct(list(cases))
         with self._write(cases) as store:
             changes.expect_active(store, expected_active)
-            return changes.commit(store, cases, note=note, activate=activate, user=current_user())
+            return changes.commit(store, cases, note=note, activate=activate, user=user or current_user())
 
-    def stage(self, cases: Iterable[Case], *, note: str, parent: int | None = None) -> int:
+    def stage(self, cases: Iterable[Case], *, note: str, parent: int | None = None, user: str = "") -> int:
         """A new version of exactly these cases, whose new ones wait for a review.
 
         `parent` is the version that they were made from: what changes after it survives `activate`.
@@ -168,28 +174,47 @@ class Bank:
         cases = distinct(list(cases))
         with self._write(cases) as store:
             parent = 0 if parent == 0 else changes.resolve(store, parent)
-            return store.add_version(cases, parent=parent, staged=True, note=note, author=current_user())
+            return store.add_version(
+                cases, parent=parent, staged=True, note=note, author=user or current_user()
+            )
 
     def review(self, version: int, case_id: str, approved: bool, reviewer: str) -> None:
         """Record a verdict, with who gave it and when. It holds in every version until the next one."""
         self.review_many(version, {case_id: approved}, reviewer)
 
-    def review_many(self, version: int, approved: Mapping[str, bool], reviewer: str) -> None:
-        """`review` for several case ids, all or none."""
+    def review_many(
+        self, version: int, approved: Mapping[str, bool], reviewer: str, *, seen: int | None = None
+    ) -> None:
+        """`review` for several case ids, all or none.
+
+        `seen` is how many of `reviews` the reviewer knew of. A verdict that would overturn a later review
+        raises `BankChanged`, and one that repeats a later review is not recorded again.
+        """
         with self._write() as store:
+            if seen is not None:
+                approved = changes.not_reviewed_since(store, version, approved, seen)
             changes.review(store, version, approved, reviewer)
 
     def activate(
-        self, version: int, *, skip_review: bool = False, expected_active: int | None = None, user: str = ""
+        self,
+        version: int,
+        *,
+        skip_review: bool = False,
+        expected_active: int | None = None,
+        expected_rejected: Collection[str] | None = None,
+        user: str = "",
     ) -> int:
         """Serve a version, atomically, and return the number that is now active.
 
         That is a new number if rejected cases had to be left out, or if the version was staged and others
         were activated since. Cases that wait for a review raise, unless `skip_review`, which is recorded.
         `user` is who the record names, if not the current user.
+        `BankChanged` is raised if the ids of the version's rejected cases are not `expected_rejected`.
         """
         with self._write() as store:
             changes.expect_active(store, expected_active)
+            if expected_rejected is not None:
+                changes.expect_rejected(store, version, expected_rejected)
             return changes.activate(store, version, skip_review=skip_review, user=user or current_user())
 
     def encoder_name(self) -> str:

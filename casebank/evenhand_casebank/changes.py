@@ -4,7 +4,7 @@ A case's last verdict stands until its vote changes. A version may be served onl
 approved, or its review was skipped on purpose.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from evenhand_casebank.case import Case
 from evenhand_casebank.history import Verdicts, Version, replay
@@ -13,7 +13,7 @@ from evenhand_fairness.errors import EvenhandError
 
 
 class BankChanged(EvenhandError):
-    """Another writer activated a version first. Nothing was written."""
+    """Another writer changed the bank first. Nothing was written."""
 
 
 def resolve(store: Store, version: int | None) -> int:
@@ -32,6 +32,32 @@ def expect_active(store: Store, expected: int | None) -> None:
             f"Version {active} became active while this change to version {expected} was being made. "
             "Nothing was changed; run it again."
         )
+
+
+def expect_rejected(store: Store, version: int, expected: Collection[str]) -> None:
+    verdicts, cases = store.verdicts(), store.cases(resolve(store, version))
+    rejected = {case.id for case in cases if verdicts.of(case) == "rejected"}
+    if changed := sorted(rejected.symmetric_difference(expected)):
+        raise BankChanged(
+            f"Someone else has just reviewed case {changed[0]}, so nothing was activated. "
+            "Check the verdicts, then activate again."
+        )
+
+
+def not_reviewed_since(
+    store: Store, version: int, approved: Mapping[str, bool], seen: int
+) -> dict[str, bool]:
+    """The verdicts that no review after the first `seen` has given. Raises if one has given the opposite."""
+    later = {(review.case_id, review.vote): review for review in store.reviews()[seen:]}
+    fresh = dict(approved)
+    for case in store.cases(resolve(store, version)):
+        other = later.get(case.review_key)
+        if other and case.id in fresh and fresh.pop(case.id) != (other.verdict != "rejected"):
+            raise BankChanged(
+                f"{other.reviewer} has just {other.verdict} case {case.id}, so nothing was recorded. "
+                "To overturn that, give your verdict on it again."
+            )
+    return fresh
 
 
 def require_cases(store: Store) -> None:

@@ -76,6 +76,11 @@ def read_rows(
     return [_row(record, hide, closed) for record in records]
 
 
+def read_case(record: Record) -> Case:
+    """One row as a case, checked and completed as those of a file are."""
+    return _row(record, None, None).case
+
+
 def parse_hide(given: object) -> tuple[str, ...]:
     """The axes in a list, or in text such as "gender, age", "all" or "none". Raises for an unknown one."""
     if isinstance(given, str) and given.strip(" []"):
