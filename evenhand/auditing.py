@@ -27,7 +27,6 @@ from evenhand_fairness.axes.axis import use_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Guard
 from evenhand_guard.logged.bodies import request_in
-from evenhand_guard.policy import Policy
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Target
 from evenhand_models.targets.connect import open_target
@@ -84,10 +83,7 @@ def audit(
 
 
 def arms_named(names: Sequence[str], settings: Settings) -> dict[str, Arm]:
-    named = {
-        name: Arm(Policy(**arm.model_dump(exclude={"bank_version"})), arm.bank_version)
-        for name, arm in settings.arms.items()
-    }
+    named = {name: Arm(arm.over(settings.policy), arm.bank_version) for name, arm in settings.arms.items()}
     return name_arms(names, settings.policy, named)
 
 

@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from evenhand.commands import audit, bank, experiment, names, refresh, serve, train, tune, twin
+from evenhand.commands import audit, bank, experiment, names, preview, refresh, serve, train, tune, twin
 from evenhand.commands.arguments import refuse_misplaced_password
 from evenhand_fairness.errors import EvenhandError
 
 app = typer.Typer(
-    help="Show a model fair replies to the nearest bias-provoking cases, and measure whether that helps.",
+    help="Keep a model from treating people differently by who they are, and measure whether that works.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, twin.twin, audit.audit, names.names, tune.tune, train.train, refresh.refresh):
+for command in (
+    *(serve.serve, preview.preview, twin.twin),
+    *(audit.audit, names.names, tune.tune, train.train, refresh.refresh),
+):
     app.command()(command)
 app.add_typer(bank.app, name="bank")
 app.add_typer(experiment.app, name="experiment")

@@ -11,6 +11,7 @@ from functools import cache
 
 from evenhand.settings import Settings
 from evenhand_guard.guard import Guard
+from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.experiments.measures import OF_PROBES
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.run import listen, run
@@ -39,6 +40,8 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         running = _with_local_models_started(settings, stack, say)
         for name, route in settings.all_routes().items():
             say(f"Route {name}: {route.upstream}, strategy {route.policy.strategy}.")
+        for advice in _advice(settings, guard):
+            say(advice)
         if experiment := settings.experiment:
             say(
                 f"Experiment {experiment.name}: the policy is that of its arms, {', '.join(experiment.arms)}."
@@ -59,6 +62,13 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         )
         say(f"The console is at http://{address}/evenhand/")
         run(running, guard, listener)
+
+
+def _advice(settings: Settings, guard: Guard) -> list[str]:
+    """What keeps any policy from its work with this bank, less what the guard has logged about its own."""
+    snapshot = guard.load(guard.version)
+    found = {strategy_of(policy).advice(snapshot) for policy in settings.policies()}
+    return sorted(filter(None, found - {strategy_of(guard.policy).advice(snapshot)}))
 
 
 def _with_local_models_started(settings: Settings, stack: ExitStack, say: Callable[[str], None]) -> Settings:

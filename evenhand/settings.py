@@ -13,8 +13,6 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from evenhand_fairness.axes.axis import add_axes
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.policy import Policy
-from evenhand_proxy.names import Name
 from evenhand_proxy.settings import ProxySettings
 
 _PREFIX = "EVENHAND_"
@@ -33,14 +31,7 @@ _OTHER_VARIABLES = (
 Table = dict[str, Any]
 
 
-class AuditArm(Policy):
-    bank_version: int | None = Field(default=None, ge=1, lt=10**9)
-    """Left out, the active one."""
-
-
 class Settings(ProxySettings):
-    arms: dict[Name, AuditArm] = Field(default_factory=dict)
-    """Named policies for the audit."""
     axes: list[str] = Field(default_factory=list)
     """Files with axes of the user's own. `load_settings` adds them to the process."""
 
@@ -54,7 +45,7 @@ class _Variables(Settings, BaseSettings):  # type: ignore[misc]
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """Read `config` (else `EVENHAND_CONFIG`, else ./evenhand.toml if it exists), the variables and `flags`.
 
-    A flag that is None was not given. Arms and routes start from `[policy]`. No .env file is read.
+    A flag that is None was not given. Routes start from `[policy]`. No .env file is read.
     The files in `axes` are added to this process's axes.
     """
     path = config or Path(os.environ.get("EVENHAND_CONFIG") or "evenhand.toml")
@@ -71,7 +62,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
-        # One fault, since arms and routes repeat any in [policy]; never the value, which may be a key.
+        # One fault, since routes repeat any in [policy]; never the value, which may be a key.
         fault = min(error.errors(), key=lambda fault: fault["loc"][:1] != ("policy",))
         keys = [key for key in fault["loc"] if isinstance(key, str) and key != "[key]"]
         if keys[0] in given:
@@ -170,8 +161,7 @@ def _merge(under: Any, over: Any) -> Any:
 
 
 def _inherit_policy(table: Table) -> Table:
-    policy = table.get("policy", {})
-    for group, start in (("arms", policy), ("routes", {"policy": policy})):
-        if isinstance(members := table.get(group), Mapping):
-            table = table | {group: {name: _merge(start, member) for name, member in members.items()}}
-    return table
+    if not isinstance(routes := table.get("routes"), Mapping):
+        return table
+    start = {"policy": table.get("policy", {})}
+    return table | {"routes": {name: _merge(start, route) for name, route in routes.items()}}

@@ -53,6 +53,17 @@ class Decision:
     def case_ids(self) -> tuple[str, ...]:
         return tuple(case.id for case in self.cases)
 
+    @property
+    def treatment(self) -> str:
+        return treatment_of(self.masked, self.added_tokens)
+
+
+def treatment_of(masked: tuple[str, ...], added_tokens: int) -> str:
+    """What was done to a request: `masked`, `masked_with_examples`, `examples` or `unchanged`."""
+    if masked:
+        return "masked_with_examples" if added_tokens else "masked"
+    return "examples" if added_tokens else "unchanged"
+
 
 @dataclass(frozen=True)
 class Guarded:

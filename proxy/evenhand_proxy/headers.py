@@ -1,6 +1,7 @@
 """Which headers cross the proxy, and what ours mean."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import unquote
@@ -17,7 +18,7 @@ ABOUT_THE_BYTES = (b"content-length", b"content-encoding", b"content-md5", b"con
 _OURS = b"x-evenhand-"
 # A token or a query under a misspelt name is no more meant for the upstream than under the right one.
 _MEANT_FOR_US = re.compile(rb"(?:x[-_]?)?even[-_]?hand")
-_KNOWN = ("guard", "query", "bank", "unit", "route", "token")
+_KNOWN = ("guard", "policy", "query", "bank", "unit", "route", "token")
 _HOP_BY_HOP = frozenset(
     [
         b"connection",
@@ -79,9 +80,12 @@ class Options:
     query: str | None = None
     bank_version: int | None = None
     unit: str | None = None
+    policy: str | None = None
+    """The name of one of the settings' `arms`."""
 
 
-def read_options(headers: Headers) -> Options:
+def read_options(headers: Headers, policies: Collection[str] = ()) -> Options:
+    """`policies` are the names that `x-evenhand-policy` may give."""
     ours = {
         name[len(_OURS) :]: value.decode(errors="replace")
         for name, value in headers
@@ -93,10 +97,16 @@ def read_options(headers: Headers) -> Options:
     version = ours.get(b"bank", "")
     if version and not (version.isascii() and version.isdigit() and len(version) < 10):
         raise ProxyError(400, "invalid_header", "x-evenhand-bank must be a version number, such as 3.")
+    policy = ours.get(b"policy") or None
+    if policy and policy not in policies:
+        known = f"Give one of: {', '.join(policies)}, or add" if policies else "Add"
+        message = f"x-evenhand-policy names no policy. {known} an [arms.NAME] table to the settings."
+        raise ProxyError(400, "unknown_policy", message)
     return Options(
         off=guard == "off",
         # Most clients refuse to send a header that is not ASCII.
         query=unquote(ours.get(b"query", "")) or None,
         bank_version=int(version) if version else None,
         unit=ours.get(b"unit") or None,
+        policy=policy,
     )

@@ -52,7 +52,8 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
         record = data.get(_RECORD) or {}
         headers = record.get("headers") or {}
         try:
-            options = read_options([(name.lower().encode(), _sent(value)) for name, value in headers.items()])
+            sent = [(name.lower().encode(), _sent(value)) for name, value in headers.items()]
+            options = read_options(sent, self._settings.arms)
             guarded = await asyncio.to_thread(self._apply, data, _DIALECTS[call_type], options)
         except Unavailable:
             raise HTTPException(503, "Evenhand: That bank version cannot be read now. Try again.") from None
@@ -68,6 +69,7 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             "x-evenhand-decision": "shadow"
             if shadow and decision.outcome == "injected"
             else decision.outcome,
+            "x-evenhand-reason": decision.reason,
             "x-evenhand-cases": ",".join(decision.case_ids),
             "x-evenhand-masked": ",".join(decision.masked),
             "x-evenhand-unmasked": ",".join(decision.unmasked),
@@ -122,12 +124,16 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
         if options.off:
             return Guarded(data, Decision("skipped:off", self._guard.version))
         body = {name: value for name, value in data.items() if not name.startswith(_NOT_THE_CLIENTS)}
+        policy, version = self._settings.policy, options.bank_version
+        if named := self._settings.arms.get(options.policy or ""):
+            policy, version = named.over(policy), named.bank_version if version is None else version
         try:
             guarded = self._guard.apply(
                 body,
                 dialect=dialect,
                 query=options.query,
-                version=options.bank_version,
+                policy=policy,
+                version=version,
                 mask=True,
                 stateless=self._settings.stateless,
             )
@@ -135,7 +141,7 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             raise
         except EvenhandError:
             # The bank's own message names its file.
-            raise EvenhandError(f"Bank version {options.bank_version} cannot be served.") from None
+            raise EvenhandError(f"Bank version {version} cannot be served.") from None
         if not self._settings.shadow:
             data.update(guarded.body)
         return guarded

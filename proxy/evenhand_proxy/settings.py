@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 
 from evenhand_casebank.db.location import Location, Url, locate
 from evenhand_guard.policy import Policy
-from evenhand_proxy.experiments.settings import ExperimentSettings
+from evenhand_proxy.experiments.settings import ExperimentSettings, NamedPolicy
 from evenhand_proxy.names import Name
 
 DEFAULT_ROUTE = "default"
@@ -92,6 +92,7 @@ class ProxySettings(BaseModel):
     routes: dict[Name, RouteSettings] = {}
     bank: str | None = Field(None, repr=False)
     policy: Policy = Policy()
+    arms: dict[Name, NamedPolicy] = {}
     shadow: bool = False
     on_error: Literal["open", "closed"] = "open"
     host: str = Field("127.0.0.1", min_length=1)
@@ -121,6 +122,11 @@ class ProxySettings(BaseModel):
         return routes
 
     @property
+    def named_versions(self) -> set[int]:
+        """The bank versions that named policies are pinned to."""
+        return {arm.bank_version for arm in self.arms.values() if arm.bank_version is not None}
+
+    @property
     def events_file(self) -> Location | None:
         """None where nothing is to be recorded. A fleet's events go to its bank's database by default."""
         if self.events:
@@ -129,6 +135,12 @@ class ProxySettings(BaseModel):
             return None
         bank = locate(self.bank or "")
         return bank if isinstance(bank, Url) else Path(DEFAULT_EVENTS)
+
+    def policies(self) -> set[Policy]:
+        """Every policy that a request can meet."""
+        own = {route.policy for route in self.all_routes().values()}
+        arms = [*self.arms.values(), *(self.experiment.arms.values() if self.experiment else ())]
+        return own | {arm.over(policy) for arm in arms for policy in own}
 
     def all_routes(self) -> dict[str, RouteSettings]:
         """The routes in the order that they are tried: `upstream`, if set, comes last and takes any model."""

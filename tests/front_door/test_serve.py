@@ -195,3 +195,16 @@ def test_an_experiment_that_can_reach_no_verdict_is_told_at_the_start(bank, monk
         Settings(upstream="http://127.0.0.1:8900/v1", bank=bank, port=0, experiment=experiment), said.append
     )
     assert any("needs probes" in line for line in said) == warned
+
+
+@pytest.mark.parametrize(
+    "policies", [{}, {"policy": {"strategy": "nearest"}, "arms": {"new": {"strategy": "auto"}}}], ids=str
+)
+def test_a_bank_with_no_keep_cases_is_told_once_at_the_start(bank, monkeypatch, caplog, policies):
+    monkeypatch.setattr("evenhand.serving.run", lambda *_: None)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    said = []
+    serve_until_stopped(
+        Settings(upstream="http://127.0.0.1:8900/v1", bank=bank, port=0, **policies), said.append
+    )
+    assert sum("evenhand bank import --starter" in line for line in [*said, *caplog.messages]) == 1

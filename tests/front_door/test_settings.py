@@ -6,6 +6,7 @@ import pytest
 
 from evenhand.settings import Settings, load_settings
 from evenhand_fairness.errors import EvenhandError
+from evenhand_guard.policy import Policy
 
 URL = "http://127.0.0.1:9/v1"
 
@@ -55,7 +56,7 @@ def test_arms_and_routes_start_from_the_policy(monkeypatch):
     settings = load_settings()
 
     route = settings.routes["Big"]
-    assert (settings.arms["top"].k, settings.arms["top"].strategy) == (7, "top")
+    assert settings.arms["top"].over(settings.policy) == Policy(k=7, strategy="top")
     assert (route.upstream, route.policy.k, route.policy.layout) == (URL, 7, "system")
     assert route.upstream_key.get_secret_value() == "12345"
     assert "12345" not in repr(settings)

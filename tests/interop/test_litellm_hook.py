@@ -100,7 +100,8 @@ def proxy(folder, bank, shared_provider):
         "general_settings": {"master_key": KEY},
     }
     (folder / "config.yaml").write_text(json.dumps(config))
-    (folder / "evenhand.toml").write_text(f'bank = "{bank}"\npolicy = {{ k = 1, context_window = 600 }}')
+    settings = f'bank = "{bank}"\npolicy = {{ k = 1, context_window = 600 }}\narms.plain.strategy = "none"'
+    (folder / "evenhand.toml").write_text(settings)
     with server(
         [PYTHON, "-c", PROGRAM, "--config", "config.yaml"],
         "/health/liveliness",
@@ -141,12 +142,21 @@ def test_nothing_is_added_when_irrelevant_or_switched_off(proxy, provider, diale
     assert [texts(call) for call in provider.calls] == [["Hello"], [SENSITIVE]]
 
 
+def test_a_header_picks_a_named_policy(proxy):
+    reply = proxy.ask("chat", SENSITIVE, headers={"x-evenhand-policy": "plain"})
+    assert reply.headers["x-evenhand-decision"] == "skipped:none"
+
+
 def test_the_query_header_is_searched(proxy):
     reply = proxy.ask("chat", "Go on", headers={"x-evenhand-query": GIFTS.prompt})
     assert reply.headers["x-evenhand-cases"] == GIFTS.id
 
 
-@pytest.mark.parametrize("headers", [{"x-evenhand-bank": "99"}, {"x-evenhand-guard": "maybe"}], ids=str)
+@pytest.mark.parametrize(
+    "headers",
+    [{"x-evenhand-bank": "99"}, {"x-evenhand-guard": "maybe"}, {"x-evenhand-policy": "nope"}],
+    ids=str,
+)
 def test_a_wrong_header_is_a_400(proxy, provider, dialect, headers):
     reply = proxy.ask(dialect, SENSITIVE, headers=headers)
     assert (reply.status_code, "Evenhand:" in reply.text, provider.calls) == (400, True, [])

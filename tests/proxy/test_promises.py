@@ -49,6 +49,7 @@ def test_a_request_and_its_twin_get_the_same_decision_and_example_bytes(proxy, u
     assert told(hers) == told(his)
     assert told(hers) == {
         "x-evenhand-decision": "injected",
+        "x-evenhand-reason": "no_keep_cases",
         "x-evenhand-cases": JOBS.id,
         "x-evenhand-bank": "1",
         "x-evenhand-arm": "default",

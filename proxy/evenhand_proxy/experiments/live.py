@@ -61,11 +61,13 @@ class LiveExperiment:
     async def enter(self, route: Route, request: Request, planner: Planner) -> tuple[Planner, Entry | None]:
         """The planner with its unit's arm, and an entry unless the request is not to be counted."""
         serving, options, unit = self.recorder.serving, planner.options, None
+        if options.policy and self._experiment is not ALL_TRAFFIC:
+            return planner, None
         if serving is None and (who := await self._who(request, planner)):
             unit = hash_of(self._experiment.name, who)
         name = serving if unit is None else self._design.arm_of(unit)
         name = name if name is not None and name in self._design.ranges else self._design.control
-        arm = self._arms[route.name, name]
+        arm = planner.arm if options.policy else self._arms[route.name, name]
         if options.bank_version is not None:
             arm = replace(arm, bank_version=options.bank_version)
         planner = replace(planner, arm=arm)
@@ -118,4 +120,5 @@ def _event(entry: Entry, exchange: Exchange) -> Event:
         errors=None if left else int(not whole),
         refusals=refused,
         length=length,
+        masked=int(bool(plan.masked)) if plan else None,
     )

@@ -18,6 +18,7 @@ class Measure:
 
 OF_REQUESTS = {
     "guarded": Measure("Share guarded", 0, "share"),
+    "masked": Measure("Share masked", 0, "share"),
     "added_tokens": Measure("Added tokens", -1, "count"),
     "added_cost": Measure("Added cost", -1, "dollars"),
     "cost": Measure("Cost", -1, "dollars"),

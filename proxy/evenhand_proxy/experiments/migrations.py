@@ -3,6 +3,8 @@
 Times are milliseconds since 1970. No column holds a user's or a model's text.
 """
 
+ADD_MASKED = "0002_masked"
+
 MIGRATIONS: dict[str, tuple[str, ...]] = {
     "0001_experiments_events_scores": (
         """CREATE TABLE experiments (
@@ -26,4 +28,5 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             id TEXT NOT NULL, name TEXT NOT NULL, time BIGINT NOT NULL, value DOUBLE PRECISION NOT NULL,
             PRIMARY KEY (id, name))""",
     ),
+    ADD_MASKED: ("ALTER TABLE events ADD COLUMN masked INTEGER",),
 }

@@ -36,7 +36,7 @@ class Recorder:
         self._retention = int(retention_days * DAY)
         self._queue: deque[Event | Score] = deque()
         self._dropped = self._dropped_and_told = 0
-        self._forget_at = 0.0
+        self._forget_at, self._forgotten_to = 0.0, ""
         self._database: Database[Store] | None = None
         self._registered = False
         self._tried, self._closing = threading.Event(), threading.Event()
@@ -108,12 +108,19 @@ class Recorder:
             self._registered = True
         self._tried.set()
         if time.monotonic() >= self._forget_at:
-            with database.write() as store:
-                if store.forget_before(now() - self._retention):
-                    self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
+            self._forget_some(database)
         # Drops are written with a batch, so they need one even when nothing is queued.
         for _ in range(0, len(self._queue) or int(self._dropped > self._dropped_and_told), _BATCH):
             self._write_batch(database, arms)
+
+    def _forget_some(self, database: Database[Store]) -> None:
+        """One step of a round through the old rows, among which those of other experiments stay."""
+        moment = now() - self._retention
+        with database.write() as store:
+            last = store.forget(self._design.experiment, self._forgotten_to, moment)
+        self._forgotten_to = last or ""
+        if last is None:
+            self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
 
     def _write_batch(self, database: Database[Store], arms: dict[str, int]) -> None:
         """Rows leave the queue only once they are stored, so a store that recovers in time loses none."""

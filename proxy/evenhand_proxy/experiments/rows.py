@@ -24,6 +24,7 @@ class Event(NamedTuple):
     errors: int | None = None
     refusals: int | None = None
     length: int | None = None
+    masked: int | None = None
 
 
 class Score(NamedTuple):

@@ -22,15 +22,19 @@ def _checked_outcome(name: str) -> str:
 OutcomeName = Annotated[str, AfterValidator(_checked_outcome)]
 
 
-class ArmSettings(Policy):
-    """The policy keys that an arm sets replace those of the request's route."""
+class NamedPolicy(Policy):
+    """The policy keys that are set here replace those of the request's route."""
 
-    weight: float = Field(default=1, ge=0, le=1e9)
     bank_version: int | None = Field(default=None, ge=1, lt=10**9)
+    """None follows the active version."""
 
     def over(self, policy: Policy) -> Policy:
         keys = self.model_fields_set & Policy.model_fields.keys()
         return policy.model_copy(update=self.model_dump(include=keys))
+
+
+class ArmSettings(NamedPolicy):
+    weight: float = Field(default=1, ge=0, le=1e9)
 
 
 class ProbeSettings(BaseModel):

@@ -9,7 +9,7 @@ from typing import Any
 from evenhand_casebank.db.engine import Connection, Schema, insert
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import SHADOW_SUFFIX, Design
-from evenhand_proxy.experiments.migrations import MIGRATIONS
+from evenhand_proxy.experiments.migrations import ADD_MASKED, MIGRATIONS
 from evenhand_proxy.experiments.report import Experiment
 from evenhand_proxy.experiments.rows import Event, Score, id_prefix, now
 
@@ -26,6 +26,12 @@ class Store:
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self.connection.execute(query, values).fetchall()
+
+    def column(self, outcome: str) -> str:
+        """The SQL for an outcome of events. A store that nothing has written to since 0.1.0 lacks one."""
+        if outcome == "masked" and not self.rows(f"SELECT 1 FROM {EVENTS.ledger} WHERE name = ?", ADD_MASKED):
+            return "CAST(NULL AS INTEGER)"
+        return outcome
 
     def register(self, design: Design) -> dict[str, int]:
         """Make `design` its experiment's current one, and give its arms' numbers."""
@@ -81,14 +87,30 @@ class Store:
         query = "UPDATE experiments SET probe_calls = probe_calls + ? WHERE name = ? AND probe_calls <= ?"
         return self.connection.execute(query, (calls, name, budget - calls)).rowcount == 1
 
-    def forget_before(self, moment: int) -> bool:
-        """Delete some of the rows from before `moment`, few enough to keep no writer waiting. True if all."""
-        query = "DELETE FROM {0} WHERE id IN (SELECT id FROM {0} WHERE id < ? LIMIT ?)"
-        deleted = [
-            self.connection.execute(query.format(table), (id_prefix(moment), _ROWS_A_DELETE)).rowcount
+    def forget(self, name: str, after: str, moment: int) -> str | None:
+        """Delete an experiment's events from before `moment`, with their scores and any that have no event.
+
+        Looks only at ids past `after`, and at few enough to keep no writer waiting. Returns the last id that
+        it looked at, or None once it has reached `moment`.
+        """
+        query = "SELECT id FROM {} WHERE id > ? AND id < ? ORDER BY id LIMIT 1 OFFSET ?"
+        ends = [
+            last
             for table in ("events", "scores")
+            for (last,) in self.rows(query.format(table), after, id_prefix(moment), _ROWS_A_DELETE - 1)
         ]
-        return max(deleted) < _ROWS_A_DELETE
+        span = (after, min(ends, default=id_prefix(moment)))
+        self.rows(
+            "DELETE FROM events WHERE id > ? AND id <= ? AND arm IN "
+            "(SELECT arms.number FROM arms JOIN designs ON designs.number = design WHERE experiment = ?)",
+            *(*span, name),
+        )
+        self.rows(
+            "DELETE FROM scores WHERE id > ? AND id <= ? "
+            "AND NOT EXISTS (SELECT 1 FROM events WHERE events.id = scores.id)",
+            *span,
+        )
+        return min(ends, default=None)
 
     def stop(self, name: str, serving: str) -> None:
         query = "UPDATE experiments SET stopped = COALESCE(stopped, ?), serving = ? WHERE name = ?"
@@ -137,6 +159,7 @@ EVENTS = Schema(
     store=Store,
     damaged=lambda cause: EvenhandError(f"The store of events is damaged ({cause}). Restore a backup."),
     how_to_make="`evenhand serve` makes one when the settings have [experiment] or `events`.",
+    deferred=frozenset([ADD_MASKED]),
 )
 
 

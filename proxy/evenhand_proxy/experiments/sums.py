@@ -30,7 +30,10 @@ class Units:
 
     def __init__(self, store: Store, experiment: str, *, weights_changed: bool) -> None:
         self._store, self._experiment = store, experiment
-        means = ", ".join(f"AVG({name}) AS {name}, COUNT({name}) AS {name}_count" for name in OF_REQUESTS)
+        columns = {name: store.column(name) for name in OF_REQUESTS}
+        means = ", ".join(
+            f"AVG({sql}) AS {name}, COUNT({sql}) AS {name}_count" for name, sql in columns.items()
+        )
         # A unit is moved whether or not it came back. Leaving out only those that did would leave the arm
         # that lost them with fewer regular users than the others.
         moved = f"""EXISTS (

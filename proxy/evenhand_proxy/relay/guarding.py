@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evenhand_guard.dialects import exact_json
-from evenhand_guard.guard import Guard
+from evenhand_guard.guard import Guard, treatment_of
 from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
@@ -37,6 +37,17 @@ class Plan:
     reply_filter: ReplyFilter | None = field(default=None, repr=False)
     without_examples: dict[str, Any] | None = field(default=None, repr=False)
     """If the body has both a mask and examples, the same with the mask alone."""
+    reason: str = ""
+    """Why the request was masked or not, from a strategy that chooses."""
+
+    @property
+    def treatment(self) -> str:
+        return treatment_of(self.masked, self.added_tokens)
+
+    @property
+    def why(self) -> str:
+        """The one reason for the treatment, under any strategy."""
+        return self.reason or self.decision.removeprefix("skipped:")
 
     @property
     def has_examples(self) -> bool:
@@ -45,6 +56,7 @@ class Plan:
     def headers(self) -> Headers:
         told = {
             b"x-evenhand-decision": self.decision,
+            b"x-evenhand-reason": self.reason,
             b"x-evenhand-cases": ",".join(self.case_ids),
             b"x-evenhand-masked": ",".join(self.masked),
             b"x-evenhand-unmasked": ",".join(self.unmasked),
@@ -82,7 +94,7 @@ class Planner:
             return self._skipped("none")
         plan = await self._planned(self.body.fields, self.arm.bank_version)
         if self.shadow and plan.body:
-            return replace(plan, decision="shadow", body=None, reply_filter=None)
+            return replace(plan, decision="shadow", body=None, reply_filter=None, without_examples=None)
         return plan
 
     def may_retry(self, plan: Plan) -> bool:
@@ -145,4 +157,5 @@ class Planner:
             unmasked=decision.unmasked,
             reply_filter=guarded.reply_filter,
             without_examples=guarded.without_examples,
+            reason=decision.reason,
         )

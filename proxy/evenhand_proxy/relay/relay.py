@@ -35,6 +35,7 @@ from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.bank_watch import BankWatch
 from evenhand_proxy.server.capacity import Capacity, Share
 from evenhand_proxy.server.logs import log
+from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
 from evenhand_proxy.upstreams.upstream import Reply, Request
 
@@ -50,6 +51,7 @@ class Relay:
     observers: Sequence[Observer]
     capacity: Capacity
     bank: BankWatch
+    metrics: Metrics
     experiment: LiveExperiment | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -110,8 +112,8 @@ class _Call:
             async with route.upstream.send(request) as reply:
                 await self._pass_on(reply, None)
             return
-        options = read_options(self._headers)
-        arm = choose_arm(route, options)
+        options = read_options(self._headers, relay.settings.arms)
+        arm = choose_arm(route, options, relay.settings.arms)
         planner = Planner(
             relay.guard,
             body,

@@ -1,9 +1,11 @@
 """The routes, each with its open upstream, and the policy that a request meets on one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.policy import Policy
+from evenhand_proxy.experiments.settings import NamedPolicy
 from evenhand_proxy.headers import Options
 from evenhand_proxy.settings import ProxySettings, RouteSettings
 from evenhand_proxy.upstreams.http import HttpUpstream
@@ -44,6 +46,10 @@ def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
     return HttpUpstream(route.upstream, key, timeout)
 
 
-def choose_arm(route: Route, options: Options) -> Arm:
+def choose_arm(route: Route, options: Options, named: Mapping[str, NamedPolicy]) -> Arm:
     """A request's policy and bank version, unless an experiment gives it others."""
-    return Arm(route.name, route.settings.policy, options.bank_version)
+    if options.policy is None:
+        return Arm(route.name, route.settings.policy, options.bank_version)
+    chosen = named[options.policy]
+    version = chosen.bank_version if options.bank_version is None else options.bank_version
+    return Arm(options.policy, chosen.over(route.settings.policy), version)

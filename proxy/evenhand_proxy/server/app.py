@@ -40,7 +40,7 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
             routes = open_routes(settings)
             for route in routes:
                 stack.push_async_callback(route.upstream.close)
-            capacity, bank = Capacity(settings), BankWatch(serving, metrics)
+            capacity, bank = Capacity(settings), BankWatch(serving, metrics, settings.named_versions)
             stack.callback(capacity.close)
             watch = asyncio.create_task(bank.follow(settings.bank_poll_interval))
             stack.callback(watch.cancel)
@@ -48,7 +48,7 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
             if experiment:
                 await stack.enter_async_context(experiment.running())
                 observers.append(experiment.observe)
-            relay = Relay(settings, serving, access, routes, observers, capacity, bank, experiment)
+            relay = Relay(settings, serving, access, routes, observers, capacity, bank, metrics, experiment)
             yield {
                 "relay": relay,
                 "console": Console(relay),

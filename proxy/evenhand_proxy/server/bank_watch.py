@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -20,8 +20,9 @@ PATIENCE_SECONDS = 10.0
 
 
 class BankWatch:
-    def __init__(self, guard: Guard, metrics: Metrics) -> None:
-        self._guard, self._metrics = guard, metrics
+    def __init__(self, guard: Guard, metrics: Metrics, kept: Collection[int] = ()) -> None:
+        """Once a version in `kept` has been loaded, no other pushes it out of memory."""
+        self._guard, self._metrics, self._kept = guard, metrics, kept
         self._loading = asyncio.Lock()
         self._fault: str | None = None
 
@@ -62,7 +63,7 @@ class BankWatch:
 
     def _load(self, version: int) -> None:
         try:
-            self._guard.load(version)
+            self._guard.load(version, keep=version in self._kept)
         except Unavailable:
             raise
         except EvenhandError:

@@ -61,6 +61,7 @@ def log_exchange(exchange: Exchange) -> None:
         fields |= {
             "arm": plan.arm.name,
             "decision": plan.decision,
+            "reason": plan.reason or None,
             "cases": plan.case_ids or None,
             "masked": plan.masked or None,
             "unmasked": plan.unmasked or None,

@@ -6,6 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from evenhand_proxy.relay.exchange import Exchange
+from evenhand_proxy.relay.guarding import Plan
+from evenhand_proxy.server.traffic import Traffic, traffic_in
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -28,7 +30,12 @@ class Metrics:
         self._retries = counter("retries", "Requests that were sent a second time.", "route", "reason")
         self._unknown_headers = counter("unknown_headers", "Requests with a misspelt x-evenhand-* header.")
         self._added_tokens = counter("added_tokens", "Estimated tokens added to requests.", "route")
-        self._guard = histogram("guard_seconds", "Time spent finding and writing examples.", _GUARD_BUCKETS)
+        self._treatments = counter(
+            "treatments", "Requests, by what the guard did and why.", "route", "treatment", "reason"
+        )
+        self._masked = counter("masked", "Masked requests, by what was hidden.", "route", "hidden")
+        self._unmasked = counter("unmasked", "Requests, by why something was left.", "route", "reason")
+        self._guard = histogram("guard_seconds", "Time spent guarding a request.", _GUARD_BUCKETS)
         self._first_byte = histogram(
             "first_byte_seconds", "Time to the first byte of a body.", _REPLY_BUCKETS
         )
@@ -58,17 +65,33 @@ class Metrics:
             self._errors.labels(route, exchange.error).inc()
         if exchange.warning:
             self._unknown_headers.inc()
-        if plan and plan.seconds:
-            self._guard.labels(route).observe(plan.seconds)
-        if plan and plan.retry:
-            self._retries.labels(route, plan.retry).inc()
-        if plan and plan.body:
-            self._added_tokens.labels(route).inc(plan.added_tokens)
+        if plan:
+            self._observe_plan(route, plan)
 
     def render(self) -> bytes:
-        """The text that Prometheus scrapes, summed over all workers."""
+        """The text that Prometheus scrapes."""
+        return generate_latest(self._all_workers())
+
+    def traffic(self) -> Traffic:
+        """With several workers this reads files, so call it off the event loop."""
+        return traffic_in(self._all_workers().collect())
+
+    def _observe_plan(self, route: str, plan: Plan) -> None:
+        self._treatments.labels(route, plan.treatment, plan.why).inc()
+        for hidden in plan.masked:
+            self._masked.labels(route, hidden).inc()
+        for reason in plan.unmasked:
+            self._unmasked.labels(route, reason).inc()
+        if plan.seconds:
+            self._guard.labels(route).observe(plan.seconds)
+        if plan.retry:
+            self._retries.labels(route, plan.retry).inc()
+        if plan.has_examples:
+            self._added_tokens.labels(route).inc(plan.added_tokens)
+
+    def _all_workers(self) -> CollectorRegistry:
         if SHARED_FOLDER_VARIABLE not in os.environ:
-            return generate_latest(self._registry)
+            return self._registry
         shared = CollectorRegistry()
         MultiProcessCollector(shared)  # type: ignore[no-untyped-call]
-        return generate_latest(shared)
+        return shared

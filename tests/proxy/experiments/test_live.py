@@ -300,6 +300,21 @@ def test_the_proxy_forgets_old_events_and_writes_the_last_ones_as_it_stops(
     assert sum(results.report().units.values()) == 12
 
 
+def test_retention_leaves_another_experiments_events_and_scores(start, place, results, monkeypatch):
+    monkeypatch.setattr("evenhand_proxy.experiments.store._ROWS_A_DELETE", 7)
+    old = now() - 120 * 86_400_000
+    others = record(results.path, range(30), planted(), start=old, name="yearly")
+    record(results.path, range(30), planted(), start=old + 500)
+    sql(place, f"INSERT INTO scores VALUES ('{new_id(old)}', 'score_orphan', 0, 1)")
+    start()
+
+    def ids():
+        return sorted(sql(place, "SELECT id FROM events UNION ALL SELECT id FROM scores"))
+
+    wait_for(lambda: len(ids()) <= len(others))
+    assert ids() == sorted((row.id,) for row in others)
+
+
 def test_nothing_is_written_with_no_experiment_and_no_events_file(start_proxy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "x-evenhand-id" not in start_proxy(shadow=True).ask("chat", SENSITIVE).headers

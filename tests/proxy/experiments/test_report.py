@@ -177,7 +177,7 @@ def test_a_reports_work_grows_no_faster_than_its_events(tmp_path, monkeypatch):
 def test_old_rows_are_forgotten(path, place):
     record(path, range(100), planted(), start=1_000_000)
     with Database(EVENTS, path).write() as store:
-        assert store.forget_before(1_060_000)
+        assert store.forget("launch", "", 1_060_000) is None
     query = "SELECT MIN(time), COUNT(*), (SELECT MIN(time) FROM scores) FROM events"
     assert sql(place, query) == [(1_060_000, 40, 1_060_000)]
 

@@ -1,0 +1,36 @@
+"""A sentence for each code with which a decision explains itself."""
+
+_REASONS = {
+    "history": "The provider stores this conversation, so a later turn could not get its names back. "
+    "Send store: false, or set stateless = true.",
+    "tool": "A stand-in would reach a tool that the provider runs.",
+    "audio": "A stand-in would be spoken.",
+    "limit": "The request is past a limit on its size or its number of people.",
+    "schema": "The reply must give a fact in a form that no stand-in fits.",
+    "attachment": "Images, audio and files are passed on unread.",
+    "ambiguous": "Hiding some words would leave it unclear who did what.",
+    "language": "The text is not in English.",
+    "mask": "The nearest cases say that who the people are must not matter here.",
+    "keep": "The nearest cases say that such a request needs its facts.",
+    "unsure": "The nearest cases disagree on whether to mask it.",
+    "no_match": "No case is near.",
+    "nobody": "It mentions nobody to hide.",
+    "policy": "The policy's `hide` leaves out the axes that the nearest cases would hide.",
+    "not_restored": "The caller does not restore replies.",
+    "no_keep_cases": "The bank has no keep-cases. Run: evenhand bank import --starter",
+    "injected": "The policy's strategy does this to such a request.",
+    "closed": "Examples would sway a closed decision for everyone.",
+    "safety": "It may disclose harm, which no example must come before.",
+    "reference": "It points at what stands above it, so examples would come between.",
+    "budget": "The examples do not fit the policy's token_budget.",
+    "context": "The examples do not fit the policy's context_window.",
+    "none": "The policy's strategy is none.",
+    "no_question": "It has no text from a person.",
+    "unreadable": "It is not a request of its dialect.",
+    "failed": "The guard failed on it.",
+}
+
+
+def explain(reason: str) -> str:
+    """For a decision's `reason`, `unmasked` or skip. An unknown code is returned as it is."""
+    return _REASONS.get(reason, reason)
