@@ -137,7 +137,7 @@ def test_outcomes_are_read_from_each_dialect(start, results, dialect, stream):
     assert found.pop("latency") >= found.pop("first_byte") > 0
     assert found == pytest.approx(
         {"guarded": 0.5, "added_tokens": added, "added_cost": added * 2e-6, "cost": 34e-6}
-        | {"errors": 0, "refusals": 0, "length": 2}
+        | {"masked": 0, "errors": 0, "refusals": 0, "length": 2}
     )
 
 
