@@ -7,9 +7,13 @@ from urllib.parse import quote, urlencode
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from evenhand_casebank.bank import BankChanged
+from evenhand_casebank.db.engine import Unavailable
+from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.invisible import spell_out
 from evenhand_fairness.pages import templates
 from evenhand_fairness.twins import blind
+from evenhand_proxy.console.visit import MAX_NAME
 
 ROOT = "/evenhand/"
 
@@ -21,7 +25,7 @@ def url(path: str, **query: object) -> str:
 
 
 _TEMPLATES = templates("evenhand_proxy.console", "templates")
-_TEMPLATES.globals["url"] = url
+_TEMPLATES.globals |= {"url": url, "zip": zip, "max_name": MAX_NAME}
 _TEMPLATES.filters["blind"] = blind
 _TEMPLATES.filters["spell_out"] = partial(spell_out, keep="\n\t")
 
@@ -31,8 +35,15 @@ def page(template: str, status: int = 200, /, **values: object) -> Response:
     return HTMLResponse(html.encode(errors="backslashreplace"), status, _headers())
 
 
+def status_of(error: EvenhandError | None) -> int:
+    """The status of a page that reports `error`. A page that was out of date gets 409."""
+    if error is None:
+        return 200
+    return 503 if isinstance(error, Unavailable) else 409 if isinstance(error, BankChanged) else 400
+
+
 def redirect(path: str, **query: object) -> Response:
-    """After a change, so that reloading the page does not repeat it."""
+    """The answer to a change, so that reloading the page does not repeat it."""
     return RedirectResponse(url(path, **query), 303, _headers())
 
 

@@ -10,18 +10,16 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from evenhand_casebank.bank import BankChanged
-from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.console import cases, experiments, trial, versions
-from evenhand_proxy.console.rendering import ROOT, page, redirect
+from evenhand_proxy.console import cases, editing, experiments, trial, versions
+from evenhand_proxy.console.rendering import ROOT, page, redirect, status_of
 from evenhand_proxy.console.visit import Visit
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.relay.client import Client
 from evenhand_proxy.relay.relay import Relay
 from evenhand_proxy.server.logs import log
 
-_MAX_FORM_BYTES = 2**20
+_MAX_FORM_BYTES = 4 * 2**20
 _MAX_FIELDS = 200
 
 Handler = Callable[[Visit], Awaitable[Response]]
@@ -36,10 +34,13 @@ _PAGES: dict[str, dict[str, Handler]] = {
     "": {"GET": _in_thread(trial.form), "POST": trial.run},
     "bank": {"GET": _in_thread(cases.search)},
     "bank/cases/(?P<id>[^/]+)": {"GET": _in_thread(cases.show)},
+    "bank/cases/(?P<id>[^/]+)/edit": {"GET": _in_thread(editing.form), "POST": _in_thread(editing.save)},
+    "bank/cases/(?P<id>[^/]+)/retire": {"POST": _in_thread(editing.retire)},
     "bank/versions": {"GET": _in_thread(versions.index)},
-    "bank/versions/(?P<version>[^/]+)": {"GET": _in_thread(versions.show)},
-    "bank/versions/(?P<version>[^/]+)/review": {"POST": _in_thread(versions.review)},
-    "bank/versions/(?P<version>[^/]+)/activate": {"POST": _in_thread(versions.activate)},
+    "bank/versions/(?P<version>[^/]+)": {
+        "GET": _in_thread(versions.show),
+        "POST": _in_thread(versions.submit),
+    },
     "experiments": {"GET": _in_thread(experiments.index)},
     "experiments/(?P<name>[^/]+)": {"GET": _in_thread(experiments.show)},
     "experiments/(?P<name>[^/]+)/stop": {"POST": _in_thread(experiments.stop)},
@@ -60,10 +61,8 @@ class Console:
             return
         except ProxyError as error:
             response = await _problem(error.status, str(error))
-        except Unavailable as error:
-            response = await _problem(503, str(error))
         except EvenhandError as error:
-            response = await _problem(409 if isinstance(error, BankChanged) else 400, str(error))
+            response = await _problem(status_of(error), str(error))
         except Exception:  # noqa: BLE001 - even a bug is answered with the headers that protect a page
             log.exception("console failed")
             response = await _problem(500, "The console failed. The proxy's log says where.")

@@ -1,19 +1,19 @@
 """The bank's versions: what each changes, its review, and making it the active one."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from evenhand_casebank.history import Version, compare
+from evenhand_casebank.bank import BankChanged
+from evenhand_casebank.history import Verdicts, Version, compare
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.console.rendering import page, redirect
-from evenhand_proxy.console.visit import Visit
-
-_MAX_NAME = 100
+from evenhand_proxy.console.rendering import page, redirect, status_of
+from evenhand_proxy.console.visit import MAX_NAME, Visit
 
 
 def index(visit: Visit) -> Response:
-    """Reads no case, since this list is how one leaves a damaged version."""
+    """List the versions. It reads no case, since this list is how one leaves a damaged version."""
     bank = visit.bank
     return page(
         "versions.html",
@@ -21,14 +21,16 @@ def index(visit: Visit) -> Response:
         paged=visit.paged(bank.versions()[::-1]),
         active=bank.active_version(),
         previous=bank.previous_version(),
-        max_name=_MAX_NAME,
         applied=bank.applied(),
         activations={activation.version: activation for activation in bank.activations()},
     )
 
 
-def show(visit: Visit) -> Response:
+def show(visit: Visit, error: EvenhandError | None = None) -> Response:
+    """Show one version. After an `error`, the reviewer's ticks are kept, except those that are now stale."""
     bank, number = visit.bank, visit.number("version")
+    # Counted first, so that the page never claims to know of a review that it does not show.
+    reviews = bank.reviews()
     cases, active = bank.cases(number), bank.active_version()
     records = {version.number: version for version in bank.versions()}
     if number not in records:
@@ -40,13 +42,18 @@ def show(visit: Visit) -> Response:
     changes = {case.id: ("added", case) for case in diff.added}
     changes |= {case.id: ("changed", case) for case in diff.changed}
     # A case can wait for a review without being new, when one staged version is made from another.
-    changes |= {c.id: ("kept", c) for c in cases if verdicts.of(c) == "pending" and c.id not in changes}
+    waited = Verdicts(review for review in reviews if review.version < number)
+    if records[number].staged:
+        changes |= {c.id: ("kept", c) for c in cases if waited.of(c) == "pending" and c.id not in changes}
     changes |= {case.id: ("removed", case) for case in diff.removed}
     applied = None if was_served else bank.applied().get(number)
     # A case that was rejected then and is approved now still has to be activated.
     done = {case.review_key for case in bank.lineage()} if applied else set()
+    stale = {review.case_id for review in reviews[visit.number("seen", len(reviews)) :]}
     return page(
         "version.html",
+        status_of(error),
+        error=error,
         read_only=bank.read_only,
         version=records[number],
         active=active,
@@ -61,34 +68,68 @@ def show(visit: Visit) -> Response:
         ),
         paged=visit.paged(list(changes.values())),
         verdicts=verdicts,
+        last_reviews={(review.case_id, review.vote): review for review in reviews},
+        seen=len(reviews),
+        ticks={case_id: tick for case_id, tick in _ticks(visit).items() if case_id not in stale},
         tally=Counter(map(verdicts.of, cases)),
-        reviewer=visit.text("reviewer", _MAX_NAME),
-        max_name=_MAX_NAME,
+        reviewer=visit.fields.get("by", ""),
         recorded=visit.number("recorded", 0),
         serving=visit.relay.guard.version,
     )
 
 
-def review(visit: Visit) -> Response:
-    number, reviewer = visit.number("version"), visit.text("reviewer", _MAX_NAME)
-    approved = {
+def submit(visit: Visit) -> Response:
+    """Record what is ticked, whichever button was pressed. Then activate the version, or turn the page."""
+    number, ticks = visit.number("version"), _ticks(visit)
+    try:
+        reviewer = visit.text("by", MAX_NAME)
+        if ticks:
+            visit.bank.review_many(number, ticks, reviewer, seen=visit.number("seen"))
+        if visit.text("activate"):
+            return redirect(f"bank/versions/{_activate(visit, number, ticks)}")
+    except EvenhandError as error:
+        return show(visit, error)
+    against, turn_to = visit.text("against"), visit.text("turn") or visit.text("page")
+    if visit.text("compare"):
+        against, turn_to = visit.text("other"), ""
+    return redirect(
+        f"bank/versions/{number}", recorded=len(ticks) or "", by=reviewer, against=against, page=turn_to
+    )
+
+
+def _ticks(visit: Visit) -> dict[str, bool]:
+    """For each case that has a verdict ticked, whether it is approved."""
+    return {
         name.removeprefix("case-"): choice == "approve"
         for name, choice in visit.fields.items()
         if name.startswith("case-") and choice in ("approve", "reject")
     }
-    if not approved:
-        raise EvenhandError("Nothing was recorded. Go back, and approve or reject at least one case.")
-    visit.bank.review_many(number, approved, reviewer)
-    place = {name: visit.text(name) for name in ("against", "page")}
-    return redirect(f"bank/versions/{number}", recorded=len(approved), reviewer=reviewer, **place)
 
 
-def activate(visit: Visit) -> Response:
-    """Refused if another version became active after the page was drawn."""
-    # The proxy's own login says nothing of who pressed the button.
-    user = f"{name} (console)" if (name := visit.text("by", _MAX_NAME)) else "console"
-    active = visit.bank.activate(visit.number("version"), expected_active=visit.number("active"), user=user)
-    return redirect(f"bank/versions/{active}")
+def _activate(visit: Visit, number: int, ticks: Mapping[str, bool]) -> int:
+    """Activate a version and return the active number. A stale page is refused, and a repeat is harmless."""
+    bank, expected, rejected = visit.bank, visit.number("active"), None
+    if waiting := bank.pending(number):
+        raise EvenhandError(
+            f"Version {number} was not activated: {len(waiting):,} of its cases are neither approved nor "
+            "rejected. What you ticked is recorded."
+        )
+    if visit.text("seen"):
+        known = Verdicts(bank.reviews()[: visit.number("seen")])
+        cases = bank.cases(number)
+        rejected = {case.id for case in cases if not ticks.get(case.id, known.of(case) != "rejected")}
+    try:
+        return bank.activate(number, expected_active=expected, expected_rejected=rejected, user=visit.user)
+    except BankChanged:
+        active = bank.active_version()
+        if active == expected:
+            raise
+        if active in (number, bank.applied().get(number)):
+            return active
+        raise BankChanged(
+            f"Someone else made version {active} active after you opened that page, so version {number} was "
+            "not activated. This page is up to date: check it, and decide again."
+        ) from None
 
 
 def _baseline(version: Version, active: int, was_served: bool) -> int:

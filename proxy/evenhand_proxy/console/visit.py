@@ -13,6 +13,12 @@ T = TypeVar("T")
 
 PAGE_SIZE = 20
 MAX_TEXT = 20_000
+MAX_NAME = 100
+
+
+def as_typed(text: str) -> str:
+    """The text with plain line breaks and no outer spaces, whatever a browser made of it."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 @dataclass(frozen=True)
@@ -33,18 +39,26 @@ class Visit:
         return self.relay.guard.bank
 
     def snapshot(self, version: int) -> Snapshot:
-        """Not from the guard, where it would push out a version that requests use."""
-        return self.bank.snapshot(version)
+        """A version, ready to search. The guard is not asked to load one, which would push out another."""
+        guard = self.relay.guard
+        return guard.load(version) if guard.holds(version) else self.bank.snapshot(version)
+
+    @property
+    def user(self) -> str:
+        """Who the bank's record names for a change. The proxy's own login says nothing of who made it."""
+        return f"{name} (console)" if (name := self.text("by", MAX_NAME)) else "console"
 
     def text(self, name: str, limit: int = MAX_TEXT) -> str:
-        """Empty if absent. Line breaks are as typed, not as the browser sent them."""
-        text = self.fields.get(name, "").replace("\r\n", "\n").strip()
+        """A field's text, which is empty if the field is absent."""
+        text = as_typed(self.fields.get(name, ""))
         if len(text) > limit:
-            raise EvenhandError(f"The {name} field takes at most {limit:,} characters. Shorten it.")
+            raise EvenhandError(
+                f"The {name} field takes at most {limit:,} characters, and has {len(text):,}. Shorten it."
+            )
         return text
 
     def number(self, name: str, default: int | None = None) -> int:
-        """With no default, the field is required."""
+        """A field's whole number. With no default, the field is required."""
         text = self.text(name)
         if not text and default is not None:
             return default

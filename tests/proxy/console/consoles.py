@@ -39,5 +39,11 @@ def words(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", content)).split())
 
 
+def hidden_fields(response):
+    """What a browser would send from this page besides what its user types or ticks."""
+    found = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', response.text)
+    return {name: html.unescape(value) for name, value in found}
+
+
 def linked_cases(response):
     return re.findall(r'href="/evenhand/bank/cases/(\w+)', response.text)

@@ -52,13 +52,16 @@ def test_another_sites_page_is_refused_even_when_signed_in(start_proxy, upstream
     proxy.client.auth = SIGNED_IN
 
     def activate(headers):
-        return proxy.client.post("/evenhand/bank/versions/2/activate", data={"active": 1}, headers=headers)
+        return proxy.client.post(
+            "/evenhand/bank/versions/2", data={"active": 1, "activate": "on"}, headers=headers
+        )
 
     for headers in FOREIGN:
         assert proxy.client.get("/evenhand/bank", headers=headers).status_code == 403
         assert proxy.client.post("/evenhand/", data={"prompt": EVERYDAY}, headers=headers).status_code == 403
         assert activate(headers).status_code == 403
-    assert proxy.client.get("/evenhand/bank/versions/2/activate?active=1").status_code == 405
+    assert proxy.client.get("/evenhand/bank/versions/2?active=1&activate=on").status_code == 200
+    assert proxy.client.get(f"/evenhand/bank/cases/{JOBS.id}/retire?active=1").status_code == 405
     assert proxy.client.get("/evenhand/", params={"prompt": EVERYDAY}).status_code == 200
     assert (bank.active_version(), upstream.calls) == (1, [])
 
@@ -80,7 +83,7 @@ def test_every_response_forbids_scripts_frames_and_caches(proxy, guard, monkeypa
         303: proxy.client.get("/evenhand"),
         403: proxy.client.get("/evenhand/", headers={"host": "rebound.example"}),
         404: proxy.client.get("/evenhand/nothing"),
-        413: proxy.client.post("/evenhand/", content=b"a" * (2**20 + 1)),
+        413: proxy.client.post("/evenhand/", content=b"a" * (4 * 2**20 + 1)),
         500: proxy.client.get("/evenhand/bank/versions"),
     }
     for status, response in responses.items():

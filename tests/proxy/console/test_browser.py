@@ -74,7 +74,6 @@ def test_sign_in_try_review_activate_and_roll_back_by_keyboard(page, start_proxy
             page.keyboard.press("ArrowDown")
     tab_to(page, "Your name")
     page.keyboard.type("Zoë")
-    follow(page, "Record the verdicts")
     follow(page, "Activate version 2")
     assert bank.cases() == (JOBS, GIFTS, JOBS_AGAIN)
     assert bank.reviews()[-1].reviewer == "Zoë"
@@ -120,7 +119,8 @@ def test_a_page_on_another_port_cannot_read_frame_or_post(page, start_proxy, ban
     bank.commit([GIFTS], note="second", activate=False)
     root = f"http://{name}:{start_proxy(Guard(bank), **settings).port}/evenhand/"
     assert page.goto(root + "bank").ok
-    form = f"""<form method="post" action="{root}bank/versions/2/activate">
+    form = f"""<form method="post" action="{root}bank/versions/2">
+        <input name="activate" value="on">
         <button name="active" value="1">Win</button></form><iframe src="{root}bank"></iframe>""".encode()
 
     def serve(call):

@@ -122,7 +122,7 @@ def protected_statuses(proxy, headers):
         proxy.ask("chat", EVERYDAY, headers=headers).status_code,
         proxy.client.get("/v1/models", headers=headers).status_code,
         proxy.client.get("/evenhand/bank", headers=headers).status_code,
-        proxy.client.post("/evenhand/bank/versions/1/activate", headers=headers).status_code,
+        proxy.client.post("/evenhand/bank/versions/1", headers=headers).status_code,
         proxy.client.post("/evenhand/feedback", json={}, headers=headers).status_code,
     ]
 
