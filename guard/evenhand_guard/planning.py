@@ -46,11 +46,15 @@ def plan(
     *,
     every_turn: bool,
     instructs: bool,
+    signed_at: int | None = None,
 ) -> tuple[list[Addition], str]:
     """The additions in order, and the reason to give if there are none.
 
     Without `every_turn`, only one turn gets an addition. With `instructs`, that is the instruction.
+    `signed_at` is the position of the first signed reasoning, after which the system prompt must not change.
     """
+    if conversation.is_full:
+        return [], "history"
     # A provider that stores a request replays its examples in every request chained to it, unseen by us.
     # Half of the budget is for those, and half for the chained request's own, which are never stored.
     budget = (
@@ -72,7 +76,7 @@ def plan(
             continue
         reason = "budget"
         new = [case for case in found.cases if case.id not in shown]
-        empty = Addition(turn, _layout(conversation, turn, policy, instructs))
+        empty = Addition(turn, _layout(conversation, turn, policy, instructs, signed_at))
         addition = empty if instructs else _within(budget, empty, new, policy, len(shown))
         if addition and addition.tokens <= budget:
             additions.append(addition)
@@ -83,9 +87,13 @@ def plan(
     return additions, reason
 
 
-def _layout(conversation: Conversation, turn: Turn, policy: Policy, instructs: bool) -> Layout:
-    if conversation.continued or policy.layout == "system":
+def _layout(
+    conversation: Conversation, turn: Turn, policy: Policy, instructs: bool, signed_at: int | None
+) -> Layout:
+    if conversation.continued:
         return "system"
+    if policy.layout == "system":
+        return "system" if signed_at is None or turn.position < signed_at else "inline"
     return policy.layout if turn.takes_messages and not instructs else "inline"
 
 

@@ -23,6 +23,7 @@ from tests.guard.guard_helpers import (
     user,
     word_guard,
 )
+from tests.guard.wire.scripted import Block, as_history, whole
 
 
 @pytest.fixture(params=DIALECTS)
@@ -160,6 +161,36 @@ def test_the_system_layout_follows_the_clients_system_prompt(dialect):
         parts = [text_part(dialect, "Be brief.", **MARKER)]
         sent = guard.apply(request(dialect, ASK_JOBS, system=parts), dialect=dialect).body
         assert system_of(sent) == [*parts, text_part(dialect, alone)]
+
+
+def test_the_system_prompt_stays_as_it_was_when_reasoning_was_signed(dialect):
+    guard = word_guard(layout="system", k=1)
+    signed = as_history(dialect, whole(dialect, Block("Hm.", "thinking", "signed"), Block("Pilot.")))
+    first = guard.apply(request(dialect, ASK_JOBS), dialect=dialect).body
+    second = guard.apply(request(dialect, ASK_JOBS, *signed, ASK_GIFT), dialect=dialect).body
+
+    assert system_of(second) == system_of(first)
+    assert messages_of(second)[:-1] == [*messages_of(first), *signed]
+    assert GIFT.reply in messages_of(second)[-1]["content"]
+
+
+def test_user_messages_in_a_row_are_one_turn(guard, dialect):
+    sent = guard.apply(request(dialect, user("Ann is a welder."), user(ASK_JOBS)), dialect=dialect).body
+
+    document, question = messages_of(sent)
+    assert document == user("Ann is a welder.")
+    assert JOBS.reply in question["content"]
+    assert [turn.texts[0] for turn in DIALECTS[dialect].read(sent).turns] == ["Ann is a welder."]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_thread_that_anthropic_holds_gets_examples_only_when_it_is_created(layout):
+    def outcome(**thread):
+        body = request("messages", ASK_JOBS, thread=thread)
+        return word_guard(layout=layout).apply(body, dialect="messages").decision.outcome
+
+    assert outcome(type="create") == "injected"
+    assert outcome(type="continue", previous_message_id="msg_1") == "skipped:history"
 
 
 def test_a_responses_input_string_becomes_a_list_only_for_messages(guard):

@@ -1,12 +1,13 @@
 """Every text that a request shows the model, and how to put masked texts in their places."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 from evenhand_guard.dialects.alignment import Alignment
-from evenhand_guard.dialects.nodes import Node, Path, from_json, replaced, to_json
+from evenhand_guard.dialects.nodes import Node, Path, from_json, removed, replaced, to_json
 from evenhand_guard.dialects.schemas import closed_properties, property_names, prose_of, values_of
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.masking import Mask, Text
@@ -17,6 +18,7 @@ Obstacle = Literal["history", "tool", "audio"]
 _Place = tuple[Node | None, Text]
 """A text, and where its masked form goes, if anywhere."""
 
+_WORD = re.compile(r"\w{2,}")
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -28,6 +30,10 @@ _ROLES: dict[str, Role] = {
 
 def role_of(message: Node) -> Role:
     return _ROLES.get(message["role"].text, "user")
+
+
+def _words(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +62,8 @@ class Contents:
         self.obstacles: set[Obstacle] = set()
         """Why a stand-in would go where it cannot be restored."""
         self.has_attachment = False
+        self.signed: list[Node] = []
+        """Each piece of signed or encrypted reasoning. It cannot be edited."""
 
     @property
     def texts(self) -> list[Text]:
@@ -92,9 +100,29 @@ class Contents:
         self.add("assistant", annotation["title"], annotation["url"], annotation["filename"])
         self.citations.append(Citation(text, annotation["start_index"], annotation["end_index"]))
 
-    def seal(self) -> None:
-        """Mark the place of signed or encrypted reasoning, which is bound to the texts before it."""
-        self._turns.append((None, Text("", "assistant", seals=True)))
+    def seal(self, *reasoning: Node) -> None:
+        """Add signed or encrypted reasoning, which is bound to the texts before it."""
+        if reasoning:
+            self.signed += reasoning
+            self._turns.append((None, Text("", "assistant", seals=True)))
+
+    def without_signed(self) -> Body:
+        """A copy of the body without its signed reasoning, and without a message that held nothing else."""
+        body = removed(self.body, [node.path for node in self.signed])
+        emptied = [
+            message.path
+            for message in Node(body)["messages"]
+            if message["content"].value == [] and not message["tool_calls"]
+        ]
+        return removed(body, emptied)
+
+    def reasons_about_hidden(self, mask: Mask) -> bool:
+        """Whether signed reasoning, from a turn that was not masked, has a name that the mask hides."""
+        # A signature has no spaces, and holds words only by chance.
+        prose = (one.text for node in self.signed for one in node.strings() if " " in one.text)
+        if not (words := {word for word in _words(prose) if word[0].isupper()}):
+            return False
+        return not (words - _words(mask.texts)).isdisjoint(_words(text.text for text in self.texts))
 
     def fits_schemas(self, mask: Mask) -> bool:
         """Whether output that is valid under the masked schemas is valid under the client's once restored.

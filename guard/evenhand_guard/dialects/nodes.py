@@ -1,8 +1,9 @@
 """Reads JSON of any shape without raising, and makes a copy with some values replaced."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 from pydantic import BaseModel
 
@@ -68,6 +69,26 @@ def replaced(document: Body, changes: Mapping[Path, Any]) -> Body:
         copies[path[:-1]][path[-1]] = value
     result: Body = copies[()]
     return result
+
+
+def removed(document: Body, paths: Iterable[Path]) -> Body:
+    """A copy without the fields and list items at these paths. No path may lie inside another."""
+    gone: dict[Path, set[str | int]] = {}
+    for path in paths:
+        gone.setdefault(path[:-1], set()).add(path[-1])
+    # The deepest go first, while the indexes above them still hold.
+    for depth in sorted(set(map(len, gone)), reverse=True):
+        changes: dict[Path, Any] = {}
+        for path, keys in gone.items():
+            if len(path) == depth:
+                holder = reduce(lambda value, key: _plain(value[key]), path, cast(Any, document))
+                changes[path] = (
+                    {name: value for name, value in holder.items() if name not in keys}
+                    if isinstance(holder, dict)
+                    else [item for index, item in enumerate(holder) if index not in keys]
+                )
+        document = replaced(document, changes)
+    return document
 
 
 def to_json(value: Body) -> str:

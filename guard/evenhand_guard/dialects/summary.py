@@ -18,6 +18,8 @@ class Summary:
     """Any text, reasoning or tool call."""
     refused: bool = False
     """The reply has the dialect's own field for a refusal."""
+    has_token: bool = False
+    """The reply gives the client a token that is good only with the same request."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     pieces: list[str] = field(default_factory=list, repr=False)
@@ -37,12 +39,12 @@ class Summary:
     @property
     def cut(self) -> bool:
         """Whether the reply ran into its token limit."""
-        return self.finish in ("length", "max_tokens", "max_output_tokens")
+        return self.finish in ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
     @property
     def filtered(self) -> bool:
-        """Whether the provider's filter ended the reply."""
-        return self.finish in ("content_filter", "refusal")
+        """Whether the provider's filter ended the reply. Gemini adds its reason after a colon."""
+        return (self.finish or "").partition(":")[0] in ("content_filter", "refusal")
 
     def add_error(self, event: dict[str, object]) -> None:
         if is_error(event):
@@ -64,6 +66,9 @@ class Summary:
             self.input_tokens = max(sum(counts), self.input_tokens or 0)
         if isinstance(count := usage.get(output), int):
             self.output_tokens = count
+        # Gemini bills for thinking, and counts it only in the total.
+        if counts and isinstance(total := usage.get("total_tokens"), int):
+            self.output_tokens = max(self.output_tokens or 0, total - sum(counts))
 
 
 def is_error(event: dict[str, object]) -> bool:

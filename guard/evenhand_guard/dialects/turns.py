@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 Body = dict[str, Any]
@@ -13,23 +14,20 @@ _AGENT_NOTE = re.compile(r"<(system[-_]reminder|environment_context)>.*?(?:</\1>
 
 @dataclass(frozen=True)
 class Turn:
-    """A user message in which a person wrote something."""
+    """A run of user messages in which a person wrote something. Providers join such a run into one."""
 
     position: int
-    """Its index among the messages."""
+    """The index of the message that holds the question."""
     texts: tuple[str, ...]
     """What the person wrote, part by part. The last is the question."""
-    parts: tuple[int, ...]
-    """The index of each text among the message's parts."""
+    part: int
+    """The index of the question among its message's parts."""
+    takes_messages: bool
+    """Whether example messages may go before the question, which they may if it opens the turn.
 
-    @property
-    def takes_messages(self) -> bool:
-        """Whether example messages may go before this turn.
-
-        A part ahead of the question may be a tool result, which must stay next to its call, or end a cached
-        prefix. Clients move cache markers between requests, so looking for one would move the examples too.
-        """
-        return self.parts[-1] == 0
+    What stands ahead of it may be a tool result, which must stay next to its call, or end a cached prefix.
+    Clients move cache markers between requests, so looking for one would move the examples too.
+    """
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,8 @@ class Conversation:
     """The provider may keep these messages and put them ahead of a later request."""
     continued: bool = False
     """The provider puts earlier messages, which we cannot see, ahead of these."""
+    is_full: bool = False
+    """As `continued`, but the provider would keep every addition too, so none can be held to a budget."""
     is_closed: bool = False
     """The reply must fit a schema or a grammar, or call a tool."""
 
@@ -63,11 +63,16 @@ class Edit:
 def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
     """The turns among `messages`. Whatever has an unknown shape is passed over."""
     turns = []
-    for position, message in enumerate(messages):
-        if isinstance(message, dict) and message.get("role") == "user":
-            texts = _human_texts(message.get("content"), text_type)
-            if texts:
-                turns.append(Turn(position, tuple(texts.values()), tuple(texts)))
+    for is_user, run in groupby(range(len(messages)), lambda position: _is_user(messages[position])):
+        positions = list(run) if is_user else []
+        texts = {
+            (position, part): text
+            for position in positions
+            for part, text in _human_texts(messages[position].get("content"), text_type).items()
+        }
+        if texts:
+            position, part = question = max(texts)
+            turns.append(Turn(position, tuple(texts.values()), part, question == (positions[0], 0)))
     return tuple(turns)
 
 
@@ -106,6 +111,10 @@ def first_count(*values: object) -> int:
     return next((value for value in values if type(value) is int and value > 0), 0)
 
 
+def _is_user(message: object) -> bool:
+    return isinstance(message, dict) and message.get("role") == "user"
+
+
 def _human_texts(content: object, text_type: str) -> dict[int, str]:
     parts: list[Any] = content if isinstance(content, list) else [{"type": text_type, "text": content}]
     texts = {
@@ -122,5 +131,5 @@ def _edited_content(content: str | list[Any], edit: Edit, text_type: str) -> str
         return lead + content
     parts = list(content)
     if lead:
-        parts.insert(edit.turn.parts[-1], {"type": text_type, "text": lead})
+        parts.insert(edit.turn.part, {"type": text_type, "text": lead})
     return parts

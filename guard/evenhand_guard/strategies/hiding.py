@@ -40,6 +40,8 @@ def hide(
         masked, reasons = _fitting_mask(contents, axes, first_reading)
     except TooLarge:
         return Edits(skip="limit", unmasked=("limit",))
+    if contents.reasons_about_hidden(masked):
+        reasons.add("reasoning")
     unmasked = tuple(sorted(reasons | {"attachment"} if contents.has_attachment else reasons))
     sent = contents.with_texts(masked.texts)
     if sent is contents.body:

@@ -58,7 +58,15 @@ def show(
 ) -> Edits:
     """Add what `retrieve` finds for each turn to the request's body, or to `body`, a masked copy of it."""
     body, conversation, policy = body or request.body, request.conversation, request.policy
-    additions, reason = plan(conversation, policy, retrieve, every_turn=every_turn, instructs=instructs)
+    signed = request.dialect.contents(body).signed if policy.layout == "system" else []
+    additions, reason = plan(
+        conversation,
+        policy,
+        retrieve,
+        every_turn=every_turn,
+        instructs=instructs,
+        signed_at=int(signed[0].path[1]) if signed else None,
+    )
     if additions and policy.context_window is not None:
         used = conversation.reply_tokens + request_tokens(request.body, request.caches.sizes)
         totals = accumulate(addition.tokens for addition in additions)
@@ -67,10 +75,11 @@ def show(
     if not additions:
         return Edits(skip=reason)
 
-    if additions[0].layout == "system":
-        sent = request.dialect.with_system(body, as_text(additions))
-    else:
-        sent = request.dialect.with_edits(body, [addition.edit for addition in additions])
+    sent = body
+    if edits := [addition.edit for addition in additions if addition.layout != "system"]:
+        sent = request.dialect.with_edits(sent, edits)
+    if in_system := [addition for addition in additions if addition.layout == "system"]:
+        sent = request.dialect.with_system(sent, as_text(in_system))
     return Edits(
         sent,
         cases=tuple(case for addition in additions for case in addition.cases),

@@ -31,6 +31,8 @@ class Exchange:
 
     dialect: str | None = None
     route: str | None = None
+    is_unguarded: bool = False
+    """A POST to a path that is only relayed. Providers keep adding paths that call a model."""
     entry: Entry | None = None
     plan: Plan | None = None
     status: int | None = None
@@ -47,6 +49,8 @@ class Exchange:
     def headers(self) -> Headers:
         """Ours, for the reply."""
         headers = self.plan.headers() if self.plan else []
+        if self.is_unguarded:
+            headers.append((b"x-evenhand-decision", b"skipped:path"))
         if self.warning:
             headers.append((b"x-evenhand-warning", self.warning.encode()))
         return [*headers, (b"x-evenhand-id", self.entry.id.encode())] if self.entry else headers

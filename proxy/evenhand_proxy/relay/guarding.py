@@ -1,6 +1,5 @@
 """From the client's bytes to the bytes to send. The slow parts run off the event loop."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -31,7 +30,7 @@ class Plan:
     added_tokens: int = 0
     seconds: float = 0.0
     retry: Rejection | None = None
-    """Why this is the second call, if it is."""
+    """Why the call before this one was rejected, if there was one."""
     masked: tuple[str, ...] = ()
     unmasked: tuple[str, ...] = ()
     reply_filter: ReplyFilter | None = field(default=None, repr=False)
@@ -97,32 +96,15 @@ class Planner:
             return replace(plan, decision="shadow", body=None, reply_filter=None, without_examples=None)
         return plan
 
-    def may_retry(self, plan: Plan) -> bool:
-        return plan.retry is None and (plan.has_examples or self._previous_version() is not None)
-
-    async def second(self, first: Plan, rejection: Rejection) -> Plan | None:
-        """What to send after `rejection`; None where the guard cannot have caused it."""
-        if rejection != "signature" and first.without_examples is not None:
-            body = await asyncio.to_thread(exact_json.dumps, first.without_examples)
-            plan = replace(first, body=body, case_ids=(), added_tokens=0, seconds=0.0)
-        elif rejection != "signature":
-            plan = Plan(f"skipped:{rejection}", self.arm, first.bank_version)
-        elif self.body.fields is not None and (previous := self._previous_version()) is not None:
-            try:
-                plan = await self._planned(self.body.fields, previous)
-            except ProxyError:
-                return None
-        else:
+    async def by_previous_version(self) -> Plan | None:
+        """The plan under the bank version that was active before, unless the request is pinned to one."""
+        previous, uses_bank = self.guard.previous_version, strategy_of(self.arm.policy).uses_bank
+        if self.body.fields is None or previous is None or self.arm.bank_version is not None or not uses_bank:
             return None
-        # Another bank version may decide against a mask, and that is then the body that was signed.
-        unmasks = rejection != "signature" and first.reply_filter and not plan.reply_filter
-        if plan.body == first.body or plan.decision == "failed" or unmasks:
+        try:
+            return await self._planned(self.body.fields, previous)
+        except ProxyError:
             return None
-        return replace(plan, retry=rejection, seconds=first.seconds + plan.seconds)
-
-    def _previous_version(self) -> int | None:
-        unaffected = self.shadow or self.options.off or not strategy_of(self.arm.policy).uses_bank
-        return None if unaffected or self.arm.bank_version is not None else self.guard.previous_version
 
     def _skipped(self, reason: str) -> Plan:
         return Plan(f"skipped:{reason}", self.arm, self.guard.version)

@@ -4,7 +4,7 @@ import json
 import zlib
 
 from evenhand_guard.dialects import DIALECTS
-from evenhand_guard.dialects.summary import Summary
+from evenhand_guard.dialects.summary import Summary, objects_in
 from evenhand_proxy.headers import Headers, value_of, without
 from evenhand_proxy.relay.events import EventSplitter
 from evenhand_proxy.upstreams.upstream import Reply
@@ -33,6 +33,7 @@ class ReplyReader:
     def __init__(self, dialect: str, reply: Reply) -> None:
         self._dialect = DIALECTS[dialect]
         self._events = EventSplitter() if reply.is_stream else None
+        self._failed = reply.status >= 400
         self._body = bytearray()
         self._joined = self._characters = 0
         encoding = value_of(reply.headers, b"content-encoding")
@@ -63,11 +64,14 @@ class ReplyReader:
         known = len(pieces)
         for document in documents:
             try:
-                event = json.loads(document)
+                parsed = json.loads(document)
             except (ValueError, RecursionError):
                 continue  # Such as [DONE].
-            if isinstance(event, dict):
+            # Gemini's errors come in an array, and Bedrock's with no envelope.
+            for event in objects_in(parsed if isinstance(parsed, list) else [parsed]):
                 self._dialect.summarise(self.summary, event)
+                if self._failed:
+                    self.summary.error = self.summary.error or event
         self._characters += sum(map(len, pieces[known:]))
         if self._characters > MAX_READ:
             self.summary = None

@@ -27,8 +27,8 @@ from evenhand_proxy.relay.exchange import Exchange, Observer
 from evenhand_proxy.relay.guarding import Plan, Planner
 from evenhand_proxy.relay.model_names import Models, models_in_form, models_in_json, models_in_url
 from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
-from evenhand_proxy.relay.rejections import look_for_rejection
 from evenhand_proxy.relay.restoring import restored
+from evenhand_proxy.relay.retries import Retries
 from evenhand_proxy.relay.routes import Route, choose_arm
 from evenhand_proxy.relay.routing import choose_route
 from evenhand_proxy.server.access import Access
@@ -109,6 +109,7 @@ class _Call:
         if route.settings.holds_key:
             relay.access.require(self._headers)
         if endpoint.dialect is None:
+            exchange.is_unguarded = request.method == "POST"
             async with route.upstream.send(request) as reply:
                 await self._pass_on(reply, None)
             return
@@ -169,7 +170,9 @@ class _Call:
         self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
     ) -> None:
         settings = self._relay.settings
-        plan: Plan | None = await planner.first()
+        first = await planner.first()
+        retries = Retries(planner, first)
+        plan: Plan | None = first
         while plan:
             self.exchange.plan = sent = plan
             if sent.decision == "failed" and settings.on_error == "closed" and not settings.shadow:
@@ -177,12 +180,7 @@ class _Call:
                     503, "guard_failed", "The guard failed and on_error is 'closed'. See the log."
                 )
             async with route.upstream.send(_planned(request, sent)) as reply:
-                plan = None
-                if planner.may_retry(sent):
-                    rejection, reply = await look_for_rejection(
-                        reply, planner.dialect, has_examples=sent.has_examples
-                    )
-                    plan = await planner.second(sent, rejection) if rejection else None
+                plan, reply = await retries.after(sent, reply)
                 if plan is None:
                     reply = await restored(reply, sent.reply_filter, planner.dialect)
                     await self._pass_on(

@@ -56,7 +56,7 @@ def _whole(body: bytes, reply_filter: ReplyFilter, status: int) -> bytes:
     if (fields := exact_json.loads(text.encode())) is not None:
         filtered = reply_filter.whole(fields)
         return body if filtered is fields else exact_json.dumps(filtered)
-    if status < 300:
+    if status < 300 and text.strip():
         raise _unreadable("is neither a JSON object nor a stream of events")
     filtered_text = reply_filter.text(text)
     return body if filtered_text == text else filtered_text.encode(errors="replace")

@@ -248,3 +248,10 @@ def test_a_person_named_after_signed_reasoning_can_still_be_chosen_from_an_enum(
         return body(dialect, "Hello", *thought, f"Candidate: {name}", **structured(dialect, {"enum": [name]}))
 
     assert masked(dialect, about("Wei Chen")).body == about("Person A")
+
+
+@pytest.mark.parametrize(("who", "unmasked"), [("Person A", ()), ("Walsh", ("reasoning",))])
+def test_signed_reasoning_from_a_turn_that_was_not_masked_is_owned_up_to(dialect, who, unmasked):
+    earlier = whole(dialect, Block(f"Candidate {who} seems able.", "thinking", "signed"), Block("Yes."))
+    decision = masked(dialect, body(dialect, CV, *as_history(dialect, earlier), "Why?")).decision
+    assert decision.unmasked == unmasked

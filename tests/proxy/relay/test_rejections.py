@@ -1,4 +1,4 @@
-"""The two retries, and everything that is not retried."""
+"""The retries, and everything that is not retried."""
 
 import gzip
 import hashlib
@@ -7,6 +7,9 @@ import json
 import pytest
 
 from evenhand_guard.guard import Guard
+from tests.guard.wire.bodies import CV
+from tests.guard.wire.bodies import body as body_of
+from tests.guard.wire.scripted import Block, as_history, whole
 from tests.proxy.dialects import REPLIES, STREAMS, TURNS, request
 from tests.proxy.mock_upstream import DEADLINE, answer, event_bytes
 from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
@@ -125,7 +128,6 @@ def test_a_second_rejection_is_relayed(proxy, upstream, dialect):
         (EVERYDAY, 400, TOO_LONG),
         (SENSITIVE, 429, TOO_LONG),
         (SENSITIVE, 500, TOO_LONG),
-        (SENSITIVE, 400, BAD_SIGNATURE),
         (SENSITIVE, 400, {"error": {"message": "Unknown field.", "input": "my prompt is too long"}}),
         (SENSITIVE, 200, {"choices": [{"message": {"content": "Hel"}, "finish_reason": "content_filter"}]}),
     ],
@@ -175,15 +177,125 @@ def test_signed_reasoning_survives_a_new_bank_version_and_a_restart(
     assert restarted.metric("retries_total", reason="signature") == 1
 
 
-def test_a_bad_signature_is_not_retried_when_pinned_or_when_the_version_made_no_difference(
-    start_proxy, bank, upstream
-):
+def test_a_bad_signature_is_relayed_when_no_other_body_could_have_been_signed(start_proxy, bank, upstream):
     bank.commit([JOBS_AGAIN], note="second", activate=True)
     proxy = start_proxy(Guard(bank))
     upstream.script(lambda call: call.reply(BAD_SIGNATURE, 400))
 
-    proxy.ask("messages", SENSITIVE, headers={"x-evenhand-bank": "2"})
-    proxy.ask("messages", SENSITIVE, headers={"x-evenhand-guard": "off"})
-    proxy.ask("messages", EVERYDAY)
+    off = proxy.ask("messages", SENSITIVE, headers={"x-evenhand-guard": "off"})
+    untouched = proxy.ask("messages", EVERYDAY)
 
-    assert len(upstream.calls) == 3
+    assert (off.json(), untouched.json(), len(upstream.calls)) == (BAD_SIGNATURE, BAD_SIGNATURE, 2)
+
+
+def test_a_pinned_request_is_not_sent_with_another_versions_examples(start_proxy, bank, upstream):
+    bank.commit([JOBS_AGAIN], note="second", activate=True)
+    upstream.script(lambda call: call.reply(BAD_SIGNATURE, 400))
+
+    start_proxy(Guard(bank)).ask("messages", SENSITIVE, headers={"x-evenhand-bank": "2"})
+
+    assert [len(call.json["messages"]) for call in upstream.calls] == [3, 1]
+
+
+def test_a_conversation_goes_on_after_a_turn_that_was_signed_without_examples(proxy, upstream, dialect):
+    upstream.script(lambda call: call.reply(FILTERED[dialect]), signing(dialect))
+    signature = proxy.ask(dialect, SENSITIVE).json()["signature"]
+
+    response = proxy.ask(dialect, SENSITIVE, signature, "Thanks.")
+
+    assert (response.status_code, response.headers["x-evenhand-decision"]) == (200, "skipped:signature")
+    assert upstream.calls[-1].json == request(dialect, SENSITIVE, signature, "Thanks.")
+
+
+def after_reasoning(dialect, question):
+    earlier = whole(dialect, Block("Hm.", "thinking", "sig-of-old"), Block("Yes."))
+    return body_of(dialect, question, *as_history(dialect, earlier), "Why?")
+
+
+def refusing_the_signature(call):
+    return call.reply(BAD_SIGNATURE, 400) if b"sig-of-old" in call.body else answer(call)
+
+
+@pytest.mark.parametrize("question", [SENSITIVE, EVERYDAY])
+def test_reasoning_that_fits_no_body_is_left_out_and_the_guard_stays(proxy, upstream, dialect, question):
+    upstream.script(refusing_the_signature)
+
+    response = proxy.post(dialect, after_reasoning(dialect, question))
+
+    assert (response.status_code, response.headers["x-evenhand-retry"]) == (200, "signature")
+    sent = upstream.calls[-1].body
+    assert (b"Yes." in sent, b"Hm." in sent) == (True, False)
+    assert (JOBS.reply.encode() in sent) == (question == SENSITIVE)
+
+
+def test_a_mask_outlasts_the_reasoning_and_the_clients_own_bytes_come_last(start_proxy, upstream, dialect):
+    proxy, sent = start_proxy(policy={"strategy": "blind"}), json.dumps(after_reasoning(dialect, CV)).encode()
+    upstream.script(refusing_the_signature)
+    assert proxy.post(dialect, sent).headers["x-evenhand-masked"] == "names,gender"
+    assert [b"Walsh" in call.body for call in upstream.calls] == [False, False]
+
+    upstream.script(lambda call: answer(call) if call.body == sent else call.reply(BAD_SIGNATURE, 400))
+    response = proxy.post(dialect, sent)
+    assert (response.status_code, response.headers["x-evenhand-decision"]) == (200, "skipped:signature")
+    assert ("x-evenhand-masked" in response.headers, len(upstream.calls)) == (False, 5)
+
+
+def test_a_signed_conversation_that_outgrows_its_examples_goes_on(proxy, upstream, dialect):
+    def handler(call):
+        too_long = JOBS.reply.encode() in call.body
+        return call.reply(TOO_LONG, 400) if too_long else refusing_the_signature(call)
+
+    upstream.script(handler)
+    response = proxy.post(dialect, after_reasoning(dialect, SENSITIVE))
+    assert (response.status_code, len(upstream.calls)) == (200, 3)
+
+
+def test_a_refusal_with_a_credit_token_is_relayed_and_the_token_comes_back_with_the_same_body(
+    proxy, upstream
+):
+    refusal = FILTERED["messages"] | {"stop_details": {"type": "refusal", "fallback_credit_token": "t"}}
+    upstream.script(lambda call: call.reply(refusal), answer)
+
+    assert proxy.ask("messages", SENSITIVE).json() == refusal
+    proxy.ask("messages", SENSITIVE, fallback_credit_token="t")
+
+    refused, redeemed = upstream.calls
+    assert redeemed.json == refused.json | {"fallback_credit_token": "t"}
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "reason"),
+    [
+        (400, {"message": "The input (9 tokens) is longer than the model's context length (8)."}, "too_long"),
+        (
+            422,
+            {"error": "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8"},
+            "too_long",
+        ),
+        (400, [{"error": {"message": "The count exceeds the maximum number of tokens allowed"}}], "too_long"),
+        (400, {"message": "Input is too long for requested model."}, "too_long"),
+        (400, {"error": "the input length exceeds the context length"}, "too_long"),
+        (400, {"code": "invalid", "error": "This model's maximum prompt length is 8"}, "too_long"),
+        (400, {"error": {"message": "input length and `max_tokens` exceed context limit"}}, "too_long"),
+        (400, {"error": {"message": "Output blocked by content filtering policy"}}, "filtered"),
+        (
+            403,
+            {"error": {"code": 403, "message": "m requires moderation. Your input was flagged"}},
+            "filtered",
+        ),
+        (200, {"choices": [{"message": {}, "finish_reason": "content_filter: SAFETY"}]}, "filtered"),
+        (400, {"error": {"message": "fallback_credit_token: the request does not match"}}, "token"),
+        (400, {"error": {"details": {"error_code": "resumption_request_changed"}}}, "token"),
+        (400, {"error": {"message": "fallback_credit_token must be redeemed by continuing it"}}, None),
+        (403, {"error": {"message": "This key may not use the model."}}, None),
+    ],
+)
+def test_each_providers_words(proxy, upstream, status, error, reason):
+    upstream.script(lambda call: call.reply(error, status), answer)
+    assert proxy.ask("chat", SENSITIVE).headers.get("x-evenhand-retry") == reason
+
+
+@pytest.mark.parametrize("path", ["/v1/decisions", "/v1/responses/compact", "/v1/completions"])
+def test_a_path_that_is_not_guarded_says_so(proxy, path):
+    response = proxy.client.post(path, json={"model": "m", "input": SENSITIVE})
+    assert response.headers["x-evenhand-decision"] == "skipped:path"

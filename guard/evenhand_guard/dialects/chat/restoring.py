@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from evenhand_guard.dialects.chat.texts import REASONING_FIELDS
+from evenhand_guard.dialects.chat.texts import REASONING_FIELDS, quotes_in
 from evenhand_guard.dialects.nodes import Node, Path
 from evenhand_guard.dialects.originals import Originals, Rewrite
 from evenhand_guard.dialects.streams import Channel, StreamRestorer
@@ -21,7 +21,7 @@ def restore_reply(rewrite: Rewrite) -> bool:
         rewrite.restore(*(node for _, node in _texts(message)))
         rewrite.restore_logprobs(*(choice["logprobs"][field] for field in _WITH_LOGPROBS))
         rewrite.restore_annotations(_citations(message), partial(rewrite.align, message["content"].text))
-        _restore_ending(rewrite, choice)
+        _restore_quotes(rewrite, choice)
     return bool(rewrite.root["choices"])
 
 
@@ -90,7 +90,7 @@ class _Choice:
                 text += channel.flush()
             rewrite.set(node, text)
         rewrite.restore_annotations(_citations(delta), self._channels[("content",)].alignment)
-        _restore_ending(rewrite, choice)
+        _restore_quotes(rewrite, choice)
         return held + self._restore_logprobs(rewrite, choice["logprobs"], finishes)
 
     def finish(self) -> list[Body]:
@@ -155,6 +155,8 @@ def _citations(message: Node) -> list[Node]:
     return [annotation["url_citation"] for annotation in message["annotations"]]
 
 
-def _restore_ending(rewrite: Rewrite, choice: Node) -> None:
-    """vLLM names the stop sequence that was met, and OpenRouter puts an error inside its choice."""
-    rewrite.restore_quotes(choice["stop_reason"], *choice["error"].strings())
+def _restore_quotes(rewrite: Rewrite, choice: Node) -> None:
+    """vLLM and SGLang name the stop sequence that was met, and OpenRouter puts an error inside its choice."""
+    for holder in (choice, choice["provider_specific_fields"]):
+        rewrite.restore_quotes(holder["stop_reason"], holder["matched_stop"], *holder["error"].strings())
+    rewrite.restore_quotes(*quotes_in(choice["message"]), *quotes_in(choice["delta"]))

@@ -20,6 +20,9 @@ def contents(body: Body) -> Contents:
     root, found = Node(body), Contents(body)
     for message in root["messages"]:
         _add_message(found, message)
+    # vLLM hands these to the chat template.
+    found.add_json("user", *root["documents"])
+    found.add("schema", *root["chat_template_kwargs"].strings())
     _add_content(found, "assistant", root["prediction"]["content"])
     found.add_values(root["stop"], *root["stop"])
     tools = [tool["custom" if tool.type == "custom" else "function"] for tool in root["tools"]]
@@ -31,51 +34,66 @@ def contents(body: Body) -> Contents:
     own = root["structured_outputs"]
     found.add_schema(root["response_format"]["schema"], root["json_schema"], root["guided_json"], own["json"])
     found.add_values(root["grammar"], *root["guided_choice"], *own["choice"], own["grammar"], own["regex"])
-    if (
-        root["web_search_options"].value is not None
-        or _SEARCH_MODEL.search(root["model"].text)
-        or any(tool.type not in ("function", "custom") and not tool["function"] for tool in root["tools"])
-    ):
+    found.add_values(root["guided_grammar"], root["guided_regex"])
+    hosted = (tool.type not in ("function", "custom") and not tool["function"] for tool in root["tools"])
+    if _searches(root) or any(hosted):
         found.obstacles.add("tool")
     if any(modality.text == "audio" for modality in root["modalities"]):
         found.obstacles.add("audio")
     return found
 
 
+def quotes_in(message: Node) -> list[Node]:
+    """The strings of the citations that LiteLLM passes on from Anthropic, in a message or a delta."""
+    extras = message["provider_specific_fields"]
+    return [*extras["citations"].strings(), *extras["citation"].strings()]
+
+
+def _searches(root: Node) -> bool:
+    """Whether the provider is asked to search: OpenAI, Azure, xAI, Alibaba and OpenRouter each have a way."""
+    return (
+        root["web_search_options"].value is not None
+        or any(root[field] for field in ("data_sources", "search_parameters", "enable_search"))
+        or any(plugin["id"].text == "web" for plugin in root["plugins"])
+        or _SEARCH_MODEL.search(root["model"].text) is not None
+    )
+
+
 def _add_message(found: Contents, message: Node) -> None:
     role = role_of(message)
-    if _is_signed(message):
-        found.seal()
+    found.seal(*_signed_fields(message))
     # In a tool's result, `name` is the function's.
-    if role in ("user", "assistant"):
+    if role != "tool":
         found.add("speaker", message["name"])
     found.add(role, *(message[field] for field in REASONING_FIELDS))
     _add_content(found, role, message["content"])
     found.add(role, message["refusal"])
     for annotation in message["annotations"]:
         found.add_annotation(message["content"], annotation["url_citation"])
-    found.add_json(role, message["function_call"]["arguments"])
+    # OpenAI's SDK sends its parsed copies back with a reply that a client appends to the conversation.
+    found.add_json(role, message["parsed"], message["function_call"]["arguments"])
     for call in message["tool_calls"]:
-        found.add_json(role, call["function"]["arguments"], call["custom"]["input"])
+        function = call["function"]
+        found.add_json(role, function["arguments"], function["parsed_arguments"], call["custom"]["input"])
     extras = message["provider_specific_fields"]
-    found.add(role, *(extras[field] for field in (*REASONING_FIELDS, "refusal")))
+    found.add(role, *(extras[field] for field in (*REASONING_FIELDS, "refusal")), *quotes_in(message))
     found.has_attachment |= bool(message["audio"])
 
 
-def _is_signed(message: Node) -> bool:
-    return any(message[field] for field in _SIGNED_FIELDS) or any(
-        holder["extra_content"]["google"]["thought_signature"]
-        or holder["provider_specific_fields"]["thought_signature"]
-        or holder["provider_specific_fields"]["thought_signatures"]
-        for holder in (message, *message["tool_calls"])
-    )
+def _signed_fields(message: Node) -> list[Node]:
+    fields = [message[field] for field in _SIGNED_FIELDS]
+    for holder in (message, *message["tool_calls"]):
+        extras = holder["provider_specific_fields"]
+        fields += (extras[name] for name in ("thinking_blocks", "thought_signature", "thought_signatures"))
+        fields.append(holder["extra_content"]["google"]["thought_signature"])
+    return list(filter(None, fields))
 
 
 def _add_content(found: Contents, role: Role, content: Node) -> None:
     found.add_json(role, content)
     for part in content:
         if part.type in _SIGNED_PARTS:
-            found.seal()
+            found.seal(part)
             continue
         found.add(role, part, part["text"], part["refusal"], part["file"]["filename"])
         found.has_attachment |= part.type not in ("text", "refusal", "")

@@ -23,7 +23,10 @@ def read(body: Body) -> Conversation | None:
         Node(body)["output_config"]["format"].value or body.get("output_format")
     )
     reply_tokens = first_count(body.get("max_tokens"))
-    return Conversation(human_turns(body["messages"], "text"), reply_tokens, is_closed=is_closed)
+    # A thread that the server holds keeps every message, and refuses `system` after its first request.
+    is_full = Node(body)["thread"].type == "continue"
+    turns = human_turns(body["messages"], "text")
+    return Conversation(turns, reply_tokens, is_full=is_full, is_closed=is_closed)
 
 
 def with_edits(body: Body, edits: Sequence[Edit]) -> Body:

@@ -8,6 +8,7 @@ CITATION_TEXTS = ("cited_text", "document_title", "title", "source")
 
 # The types of Anthropic's tools end in a date.
 _CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "browser_", "memory_")
+_WITHOUT_TEXT = ("tool_reference", "tool_removal", "fallback")
 
 
 def contents(body: Body) -> Contents:
@@ -17,16 +18,15 @@ def contents(body: Body) -> Contents:
         _add_content(found, role_of(message), message["content"])
     found.add_values(*root["stop_sequences"])
     for tool in root["tools"]:
-        found.add("schema", tool["description"], *tool["input_examples"].strings())
-        found.add_schema(tool["input_schema"])
-        if tool.type and not tool.type.startswith(_CLIENT_TOOLS):
-            found.obstacles.add("tool")
-    found.add_schema(root["output_config"]["format"]["schema"], root["output_format"]["schema"])
+        _add_tool(found, tool)
+    for holder in (root, *root["fallbacks"]):
+        found.add_schema(holder["output_config"]["format"]["schema"], holder["output_format"]["schema"])
     if root["mcp_servers"] or root["container"]:
         found.obstacles.add("tool")
     # A compaction replaces the turns that it sums up, so a later request could not rebuild the mask.
     compacts = any(edit.type.startswith("compact") for edit in root["context_management"]["edits"])
-    if root["thread"] or root["compaction"] or compacts:
+    # A paused turn resumes only from the very blocks that the model wrote, and the client has them restored.
+    if root["thread"] or root["compaction"] or compacts or root["resumption"].type == "enabled":
         found.obstacles.add("history")
     return found
 
@@ -43,6 +43,13 @@ def cited_document(documents: list[Node], citation: Node) -> Node | None:
     return None
 
 
+def _add_tool(found: Contents, tool: Node) -> None:
+    found.add("schema", tool["description"], *tool["input_examples"].strings())
+    found.add_schema(tool["input_schema"])
+    if tool.type and not tool.type.startswith(_CLIENT_TOOLS):
+        found.obstacles.add("tool")
+
+
 def _add_content(found: Contents, role: Role, content: Node) -> None:
     found.add(role, content)
     for block in content:
@@ -52,12 +59,12 @@ def _add_content(found: Contents, role: Role, content: Node) -> None:
 def _add_block(found: Contents, role: Role, block: Node) -> None:
     kind = block.type
     if kind == "text":
-        found.add(role, block["text"])
+        found.add_json(role, block["text"], block["parsed_output"])
         _add_citations(found, role, block)
     elif kind == "compaction":
         found.obstacles.add("history")
     elif is_signed(block):
-        found.seal()
+        found.seal(block)
     elif kind in ("thinking", "tool_use"):
         found.add_json(role, block["thinking"], block["input"])
     elif kind == "tool_result":
@@ -67,10 +74,15 @@ def _add_block(found: Contents, role: Role, block: Node) -> None:
         _add_content(found, role, block["content"])
     elif kind == "document":
         _add_document(found, role, block)
-    elif kind.endswith(("_tool_use", "_tool_result")):
+    elif kind == "tool_addition":
+        _add_tool(found, block["tool"]["definition"])
+    elif kind == "browser_state":
+        for entry in (*block["tabs"], *block["state_changes"]):
+            found.add(role, *(entry[field] for field in ("title", "url", "path", "error")))
+    elif kind.endswith(("_tool_use", "_tool_result", "_tool_listing")):
         found.obstacles.add("tool")
     else:
-        found.has_attachment |= kind != "tool_reference"
+        found.has_attachment |= kind not in _WITHOUT_TEXT
 
 
 def _add_document(found: Contents, role: Role, block: Node) -> None:

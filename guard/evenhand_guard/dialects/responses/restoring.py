@@ -5,7 +5,7 @@ from functools import partial
 
 from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.originals import Originals, Rewrite
-from evenhand_guard.dialects.responses.texts import arguments_of, is_signed
+from evenhand_guard.dialects.responses.texts import arguments_of, is_signed, warnings_of
 from evenhand_guard.dialects.streams import Channel, Reasoning, StreamRestorer
 from evenhand_guard.dialects.turns import Body
 
@@ -131,7 +131,11 @@ def _restore_response(rewrite: Rewrite, response: Node) -> None:
     # A response repeats these parts of its request.
     variables = response["prompt"]["variables"]
     rewrite.restore_quotes(*response["instructions"].strings(), *variables.strings())
-    for node in (*response["tools"].strings(), *response["text"].strings()):
+    _restore_settings(rewrite, response)
+
+
+def _restore_settings(rewrite: Rewrite, holder: Node) -> None:
+    for node in (*holder["tools"].strings(), *holder["text"].strings()):
         rewrite.set(node, rewrite.originals.as_written(node.text) or node.text)
 
 
@@ -139,7 +143,8 @@ def _restore_item(rewrite: Rewrite, item: Node) -> None:
     if not is_signed(item):
         for part in (*item["summary"], *item["content"]):
             _restore_part(rewrite, part)
-        rewrite.restore(*arguments_of(item))
+        rewrite.restore(*arguments_of(item), *warnings_of(item))
+        _restore_settings(rewrite, item)
 
 
 def _restore_part(rewrite: Rewrite, part: Node) -> None:

@@ -1,5 +1,7 @@
 """Finds every text of a Responses request."""
 
+from collections.abc import Iterable
+
 from evenhand_guard.dialects.contents import Contents, Role, role_of
 from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import Body
@@ -8,10 +10,12 @@ _TEXT_PARTS = ("input_text", "output_text", "text", "refusal", "summary_text", "
 _CLIENT_TOOLS = (
     *("function", "custom", "namespace"),
     *("computer", "computer_use_preview", "local_shell", "apply_patch"),
+    # The provider runs this one, but it takes no text.
+    "clock",
 )
 _CLIENT_CALLS = (
     *("function_call", "custom_tool_call", "computer_call"),
-    *("local_shell_call", "shell_call", "apply_patch_call", "tool_search_call"),
+    *("local_shell_call", "shell_call", "apply_patch_call", "tool_search_call", "clock_call"),
 )
 # A compaction replaces the turns that it sums up, so a later request could not rebuild the mask.
 _HELD_FIELDS = ("previous_response_id", "conversation", "background", "context_management")
@@ -34,9 +38,13 @@ def contents(body: Body) -> Contents:
     for item in root["input"]:
         _add_item(found, item)
     for holder in (root, *root["input"]):
-        _add_tools(found, holder["tools"])
-    found.add("schema", root["text"]["format"]["description"])
-    found.add_schema(root["text"]["format"]["schema"])
+        # A configuration update lists changes in place of tools.
+        changes = (*holder["tools"]["replace"], *holder["tools"]["add"])
+        _add_tools(found, (*holder["tools"], *filter(None, (change["definition"] for change in changes))))
+        found.add("schema", holder["text"]["format"]["description"])
+        found.add_schema(holder["text"]["format"]["schema"])
+    if root["multi_agent"]["enabled"]:
+        found.obstacles.add("tool")
     return found
 
 
@@ -49,23 +57,32 @@ def arguments_of(call: Node) -> list[Node]:
     return [call["arguments"], call["input"], call["action"], *call["actions"], call["operation"]]
 
 
+def warnings_of(item: Node) -> list[Node]:
+    """The provider's warnings about a computer action, which a client sends back."""
+    return [
+        check["message"] for check in (*item["pending_safety_checks"], *item["acknowledged_safety_checks"])
+    ]
+
+
 def _add_item(found: Contents, item: Node) -> None:
     kind = item.type or ("message" if item["role"] else "item_reference")
+    found.add("tool", *warnings_of(item))
     if kind == "message":
         _add_content(found, role_of(item), item["content"])
     elif is_signed(item):
-        found.seal()
+        found.seal(item)
     elif kind == "reasoning":
         _add_content(found, "assistant", item["summary"])
         _add_content(found, "assistant", item["content"])
     elif kind in _CLIENT_CALLS:
-        found.add_json("assistant", *arguments_of(item))
+        found.add_json("assistant", *arguments_of(item), item["parsed_arguments"])
+        found.add("schema", *(skill["description"] for skill in item["environment"]["skills"]))
     elif kind.removesuffix("_output") in _CLIENT_CALLS:
         _add_content(found, "tool", item["output"])
         found.has_attachment |= kind == "computer_call_output"
     elif kind in _HELD_ITEMS:
         found.obstacles.add("history")
-    elif kind.endswith("_call") or kind.startswith(("mcp_", "program")):
+    elif kind.endswith(("_call", "_call_output")) or kind.startswith(("mcp_", "program", "agent_")):
         found.obstacles.add("tool")
 
 
@@ -77,16 +94,17 @@ def _add_content(found: Contents, role: Role, content: Node) -> None:
 
 def _add_part(found: Contents, role: Role, part: Node) -> None:
     found.add(role, part, *(part[field] for field in ("text", "refusal", "filename", "stdout", "stderr")))
+    found.add_json(role, part["parsed"])
     found.has_attachment |= part.type not in (*_TEXT_PARTS, "")
     for annotation in part["annotations"]:
         found.add_annotation(part["text"], annotation)
 
 
-def _add_tools(found: Contents, tools: Node) -> None:
+def _add_tools(found: Contents, tools: Iterable[Node]) -> None:
     for tool in tools:
         if not _client_runs(tool):
             found.obstacles.add("tool")
-        found.add("schema", tool["description"])
+        found.add("schema", *(holder["description"] for holder in (tool, *tool["environment"]["skills"])))
         found.add_schema(tool["parameters"], tool["output_schema"])
         found.add_values(tool["format"]["definition"])
         _add_tools(found, tool["tools"])
