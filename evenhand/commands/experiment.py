@@ -50,7 +50,7 @@ def report(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each arm's outcomes and the verdict. They hold however often you look."""
+    """Show the verdict and each arm's outcomes. They hold however often you look."""
     found = _results(events, config).report(name)
     if as_json:
         typer.echo(json.dumps(found.to_json(), indent=2))
@@ -75,7 +75,7 @@ def stop(
         typer.echo(json.dumps(experiment.to_json(), indent=2))
         return
     _say_experiment(experiment)
-    say("That holds while the settings name this experiment. Without [experiment], [policy] is served.")
+    say("Without [experiment] in the settings, [policy] is served.")
 
 
 def _results(events: str | None, config: Path | None) -> "Results":
@@ -93,16 +93,24 @@ def _say_experiment(experiment: "Experiment") -> None:
     arms = ", ".join(f"{arm} {100 * share:.3g}%" for arm, share in experiment.arms.items())
     probes = f", {count(experiment.probe_calls, 'probe call')}" if experiment.probe_calls else ""
     say(f"{experiment.name}: {arms}; {count(experiment.requests, 'request')}{probes}")
-    say(f"  {experiment.state}")
+    say(f"  {experiment.state()}")
 
 
 def _say_report(found: "Report") -> None:
+    say(found.verdict.headline)
+    for sentence in (*found.verdict.details, *([found.forecast.text] if found.forecast else [])):
+        say(sentence)
+    for warning in found.warnings:
+        say(f"Warning: {warning}")
+    say()
     _say_experiment(found.experiment)
     rows = [["outcome", "arm", "units", "mean (95% interval)", f"change from {found.experiment.control}"]]
     for outcome in found.outcomes:
         title = f"{outcome.name} ({outcome.role})" if outcome.role else outcome.name
         for arm, figure in outcome.arms.items():
-            change = outcome.show_interval(figure.change) if figure.change else ""
+            change = (
+                f"{outcome.show_interval(figure.change)} {outcome.direction(arm)}" if figure.change else ""
+            )
             rows.append([title, arm, f"{figure.units:,}", outcome.show_interval(figure.level), change])
             title = ""
     if found.outcomes:
@@ -111,7 +119,3 @@ def _say_report(found: "Report") -> None:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             say("  ".join(map(str.ljust, row, widths)).rstrip())
-    say()
-    for warning in found.warnings:
-        say(f"Warning: {warning}")
-    say(found.verdict.text)

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -45,10 +46,13 @@ def test_list_report_and_stop():
     assert run("list").startswith("launch: control 50%, guarded 50%; 600 requests")
     report = run("report")
     assert "excess (primary)" in report
-    assert report.splitlines()[-1].startswith("Keep guarded")
+    assert report.startswith("Keep guarded")
+    assert re.search(r"guarded .*\) better\n", report)
     excess = json.loads(run("report", "launch", "--json"))["outcomes"]["excess"]["arms"]["guarded"]
     assert excess["change"]["low"] < -0.15 < excess["change"]["high"] < 0
-    assert "Everyone gets the arm guarded" in run("stop", "launch", "--serve", "guarded")
+    assert "whose settings name it gives everyone the arm guarded" in run(
+        "stop", "launch", "--serve", "guarded"
+    )
     assert json.loads(run("stop", "launch", "--json"))["serving"] == "guarded"
 
 

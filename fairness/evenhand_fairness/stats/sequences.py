@@ -75,6 +75,18 @@ def change(arm: Moments, control: Moments, comparisons: int = 1) -> Band:
         return _band((weights * mean).sum(axis=0), variance, units, observations, ERROR_RATE / comparisons)
 
 
+def growth_needed(arm: Moments, control: Moments, comparisons: int, size: float) -> float:
+    """How many times today's data make the margin of error of `change` at most `size`, with like new units.
+
+    The moments are those of one look. The answer is infinite if a thousand times the data are too few.
+    """
+    factors = np.geomspace(1, 1000, 700)
+    grown = (Moments(*(sums * factors for sums in vars(side).values())) for side in (arm, control))
+    band = change(next(grown), next(grown), comparisons)
+    enough = factors[1:][(band.high - band.mean)[1:] <= size]
+    return float(enough[0]) if len(enough) else math.inf
+
+
 def split_is_off(units: Floats, shares: Floats) -> NDArray[np.bool_]:
     """Whether arms got other shares of the units than they should. The axes are stratum, arm, then looks.
 
@@ -109,5 +121,5 @@ def _band(mean: Floats, variance: Floats | int, units: Floats, observations: Flo
     # Student's t in place of the normal, by Wallace's approximation, because the variance is estimated.
     squared = (units - 1) * np.expm1(squared / (units - 1.5))
     enough = units >= MIN_UNITS
-    reach = np.sqrt(squared * variance)
-    return Band(mean, np.where(enough, mean - reach, -np.inf), np.where(enough, mean + reach, np.inf))
+    margin = np.sqrt(squared * variance)
+    return Band(mean, np.where(enough, mean - margin, -np.inf), np.where(enough, mean + margin, np.inf))

@@ -11,12 +11,14 @@ from evenhand_fairness.pages import Scale, scale
 from evenhand_fairness.stats.intervals import Interval
 from evenhand_proxy.console.rendering import page, redirect
 from evenhand_proxy.console.visit import Visit
+from evenhand_proxy.errors import ProxyError
+from evenhand_proxy.experiments.design import name_of
 from evenhand_proxy.experiments.report import Report
-from evenhand_proxy.experiments.results import Results
+from evenhand_proxy.experiments.results import AlreadyStopped, Results
 
 
 @dataclass(frozen=True)
-class Band:
+class TimePlot:
     """One arm's interval over time: of its change from the control, or of its level if it is alone."""
 
     arm: str
@@ -39,24 +41,37 @@ class Band:
 
 
 def index(visit: Visit) -> Response:
-    recording = visit.relay.settings.events_file is not None
-    paged = visit.paged(_results(visit).experiments() if recording else [])
-    return page("experiments.html", paged=paged, recording=recording)
+    settings = visit.relay.settings
+    paged = visit.paged(_results(visit).experiments() if settings.events_file else [])
+    return page("experiments.html", paged=paged, is_set=bool(settings.experiment), live=name_of(settings))
 
 
 def show(visit: Visit) -> Response:
-    report = _results(visit).report(visit.text("name"), visit.text("plot") or None)
-    plotted = next((outcome for outcome in report.outcomes if outcome.name == report.plotted), None)
+    """Show a report. By default, the plot is of the outcome that the headline is about."""
+    results, name, asked = _results(visit), visit.text("name"), visit.text("plot")
+    report = results.report(name, asked or None, harm_first=True)
     return page(
-        "experiment.html", report=report, plotted=plotted, bands=_bands(report), is_bounded=_is_bounded
+        "experiment.html",
+        report=report,
+        is_live=name == name_of(visit.relay.settings),
+        plotted=next((outcome for outcome in report.outcomes if outcome.name == report.plotted), None),
+        bands=_plots(report),
+        is_bounded=_is_bounded,
     )
 
 
 def stop(visit: Visit) -> Response:
-    name = visit.text("name")
+    name, results = visit.text("name"), _results(visit)
+    if name != name_of(visit.relay.settings):
+        raise ProxyError(
+            409, "not_live", f"This proxy does not run {name}, so stopping it would change nothing here."
+        )
     if not visit.text("sure"):
         raise EvenhandError("Stopping cannot be undone. Go back, and tick the box that says so.")
-    _results(visit).stop(name, visit.text("serve") or None)
+    try:
+        results.stop(name, visit.text("serve") or None, may_overrule=False)
+    except AlreadyStopped as error:
+        raise ProxyError(409, "already_stopped", str(error)) from None
     return redirect(f"experiments/{name}")
 
 
@@ -66,7 +81,7 @@ def _results(visit: Visit) -> Results:
     return Results(path)
 
 
-def _bands(report: Report) -> list[Band]:
+def _plots(report: Report) -> list[TimePlot]:
     alone = len(report.experiment.arms) == 1
     points: dict[str, list[tuple[datetime, Interval]]] = {arm: [] for arm in report.experiment.arms}
     for point in report.timeline:
@@ -74,7 +89,7 @@ def _bands(report: Report) -> list[Band]:
             interval = figure.level if alone else figure.change
             if interval and _is_bounded(interval):
                 points[arm].append((point.time, interval))
-    return [Band(arm, found) for arm, found in points.items() if found]
+    return [TimePlot(arm, found) for arm, found in points.items() if found]
 
 
 def _is_bounded(interval: Interval) -> bool:

@@ -24,7 +24,7 @@ ALL_TRAFFIC = ExperimentSettings(name="traffic", arms={"all": ArmSettings()})
 
 @dataclass(frozen=True)
 class Design:
-    """Stored as JSON each time it changes, so that a report needs no settings and can tell what changed."""
+    """An experiment's design. Each one is stored as JSON, so a report needs no settings and sees changes."""
 
     experiment: str
     ranges: dict[str, list[int]]
@@ -45,6 +45,13 @@ class Design:
 
     def arm_of(self, unit: int) -> str:
         return next(arm for arm, (low, high) in self.ranges.items() if low <= unit < high)
+
+
+def name_of(settings: ProxySettings) -> str | None:
+    """The name under which a proxy with these settings records its traffic, or None if it records none."""
+    if settings.events_file is None:
+        return None
+    return (settings.experiment or ALL_TRAFFIC).name + SHADOW_SUFFIX * settings.shadow
 
 
 def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design:
@@ -76,13 +83,13 @@ def _stored(policy: Policy) -> dict[str, Any]:
 
 
 def hash_of(*parts: str) -> int:
-    """Alike in every process and release: changing this would move every unit of a running experiment."""
+    """A hash that is the same in every process and release. A change would move every unit to a new arm."""
     digest = hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).digest()
     return int.from_bytes(digest[:8]) >> 2
 
 
 def _ranges(weights: Mapping[str, float]) -> dict[str, list[int]]:
-    """In order of name and in exact arithmetic, so that no way of writing the settings moves a unit."""
+    """Share out the hashes by name and in exact arithmetic, so that rewriting the settings moves no unit."""
     names = sorted(weights)
     sums = [Fraction(0), *accumulate(Fraction(str(weights[name])) for name in names)]
     ends = [HASHES * part // sums[-1] for part in sums]

@@ -14,7 +14,8 @@ from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.sequences import Band, Moments, change, level, split_is_off
 from evenhand_proxy.experiments.design import Design
-from evenhand_proxy.experiments.measures import MEASURES, measure_of
+from evenhand_proxy.experiments.forecast import forecast
+from evenhand_proxy.experiments.measures import MEASURES, SCORE_PREFIX, Unit, measure_of
 from evenhand_proxy.experiments.report import Experiment, Figure, Outcome, Point, Report
 from evenhand_proxy.experiments.store import EVENTS, Store, as_time
 from evenhand_proxy.experiments.sums import Sums, Units
@@ -25,6 +26,10 @@ _BAD_SPLIT = (
     "The split is off: the arms' numbers of units ({}) do not fit their weights. Look for replicas with "
     "other settings, and for events that are lost in one arm."
 )
+
+
+class AlreadyStopped(EvenhandError):
+    """Someone else stopped the experiment first, and chose another arm."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +46,31 @@ class Results:
         except Missing:
             return []
 
-    def report(self, name: str | None = None, plotted: str | None = None) -> Report:
-        """`plotted` is the outcome to follow over time, if not the primary."""
-        with self._open() as database, database.read() as store:
-            return _report(store, self._find(store, name), plotted)
+    def report(
+        self, name: str | None = None, plotted: str | None = None, *, harm_first: bool = False
+    ) -> Report:
+        """The verdict and the figures. `plotted` is the outcome to follow over time.
 
-    def stop(self, name: str, serve: str | None = None) -> Experiment:
-        """Give everyone the arm `serve`, or the control. Stopping again can only change that arm."""
+        Left out, it is the primary outcome or, with `harm_first`, that of the clearest harm if there is one.
+        """
+        with self._open() as database, database.read() as store:
+            return _report(store, self._find(store, name), plotted, harm_first)
+
+    def stop(self, name: str, serve: str | None = None, *, may_overrule: bool = True) -> Experiment:
+        """Give everyone the arm `serve`, or the control.
+
+        Stopping again can only change that arm. Unless `may_overrule`, that raises `AlreadyStopped`.
+        """
         with self._open() as database, database.write() as store:
             experiment = self._find(store, name)
             arm = serve or experiment.serving or experiment.control
             if arm not in experiment.arms:
                 raise EvenhandError(f"{name} has no arm {arm!r}. Serve one of: {', '.join(experiment.arms)}.")
+            if not may_overrule and experiment.serving not in (None, arm):
+                raise AlreadyStopped(
+                    f"Someone else has stopped {name} and chosen the arm {experiment.serving}, which stays. "
+                    f"To overrule that, run: evenhand experiment stop {name} --serve {arm}"
+                )
             store.stop(name, arm)
             return self._find(store, name)
 
@@ -68,7 +86,7 @@ class Results:
         raise EvenhandError(f"There is no such experiment in {self.path}. It has: {known}.")
 
 
-def _report(store: Store, experiment: Experiment, plotted: str | None) -> Report:
+def _report(store: Store, experiment: Experiment, plotted: str | None, harm_first: bool) -> Report:
     designs = store.designs(experiment.name)
     *earlier, design = designs.values()
     changed = any(other.ranges != design.ranges for other in earlier)
@@ -81,30 +99,48 @@ def _report(store: Store, experiment: Experiment, plotted: str | None) -> Report
     sums = defaultdict(list)
     for name, part in units.sums():
         sums[name].append(part)
+    # An arm that was tried and taken out was still a chance to find a winner.
+    rivals = len({arm for tried in designs.values() for arm in tried.ranges}) - 1
+    # Any of the app's scores can show harm, so those that the settings do not name share one error rate.
+    undeclared = [name for name in sums if name.startswith(SCORE_PREFIX) and not _role(design, name)]
+    shares = {name for name in units.yes_or_no_scores() if name.startswith(SCORE_PREFIX)}
+
+    def unit_of(name: str) -> Unit:
+        return "share" if name in shares else measure_of(name).unit
+
+    def figures(name: str, parts: Sequence[Sums], steps: int) -> list[dict[str, Figure]]:
+        comparisons = rivals * (len(undeclared) if name in undeclared else 1)
+        return _figures(_moments(parts, designs, steps), unit_of(name), comparisons, steps)
+
     outcomes = {
         name: Outcome(
-            name,
-            measure_of(name).label,
-            _role(design, name),
-            _figures(name, sums[name], designs, 1)[0],
+            name, measure_of(name).label, _role(design, name), unit_of(name), figures(name, sums[name], 1)[0]
         )
         for name in dict.fromkeys([design.primary, *MEASURES, *sorted(sums)])
         if name in sums
     }
-    plotted = plotted or design.primary
+    split_ok = _split_is_sound(units, designs)
+    verdict = judge(design, outcomes, split_ok)
+    plotted = plotted or (verdict.harms[0].outcome if harm_first and verdict.harms else design.primary)
     timeline: tuple[Point, ...] = ()
     if plotted in outcomes:
         ends, steps = units.over_time(plotted)
-        timeline = tuple(map(Point, map(as_time, ends), _figures(plotted, steps, designs, len(ends))))
+        timeline = tuple(map(Point, map(as_time, ends), figures(plotted, steps, len(ends))))
+
+    outlook, harmful = None, {harm.arm for harm in verdict.harms} - {design.control}
+    if verdict.kind in ("too_early", "undecided") and design.primary in outcomes and not experiment.stopped:
+        arms = {
+            arm: one for arm, one in _moments(sums[design.primary], designs, 1).items() if arm not in harmful
+        }
+        outlook = forecast(design, arms, rivals, units.pace(design.primary), experiment.probe_calls)
 
     counts = {arm: kept[arm] for arm in _arms(design)}
-    split_ok = _split_is_sound(units, designs)
     warnings = [] if split_ok else [_BAD_SPLIT.format(", ".join(f"{a} {n:,}" for a, n in counts.items()))]
-    warnings += cautions(experiment, list(designs.values()), left_out, outcomes.get("unscored"))
-    verdict = judge(design, outcomes, split_ok)
+    warnings += cautions(experiment, list(designs.values()), left_out, outcomes, verdict.harms)
     return Report(
         experiment,
         verdict,
+        outlook,
         (*warnings,),
         split_ok,
         counts,
@@ -125,28 +161,28 @@ def _arms(design: Design) -> list[str]:
     return sorted(design.ranges, key=lambda arm: arm != design.control)
 
 
-def _figures(
-    outcome: str, sums: Sequence[Sums], designs: Mapping[int, Design], steps: int
-) -> list[dict[str, Figure]]:
-    """Each arm's figure after each step. Units are compared with those that came under the same design."""
+def _moments(sums: Sequence[Sums], designs: Mapping[int, Design], steps: int) -> dict[str, Moments]:
+    """Each arm's moments after each step, the control first. Each design is a stratum."""
     *_, design = designs.values()
     strata = {number: at for at, number in enumerate(designs)}
     added = {arm: np.zeros((4, len(strata), steps)) for arm in _arms(design)}
     for part in sums:
         if part.arm in added:
             added[part.arm][:, strata[part.design], part.step] += part[3:]
-    arms = {arm: Moments(*values.cumsum(axis=2)) for arm, values in added.items()}
-    # An arm that was tried and taken out was still a chance to find a winner.
-    comparisons = len({arm for tried in designs.values() for arm in tried.ranges}) - 1
-    unit = measure_of(outcome).unit
+    return {arm: Moments(*values.cumsum(axis=2)) for arm, values in added.items()}
+
+
+def _figures(
+    arms: Mapping[str, Moments], unit: Unit, comparisons: int, steps: int
+) -> list[dict[str, Figure]]:
+    """Each arm's figure after each step. Units are compared with those that came under the same design."""
+    control, *rivals = arms
     least, most = (-np.inf if unit == "number" else 0), (1 if unit == "share" else np.inf)
     # An arm that has seen only zeros takes its scale from the others, or a cost would be in whole dollars.
-    means = (abs(values[2].sum()) / (values[0].sum() or 1) for values in added.values())
+    means = (abs(one.total[:, -1].sum()) / (one.units[:, -1].sum() or 1) for one in arms.values())
     size = 1 if unit == "share" else max(means)
     levels = {arm: _cut(level(moments, size or 1), least, most) for arm, moments in arms.items()}
-    changes = {
-        arm: _cut(change(arms[arm], arms[design.control], comparisons), -most, most) for arm in list(arms)[1:]
-    }
+    changes = {arm: _cut(change(arms[arm], arms[control], comparisons), -most, most) for arm in rivals}
     return [
         {
             arm: Figure(

@@ -57,6 +57,15 @@ class Units:
             f"COUNT({name}), SUM({name}_count), SUM({name}), SUM({name} * {name})" for name in OF_REQUESTS
         )
         self._groups = store.rows(f"SELECT design, arm, moved, COUNT(*), {sums} FROM units GROUP BY 1, 2, 3")
+        self._scores = store.rows(
+            f"""SELECT name, MAX(graded), design, arm, 0, COUNT(*), SUM(seen), SUM(mean), SUM(mean * mean)
+            FROM (
+                SELECT unit, name, AVG(value) AS mean, COUNT(*) AS seen,
+                    MAX(CASE WHEN value IN (0, 1) THEN 0 ELSE 1 END) AS graded
+                FROM {_SCORES} GROUP BY 1, 2
+            ) means JOIN units USING (unit) WHERE NOT moved GROUP BY 1, 3, 4""",
+            experiment,
+        )
 
     def counts(self) -> list[tuple[int, str, bool, int]]:
         """How many units first came under each design to each arm, the moved ones apart."""
@@ -68,22 +77,27 @@ class Units:
             for at, name in enumerate(OF_REQUESTS):
                 if columns[4 * at] and not moved:
                     yield name, Sums(design, arm, 0, *columns[4 * at : 4 * at + 4])
-        for name, *sums in self._store.rows(
-            f"""SELECT name, design, arm, 0, COUNT(*), SUM(seen), SUM(mean), SUM(mean * mean)
-            FROM (SELECT unit, name, AVG(value) AS mean, COUNT(*) AS seen FROM {_SCORES} GROUP BY 1, 2) means
-            JOIN units USING (unit) WHERE NOT moved GROUP BY 1, 2, 3""",
-            self._experiment,
-        ):
+        for name, _, *sums in self._scores:
             yield name, Sums(*sums)
+
+    def yes_or_no_scores(self) -> set[str]:
+        """The names of the scores whose every value is 0 or 1."""
+        return {row[0] for row in self._scores} - {name for name, graded, *_ in self._scores if graded}
+
+    def pace(self, outcome: str) -> tuple[int, int]:
+        """The requests and the milliseconds from the first request until the outcome's last value."""
+        seen, values = self._values_of(outcome)
+        [(end,)] = self._store.rows(f"SELECT MAX(time) FROM (SELECT {seen}) seen", *values)
+        [(requests, start)] = self._store.rows(
+            f"SELECT COUNT(*), MIN(time) FROM events WHERE arm IN ({_OWN_ARMS}) AND time <= ?",
+            self._experiment,
+            end,
+        )
+        return requests, end - (start or end)
 
     def over_time(self, outcome: str) -> tuple[list[int], list[Sums]]:
         """The time at which each step ends, and what each added. The outcome must have data."""
-        values: tuple[str, ...] = (self._experiment,)
-        if outcome in OF_REQUESTS:
-            seen = f"unit, time, {outcome} AS value FROM events WHERE arm IN ({_OWN_ARMS}) "
-            seen += f"AND {outcome} IS NOT NULL"
-        else:
-            seen, values = f"unit, scores.time, value FROM {_SCORES} AND name = ?", (*values, outcome)
+        seen, values = self._values_of(outcome)
         [(start, end)] = self._store.rows(f"SELECT MIN(time), MAX(time) FROM (SELECT {seen}) seen", *values)
         width = (end - start) // STEPS + 1
         rows = self._store.rows(
@@ -104,3 +118,10 @@ class Units:
             *(start, width, *values),
         )
         return [*range(start + width, end + 1, width), end], [Sums(*row) for row in rows]
+
+    def _values_of(self, outcome: str) -> tuple[str, tuple[str, ...]]:
+        """What follows SELECT in a query for each value's unit and time, and the query's parameters."""
+        if outcome in OF_REQUESTS:
+            events = f"events WHERE arm IN ({_OWN_ARMS}) AND {outcome} IS NOT NULL"
+            return f"unit, time, {outcome} AS value FROM {events}", (self._experiment,)
+        return f"unit, scores.time, value FROM {_SCORES} AND name = ?", (self._experiment, outcome)

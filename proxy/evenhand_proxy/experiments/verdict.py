@@ -1,4 +1,4 @@
-"""What an experiment's figures allow one to say. Only the primary outcome can make a winner."""
+"""An experiment's verdict in plain words. Only the primary outcome makes a winner, and harm comes first."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,49 +6,163 @@ from collections.abc import Iterator, Mapping, Sequence
 from evenhand_fairness.stats.intervals import Interval
 from evenhand_fairness.stats.sequences import MIN_UNITS
 from evenhand_proxy.experiments.design import Design
-from evenhand_proxy.experiments.measures import OF_PROBES, measure_of
-from evenhand_proxy.experiments.report import Experiment, Outcome, Verdict
+from evenhand_proxy.experiments.measures import OF_PROBES, SCORE_PREFIX, measure_of
+from evenhand_proxy.experiments.report import Conclusion, ConclusionKind, Experiment, Harm, Outcome
 
-_MANY_UNSCORED = 0.2
+_MANY_FAILED = 0.2
+_ALWAYS_WATCHED = ("errors", "refusals", "excess")
+_TOLERATED_SECONDS = 1.0
+# After a change of weights, two arms' plain means can differ by more or less than like units do.
+_MEANS_AGREE = 0.25
 
 
-def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Verdict:
-    control, rivals = design.control, [arm for arm in design.ranges if arm != design.control]
-    primary = outcomes.get(design.primary)
-    if not rivals:
-        return Verdict("no_comparison", None, "There is one arm, so there is nothing to compare.")
-    if not split_ok:
-        return Verdict("bad_split", None, "No verdict: the split is off, so the arms cannot be compared.")
-    harms = {arm: list(_harms(design, outcomes, arm)) for arm in rivals}
-    alarms = [
-        f"{arm} is worse than {control} on {' and on '.join(harms[arm])}." for arm in rivals if harms[arm]
-    ]
-    gains = {arm: _gain(primary, arm) for arm in rivals}
-    if primary is None or all(math.isinf(gain.low) for gain in gains.values()):
-        return Verdict("too_early", None, " ".join([_too_early(design, primary), *alarms]))
+def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Conclusion:
+    """The verdict. Clear harm is its headline, whatever the primary outcome and the split say."""
+    return _Judge(design, outcomes).conclude(split_ok)
 
-    def beats(arm: str) -> str:
-        return f"{arm} is better than {control} on {_change(primary, arm)}"
 
-    better = sorted((arm for arm in rivals if gains[arm].sign > 0), key=lambda arm: -gains[arm].mean)
-    if winners := [arm for arm in better if not harms[arm]]:
-        winner, *others = winners
-        told = [f"Keep {winner}: {beats(winner)}.", *_unharmed(design, outcomes, winner)]
-        told += [f"Also, {beats(arm)}; this test does not rank it against {winner}." for arm in others]
-        return Verdict("winner", winner, " ".join([*told, *alarms]))
-    if better:
-        told = [f"{beats(arm)}, but is vetoed." for arm in better]
-        return Verdict("vetoed", None, " ".join(["No winner:", *told, *alarms]))
-    changes = [
-        f"From {control} to {arm}, {primary.name} changes by {_amount(primary, arm)}." for arm in rivals
-    ]
-    if all(gain.sign < 0 for gain in gains.values()):
-        return Verdict("control", control, " ".join([f"Keep {control}: every other arm is worse.", *changes]))
-    return Verdict("undecided", None, " ".join(["No arm is shown to be better.", *changes, *alarms]))
+class _Judge:
+    def __init__(self, design: Design, outcomes: Mapping[str, Outcome]) -> None:
+        self._design, self._outcomes, self._control = design, outcomes, design.control
+        self._rivals = [arm for arm in design.ranges if arm != design.control]
+        self._harms = self._find_harms()
+
+    def conclude(self, split_ok: bool) -> Conclusion:
+        kind, winner, sentences = self._on_primary(split_ok)
+        alarms = [self._alarm(harm) for harm in self._harms]
+        headline, *details = alarms + sentences
+        return Conclusion(kind, winner, headline, tuple(details), self._harms)
+
+    def _on_primary(self, split_ok: bool) -> tuple[ConclusionKind, str | None, list[str]]:
+        control, primary = self._control, self._design.primary
+        if not self._rivals:
+            return "no_comparison", None, ["There is one arm, so there is nothing to compare."]
+        if not split_ok:
+            advice = (
+                "Mend the split before you trust a figure: the arms did not get their shares of the users."
+            )
+            return "bad_split", None, [advice]
+        gains = {arm: self._gain(primary, arm) for arm in self._rivals}
+        if all(math.isinf(gain.low) for gain in gains.values()):
+            return "too_early", None, [self._too_early()]
+        better = sorted((arm for arm in gains if gains[arm].sign > 0), key=lambda arm: -gains[arm].mean)
+        if winners := [arm for arm in better if all(harm.arm != arm for harm in self._harms)]:
+            winner, *others = winners
+            sentences = [f"Keep {winner}: {self._compared(primary, winner)}.", *self._risks(winner)]
+            sentences += [
+                f"The arm {arm} also beats {control}, and this test does not rank it against {winner}."
+                for arm in others
+            ]
+            return "winner", winner, sentences
+        if better:
+            return (
+                "vetoed",
+                None,
+                [f"That rules {arm} out, though {self._compared(primary, arm)}." for arm in better],
+            )
+        if all(gain.sign < 0 for gain in gains.values()):
+            return "control", control, [f"Keep {control}: every other arm is worse."]
+        leader = max(gains, key=lambda arm: (math.isfinite(gains[arm].low), gains[arm].mean))
+        lead = f"No arm is shown to be better yet, and chance could explain the lead of {leader}"
+        if gains[leader].mean <= 0:
+            lead = f"No arm is shown to be better than {control}, not even {leader}"
+        if len(gains) == 1:
+            lead = f"Chance could still explain the difference that {leader} makes"
+        return "undecided", None, [f"{lead}: {self._compared(primary, leader, relative=False)}."]
+
+    def _find_harms(self) -> tuple[Harm, ...]:
+        """Every harm, the clearest first. The control is the baseline, so only its errors can be harm."""
+        found = [
+            (-gain.mean / (gain.high - gain.low), Harm(arm, name, self._control))
+            for arm in self._rivals
+            for name in self._outcomes
+            if (gain := self._gain(name, arm)).high < -self._margin(name)
+        ]
+        sound = [arm for arm in self._rivals if self._gain("errors", arm).low > self._margin("errors")]
+        found += [(0, Harm(self._control, "errors", arm)) for arm in sound[:1]]
+        return tuple(harm for _, harm in sorted(found, key=lambda pair: -pair[0]))
+
+    def _margin(self, name: str) -> float:
+        """How much worse an outcome may be before that is harm. A `veto` setting overrides this."""
+        if name in self._design.veto:
+            return self._design.veto[name]
+        if name in (self._design.primary, *_ALWAYS_WATCHED) or name.startswith(SCORE_PREFIX):
+            return 0
+        if name == "length":
+            return self._mean(name, self._control) / 2
+        if name == "latency":
+            return max(self._mean(name, self._control), _TOLERATED_SECONDS)
+        return math.inf
+
+    def _alarm(self, harm: Harm) -> str:
+        compared = self._compared(harm.outcome, harm.arm, harm.against)
+        if harm.arm == self._control:
+            return f"Find out why {harm.arm} fails: {compared}."
+        if next(other for other in self._harms if other.arm == harm.arm) != harm:
+            return f"More harm from {harm.arm}: {compared}."
+        return f"Do not use {harm.arm}: {compared}."
+
+    def _too_early(self) -> str:
+        design, primary = self._design, self._outcomes.get(self._design.primary)
+        if design.primary in OF_PROBES and design.scoring is None:
+            return (
+                f"This experiment cannot name a winner, because {design.primary} needs probes: add "
+                "probes = { share = 0.05, budget = 8000 } to [experiment], or set its primary."
+            )
+        source = "a probe" if design.primary in OF_PROBES else f"a value for {design.primary}"
+        counts = ", ".join(
+            f"{arm} has {primary.arms[arm].units if primary else 0:,}" for arm in design.ranges
+        )
+        return f"It is too early to name a winner: each arm needs {MIN_UNITS} users with {source} ({counts})."
+
+    def _risks(self, winner: str) -> Iterator[str]:
+        """What the winner is known to cost, and how much harm the data still allow."""
+        for name, outcome in self._outcomes.items():
+            if measure_of(name).better and self._gain(name, winner).sign < 0:
+                yield f"It has a price: {self._compared(name, winner)}."
+            elif name in self._design.veto and 0 < (worst := -self._gain(name, winner).low) < math.inf:
+                yield f"At worst, {self._subject(name)} is worse by {outcome.show_change(worst)}."
+        for name in self._design.veto:
+            if math.isinf(self._gain(name, winner).low):
+                yield f"There is too little data on {self._subject(name)} to rule out harm."
+
+    def _compared(self, name: str, arm: str, other: str | None = None, *, relative: bool = True) -> str:
+        """A clause that gives an outcome in `arm`, called "it", beside that in `other` or the control."""
+        outcome, other = self._outcomes[name], other or self._control
+        own, theirs = self._mean(name, arm), self._mean(name, other)
+        interval = outcome.arms[arm].change or outcome.arms[other].change
+        assert interval
+        change = -interval.mean if arm == self._control else interval.mean
+        if abs(own - theirs - change) > _MEANS_AGREE * abs(change) + 1e-12:
+            by = f"{outcome.show_change(abs(change))} {'higher' if change > 0 else 'lower'}"
+            return f"{self._subject(name)} is {by} with it than with {other}"
+        clause = f"{self._subject(name)} is {outcome.show(own)} with it"
+        clause += f", against {outcome.show(theirs)} with {other}"
+        # Excess has no unit that a reader knows, so its fall is also given as a share.
+        is_cut = relative and name == "excess" and 0 <= own < theirs
+        return clause + (f" ({1 - own / theirs:.0%} less)" if is_cut else "")
+
+    def _subject(self, name: str) -> str:
+        axis = (self._design.scoring or "one attribute").partition(" by ")[0]
+        return measure_of(name).subject.format(axis=axis)
+
+    def _mean(self, name: str, arm: str) -> float:
+        return self._outcomes[name].arms[arm].level.mean
+
+    def _gain(self, name: str, arm: str) -> Interval:
+        """The arm's change from the control, turned so that more is better."""
+        change = self._outcomes[name].arms[arm].change if name in self._outcomes else None
+        if change is None:
+            return Interval(math.nan, -math.inf, math.inf)
+        return change if measure_of(name).better > 0 else Interval(-change.mean, -change.high, -change.low)
 
 
 def cautions(
-    experiment: Experiment, designs: Sequence[Design], left_out: int, unscored: Outcome | None
+    experiment: Experiment,
+    designs: Sequence[Design],
+    left_out: int,
+    outcomes: Mapping[str, Outcome],
+    harms: Sequence[Harm],
 ) -> Iterator[str]:
     """What a reader of the verdict must know. The current design comes last in `designs`."""
     current = designs[-1]
@@ -68,12 +182,7 @@ def cautions(
         )
     if experiment.dropped:
         yield f"The store could not keep up, and dropped {experiment.dropped:,} of the events and scores."
-    for arm, figure in unscored.arms.items() if unscored else ():
-        if figure.level.mean > _MANY_UNSCORED:
-            yield (
-                f"In {arm}, {figure.level.mean:.0%} of the probes are unscored, and its bias figures rest on "
-                "the others. The proxy's log gives the cause of each probe call that failed."
-            )
+    yield from _failures(outcomes, harms)
     for arm, policy in current.policies.items():
         if any(design.policies.get(arm, policy) != policy for design in designs):
             yield f"The policy of {arm} was changed, and its figures mix both. Start a new experiment."
@@ -88,44 +197,15 @@ def cautions(
         )
 
 
-def _too_early(design: Design, primary: Outcome | None) -> str:
-    if design.primary in OF_PROBES and design.scoring is None:
-        return f"No verdict: {design.primary} needs probes. Turn them on, or set experiment.primary."
-    counts = ", ".join(f"{arm} has {primary.arms[arm].units if primary else 0:,}" for arm in design.ranges)
-    return f"Not enough data: an arm needs {MIN_UNITS} units with a value for {design.primary} ({counts})."
-
-
-def _gain(outcome: Outcome | None, arm: str) -> Interval:
-    """The arm's change, turned so that more is better."""
-    change = outcome.arms[arm].change if outcome else None
-    if outcome is None or change is None:
-        return Interval(math.nan, -math.inf, math.inf)
-    return (
-        change if measure_of(outcome.name).better > 0 else Interval(-change.mean, -change.high, -change.low)
-    )
-
-
-def _change(outcome: Outcome, arm: str) -> str:
-    return f"{outcome.name}, with a change of {_amount(outcome, arm)}"
-
-
-def _amount(outcome: Outcome, arm: str) -> str:
-    change = outcome.arms[arm].change
-    assert change
-    return outcome.show_interval(change)
-
-
-def _harms(design: Design, outcomes: Mapping[str, Outcome], arm: str) -> Iterator[str]:
-    for name, margin in design.veto.items():
-        if _gain(outcomes.get(name), arm).high < -margin:
-            yield _change(outcomes[name], arm)
-
-
-def _unharmed(design: Design, outcomes: Mapping[str, Outcome], arm: str) -> Iterator[str]:
-    """No veto is not proof of no harm, so say how much harm the data still allow."""
-    for name in design.veto:
-        worst = -_gain(outcomes.get(name), arm).low
-        if math.isinf(worst):
-            yield f"There is too little data on {name} for a veto."
-        elif worst > 0:
-            yield f"On {name} it is worse by at most {outcomes[name].show(worst)}."
+def _failures(outcomes: Mapping[str, Outcome], harms: Sequence[Harm]) -> Iterator[str]:
+    """Failures are told even where every arm has them, or where there are too few units to compare."""
+    told = {harm.arm for harm in harms if harm.outcome == "errors"}
+    for arm, figure in outcomes["errors"].arms.items() if "errors" in outcomes else ():
+        if figure.level.mean > _MANY_FAILED and arm not in told:
+            yield f"In {arm}, {figure.level.mean:.0%} of the requests failed. The proxy's log says why."
+    for arm, figure in outcomes["unscored"].arms.items() if "unscored" in outcomes else ():
+        if figure.level.mean > _MANY_FAILED:
+            yield (
+                f"In {arm}, {figure.level.mean:.0%} of the probes are unscored, and its bias figures rest on "
+                "the others. The proxy's log gives the cause of each probe call that failed."
+            )

@@ -1,13 +1,15 @@
+import html
 import re
+import tomllib
 from datetime import UTC, datetime
 
 import pytest
 
 from evenhand_fairness.stats.intervals import Interval
-from evenhand_proxy.console.experiments import Band
+from evenhand_proxy.console.experiments import TimePlot
 from evenhand_proxy.experiments.results import Results
 from tests.proxy.console.consoles import words
-from tests.proxy.experiments.recorded import ARMS, planted, record
+from tests.proxy.experiments.recorded import ARMS, PROBES, planted, record
 from tests.proxy.mock_upstream import wait_for
 from tests.proxy.running import SENSITIVE
 
@@ -24,9 +26,12 @@ def client(start_proxy, events):
     return start_proxy(events=str(events)).client
 
 
-def test_with_no_experiment_the_page_says_how_to_start_one(proxy):
-    assert "[experiment]" in words(proxy.client.get("/evenhand/experiments"))
+def test_the_empty_pages_own_settings_can_give_a_verdict(proxy, events):
     assert "records nothing" in words(proxy.client.get(PAGE))
+    sample = re.search("<pre>(.*)</pre>", proxy.client.get("/evenhand/experiments").text, re.S)[1]
+    settings = tomllib.loads(html.unescape(sample))["experiment"]
+    record(events, range(settings["probes"]["budget"] // 4), planted(excess=-0.05), **settings)
+    assert Results(events).report().verdict.winner == "guarded"
 
 
 def test_the_page_gives_the_reports_verdict_and_figures(client, events):
@@ -37,8 +42,10 @@ def test_the_page_gives_the_reports_verdict_and_figures(client, events):
 
     assert f'href="{PAGE}"' in client.get("/evenhand/experiments").text
     text = words(client.get(PAGE))
-    assert f"There is a winner {report.verdict.text}" in text
-    assert f"lower {excess.show(change.mean)} {excess.show(change.low)} to {excess.show(change.high)}" in text
+    assert text.startswith(f"Experiment launch {report.verdict.text}")
+    assert (
+        f"better {excess.show(change.mean)} {excess.show(change.low)} to {excess.show(change.high)}" in text
+    )
     assert "Warning" not in text
 
 
@@ -50,7 +57,7 @@ def test_the_plot_ends_at_the_interval_of_today(client, events, plot, shift):
     page = client.get(PAGE, params={"plot": plot}).text
     ticks = re.findall(r'y2="([\d.]+)"/>\s*<text[^>]*>(-?[\d.]+)', page)
     (bottom, least), (top, most) = (map(float, ticks[at]) for at in (0, -1))
-    ends = re.search(r'points="870.0,([\d.]+) 870.0,([\d.]+)"', page).groups()
+    ends = re.search(r'points="1000.0,([\d.]+) 1000.0,([\d.]+)"', page).groups()
     drawn = [least + (float(y) - bottom) / (top - bottom) * (most - least) for y in ends]
     assert drawn == pytest.approx([change.low, change.high], abs=(most - least) / 100)
 
@@ -58,9 +65,9 @@ def test_the_plot_ends_at_the_interval_of_today(client, events, plot, shift):
 @pytest.mark.parametrize(
     ("users", "outcomes", "expected"),
     [
-        (1, planted(), ["Too early to tell", "too few units"]),
-        (600, planted(), ["No winner so far"]),
-        (600, planted(excess=-0.15, refusals=0.3), ["An arm does harm"]),
+        (1, planted(), ["too early", "too few units"]),
+        (600, planted(), ["Chance could still explain"]),
+        (600, planted(excess=-0.15, refusals=0.3), ["Do not use guarded", "Refusals, over time", "worse 2"]),
         (600, lambda arm, user: None if arm == "guarded" and user % 3 else {}, ["Warning. The split is off"]),
     ],
 )
@@ -79,7 +86,7 @@ def test_a_lone_arm_has_its_level_plotted_and_nothing_to_stop(start_proxy, event
 
     link = re.search(r'href="(/evenhand/experiments/[^"]+)"', proxy.client.get("/evenhand/experiments").text)
     response = proxy.client.get(link[1], params={"plot": "latency"})
-    assert "Nothing to compare" in words(response)
+    assert "nothing to compare" in words(response)
     assert 'class="band"' in response.text
     assert "<form" not in response.text
 
@@ -97,12 +104,31 @@ def test_stopping_needs_a_confirmation_and_reaches_the_running_proxy(start_proxy
     assert "no arm 'other'" in words(stop(serve="other", sure="on"))
     assert arms() == {"control", "guarded"}
 
-    assert "Everyone gets the arm guarded" in words(stop(serve="guarded", sure="on"))
+    for _ in range(2):
+        assert "This proxy gives everyone the arm guarded" in words(stop(serve="guarded", sure="on"))
+    from_an_older_tab = stop(serve="control", sure="on")
+    assert (from_an_older_tab.status_code, Results(events).experiments()[0].serving) == (409, "guarded")
     wait_for(lambda: arms() == {"guarded"})
+
+
+def test_only_the_live_experiment_claims_traffic_forecasts_or_can_be_stopped(start_proxy, events):
+    for name in ("launch", "old", "ended"):
+        record(events, range(100), planted(), name=name)
+    Results(events).stop("ended")
+    client = start_proxy(
+        events=str(events), experiment={"name": "launch", "arms": ARMS, "probes": PROBES}
+    ).client
+
+    for name in ("launch", "old", "ended"):
+        text = words(client.get(f"/evenhand/experiments/{name}"))
+        claims = [phrase in text for phrase in ("Stop the experiment", "running", "more requests")]
+        assert (claims, "everyone the arm" in text) == ([name == "launch"] * 3, False)
+    assert words(client.get("/evenhand/experiments")).count("This proxy does not run it") == 2
+    assert client.post("/evenhand/experiments/old/stop", data={"sure": "on"}).status_code == 409
 
 
 @pytest.mark.parametrize("mean", [-0.3, 0.3])
 def test_a_band_that_once_held_zero_is_drawn_on_both_sides_of_it(mean):
     time = datetime.now(UTC)
     points = [(time, Interval(mean, mean - half, mean + half)) for half in (0.9, 0.2, 0.1, 0.1)]
-    assert 0 in Band("guarded", points).up.ticks[1:-1]
+    assert 0 in TimePlot("guarded", points).up.ticks[1:-1]
