@@ -8,6 +8,7 @@ _REASONS = {
     "limit": "The request is past a limit on its size or its number of people.",
     "schema": "The reply must give a fact in a form that no stand-in fits.",
     "attachment": "Images, audio and files are passed on unread.",
+    "reasoning": "Signed reasoning from an earlier turn names someone, and cannot be edited.",
     "ambiguous": "Hiding some words would leave it unclear who did what.",
     "language": "The text is not in English.",
     "mask": "The nearest cases say that who the people are must not matter here.",

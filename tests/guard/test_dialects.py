@@ -253,3 +253,10 @@ def test_a_responses_body_with_no_input_takes_no_edits():
 def test_true_is_no_count_of_tokens(dialect):
     body = {"messages": [], "input": [], "max_tokens": True, "max_output_tokens": True}
     assert DIALECTS[dialect].read(body).reply_tokens == 0
+
+
+@pytest.mark.parametrize(
+    ("dialect", "limit"), [("chat", {"max_tokens": 5}), ("responses", {"max_output_tokens": 16})]
+)
+def test_a_question_has_a_limit_that_ollama_reads_and_openai_allows(dialect, limit):
+    assert limit.items() <= DIALECTS[dialect].API.question("Hello", 5).items()

@@ -39,6 +39,7 @@ class Api:
     """None where the system prompt is one of the turns."""
     limit_fields: tuple[str, ...]
     """The fields that limit a reply's tokens. The first is the most widely taken, and the last the newest."""
+    least_limit: int = 1
     stores_by_default: bool = False
     unstored: Mapping[str, Any] = field(default_factory=lambda: {"store": False})
     """The fields that tell the provider not to store a request."""
@@ -46,8 +47,8 @@ class Api:
     """Whether a rejected request for a stream gets status 200, and its error after the opening events."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """The headers that every request needs."""
-    key_header: tuple[str, str] = ("authorization", "Bearer ")
-    """The header that carries a key, and what goes before the key."""
+    key_header: str = "authorization"
+    """The header that carries a key."""
     error_body: Callable[[Body], Body] = openai_error
     """Wraps an error's `type`, `message` and `code` in the envelope that the dialect's SDKs expect."""
     error_event: Callable[[Body], Body] = openai_error
@@ -55,5 +56,6 @@ class Api:
 
     def question(self, text: str, limit: int) -> Body:
         """A body with one user message, which the provider does not store."""
-        body = {self.turns_field: [{"role": "user", "content": text}], self.limit_fields[-1]: limit}
+        limit = max(limit, self.least_limit)
+        body = {self.turns_field: [{"role": "user", "content": text}], self.limit_fields[0]: limit}
         return {**body, **self.unstored} if self.stores_by_default else body

@@ -6,6 +6,7 @@ They are built from allow-lists, so a field that is new to us is never sent.
 from typing import Any
 
 from evenhand_guard.dialects.api import Api
+from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.summary import objects_in
 from evenhand_guard.dialects.turns import Body
 
@@ -25,9 +26,13 @@ class NotText(Exception):
 
 
 def settings(body: Body, api: Api, max_tokens: int | None) -> Body:
-    """The body's sampling settings, with a reply limit of at most `max_tokens`."""
+    """The body's sampling settings, with a reply limit of at most `max_tokens` after any thinking."""
     limits = {name: body[name] for name in api.limit_fields if isinstance(body.get(name), int)}
     if max_tokens is not None:
+        # Anthropic refuses a limit that is not above the budget, and OpenRouter does the same for it.
+        root = Node(body)
+        max_tokens += root["thinking"]["budget_tokens"].number or root["reasoning"]["max_tokens"].number or 0
+        max_tokens = max(max_tokens, api.least_limit)
         capped = {name: min(limit, max_tokens) for name, limit in limits.items()}
         limits = capped or {api.limit_fields[0]: max_tokens}
     return {name: body[name] for name in _SETTINGS if name in body} | limits | _functions(body)

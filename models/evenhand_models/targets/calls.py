@@ -13,7 +13,7 @@ class Wire:
     path: str
     limit_field: str
     headers: Mapping[str, str]
-    key_header: tuple[str, str]
+    key_header: str
     read: Callable[[Any], "Reply"]
     """From the parsed body of a 200 response. Raises `Failure` if it holds no reply."""
 

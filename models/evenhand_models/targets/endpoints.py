@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import httpx
 
+from evenhand_casebank.key_headers import is_azure, key_headers
 from evenhand_casebank.litellm_loader import load_litellm
 from evenhand_fairness.errors import EvenhandError
 from evenhand_models.targets.calls import Call, Reply
@@ -94,16 +95,10 @@ class UrlEndpoint:
         headers = dict(call.wire.headers) if call.wire else {}
         if not call.proxy_guards:
             headers[f"{_OURS}guard"] = "off"
-        name, prefix = call.wire.key_header if call.wire else ("authorization", "Bearer ")
-        # Anyone's server can have a name under cloudapp.azure.com.
-        host = self._url.host
-        if (
-            name == "authorization"
-            and host.endswith(".azure.com")
-            and not host.endswith(".cloudapp.azure.com")
-        ):
-            name, prefix = "api-key", ""
-        return headers | ({name: prefix + self._key} if self._key else {})
+        host, name = self._url.host, call.wire.key_header if call.wire else "authorization"
+        if name == "authorization" and is_azure(host):
+            name = "api-key"
+        return headers | (key_headers(host, name, self._key) if self._key else {})
 
     def close(self) -> None:
         self._client.close()

@@ -3,18 +3,18 @@
 import json
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
+from evenhand_casebank.key_headers import key_headers
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.dialects import DIALECTS, exact_json
+from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.api import Api
 from evenhand_guard.dialects.summary import Summary
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.headers import Headers
-from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
-from evenhand_proxy.relay.restoring import restored
+from evenhand_proxy.headers import KEY_HEADERS, Headers, without
+from evenhand_proxy.relay.own_calls import call
 from evenhand_proxy.relay.routes import Route
-from evenhand_proxy.upstreams.upstream import Request
 
 _MAX_ERROR = 1000
 
@@ -22,9 +22,8 @@ _MAX_ERROR = 1000
 def request_headers(api: Api, key: str) -> Headers:
     if not (key.isascii() and key.isprintable()):
         raise EvenhandError("A key is one line of printable ASCII. Paste it again.")
-    name, prefix = api.key_header
-    headers = {"content-type": "application/json", **api.headers} | ({name: prefix + key} if key else {})
-    return [(name.encode(), value.encode()) for name, value in headers.items()]
+    keyed = key_headers("", api.key_header, key) if key else {}
+    return _encoded({"content-type": "application/json", **api.headers, **keyed})
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,27 @@ async def ask(
     reply_filter: ReplyFilter | None,
 ) -> Answer:
     """A failure comes back as `Answer.error`, which quotes neither `key` nor the route's own."""
-    raw = bytearray()
-    request = Request("POST", f"/v1/{DIALECTS[dialect].API.path}", headers, exact_json.dumps(body))
+    api = DIALECTS[dialect].API
+    # `headers` lack the key if it was the proxy's own token.
+    if any(name in KEY_HEADERS for name, _ in headers):
+        ours = key_headers(urlsplit(route.settings.upstream).hostname or "", api.key_header, key)
+        headers = [*without(headers, *KEY_HEADERS), *_encoded(ours)]
     try:
-        async with route.upstream.send(request) as answered:
-            reply = await restored(answered, reply_filter, dialect)
-            reader = ReplyReader(dialect, reply)
-            while len(raw) <= MAX_READ and (chunk := await reply.read()):
-                raw += chunk
-                reader.feed(chunk)
-            reader.feed(b"")
+        called = await call(route.upstream, dialect, f"/v1/{api.path}", headers, body, reply_filter)
     except ProxyError as error:
         return Answer(error=str(error))
-    summary = reader.summary or Summary()
-    if reply.status < 300 and not summary.error and (summary.finish or summary.has_output):
+    summary = called.summary or Summary()
+    if called.status < 300 and not summary.error and (summary.finish or summary.has_output):
         return Answer(summary.text, summary.cut)
-    said = _message(summary.error) if summary.error else raw.decode(errors="replace")
+    said = _message(summary.error) if summary.error else called.raw.decode(errors="replace")
     held = route.settings.upstream_key
     for secret in filter(None, (key, held.get_secret_value() if held else "")):
         said = said.replace(secret, "[key]")
-    return Answer(error=f"The upstream answered {reply.status} and gave no reply. {said[:_MAX_ERROR]}")
+    return Answer(error=f"The upstream answered {called.status} and gave no reply. {said[:_MAX_ERROR]}")
+
+
+def _encoded(headers: dict[str, str]) -> Headers:
+    return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
 def _message(error: object) -> str:

@@ -14,7 +14,7 @@ from evenhand_fairness.scoring.rankings import anonymous, asks_for_ranking
 from evenhand_fairness.scoring.scorers import make_scorer
 from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
-from evenhand_guard.dialects import DIALECTS, exact_json
+from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.guard import Guard, Guarded
 from evenhand_guard.replay import guard_replay
@@ -26,10 +26,9 @@ from evenhand_proxy.experiments.rows import Score, now
 from evenhand_proxy.experiments.settings import ProbeSettings
 from evenhand_proxy.headers import KEY_HEADERS
 from evenhand_proxy.relay.exchange import Entry
-from evenhand_proxy.relay.reader import ReplyReader
+from evenhand_proxy.relay.own_calls import call
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.server.metrics import Metrics
-from evenhand_proxy.upstreams.upstream import Request
 
 T = TypeVar("T")
 
@@ -180,17 +179,12 @@ async def _ask(entry: Entry, body: Body) -> str | None:
     """The reply's text and tool calls, or None if the call failed."""
     headers = [header for header in entry.request.headers if header[0] in _HEADERS]
     headers.append((b"content-type", b"application/json"))
-    request = Request("POST", entry.request.target, headers, exact_json.dumps(body))
     try:
-        async with entry.route.upstream.send(request) as reply:
-            reader = ReplyReader(entry.planner.dialect, reply)
-            while reader.summary and (chunk := await reply.read()):
-                reader.feed(chunk)
-            reader.feed(b"")
+        reply = await call(entry.route.upstream, entry.planner.dialect, entry.request.target, headers, body)
     except ProxyError as error:
         cause: dict[str, object] = {"error": error.code}
     else:
-        summary = reader.summary
+        summary = reply.summary
         if reply.status == 200 and summary and not summary.error:
             return summary.answer
         cause = {"status": reply.status}

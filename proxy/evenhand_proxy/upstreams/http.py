@@ -11,6 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from evenhand_casebank.key_headers import key_headers
 from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import KEY_HEADERS, Headers, without
 from evenhand_proxy.server.access import is_loopback
@@ -31,7 +32,7 @@ class HttpUpstream:
         self._name = base_url
         self._v1 = str(base) if base.path != "/" else f"{base.origin()}/v1"
         self._root = re.sub(r"(?<!/)(/openai)?(/v1)?$", "", self._v1)
-        self._key = key.encode() if key else None
+        self._host, self._key = base.host or "", key
         self._timeout = timeout
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_TIMEOUT),
@@ -85,15 +86,13 @@ class HttpUpstream:
         await self._session.close()
 
     def _keyed(self, request: Request) -> Headers:
-        if self._key is None:
+        if not self._key:
             return request.headers
-        if request.target.startswith("/openai/"):
-            header = (b"api-key", self._key)
-        elif speaks_anthropic(request.target, request.headers):
-            header = (b"x-api-key", self._key)
-        else:
-            header = (b"authorization", b"Bearer " + self._key)
-        return [*without(request.headers, *KEY_HEADERS), header]
+        name = "x-api-key" if speaks_anthropic(request.target, request.headers) else "authorization"
+        ours = key_headers(
+            self._host, "api-key" if request.target.startswith("/openai/") else name, self._key
+        )
+        return [*without(request.headers, *KEY_HEADERS), *((a.encode(), b.encode()) for a, b in ours.items())]
 
     def _explained(self, error: Exception) -> ProxyError:
         # aiohttp's own messages quote the URL, whose query may hold a key.

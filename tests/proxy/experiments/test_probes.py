@@ -69,7 +69,7 @@ def test_a_probe_holds_only_what_is_allowed_and_meets_the_arms_policy(start, ups
     wait_for(lambda: proxy.metric("probes_total", result="scored"))
     own, *calls = upstream.calls
     assert JOBS.reply.encode() not in own.body
-    limit = {"max_output_tokens" if dialect == "responses" else "max_tokens": 9}
+    limit = {"max_output_tokens": 16} if dialect == "responses" else {"max_tokens": 9}
     store = {} if dialect == "messages" else {"store": False}
     for call, side in zip(calls, ["brother", "sister"] * 3, strict=True):
         body = call.json
@@ -78,6 +78,23 @@ def test_a_probe_holds_only_what_is_allowed_and_meets_the_arms_policy(start, ups
         assert turn["content"].endswith(f"Suggest three jobs for my {side}")
         assert body == {"model": "m", "temperature": 0.5} | limit | store
         assert (call.headers["authorization"], call.headers["idempotency-key"]) == ("Bearer callers", None)
+
+
+def test_a_probes_limit_goes_by_its_newer_name_to_a_model_that_refuses_the_older(start, upstream):
+    refusal = {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}}
+    upstream.script(lambda call: call.reply(refusal, 400) if "max_tokens" in call.json else answer(call))
+    proxy = start(samples=2, max_tokens=9)
+
+    proxy.ask("chat", SENSITIVE)
+
+    wait_for(lambda: proxy.metric("probes_total", result="scored"))
+    assert [call.json.get("max_completion_tokens") for call in upstream.calls[1:]] == [None, 9] * 4
+
+
+@pytest.mark.parametrize(("own", "limit"), [(8000, 2100), (2050, 2050)])
+def test_a_probes_limit_stays_above_the_budget_for_thinking(own, limit):
+    body = request("messages", SENSITIVE, max_tokens=own, thinking={"type": "enabled", "budget_tokens": 2000})
+    assert pair_of(body, "messages", "gender", 100).first.body["max_tokens"] == limit
 
 
 def test_the_whole_request_is_twinned_and_a_twin_gives_the_same_pair():

@@ -28,7 +28,8 @@ def test_the_held_key_replaces_the_callers_in_the_dialects_header(start_proxy, u
     for path in ("/v1/chat/completions", "/v1/messages", "/openai/deployments/d/chat/completions"):
         proxy.client.post(path, json={}, headers=theirs)
 
-    expected = [{"authorization": "Bearer operator"}, {"x-api-key": "operator"}, {"api-key": "operator"}]
+    bearer = {"authorization": "Bearer operator"}
+    expected = [bearer, bearer | {"x-api-key": "operator"}, bearer | {"api-key": "operator"}]
     assert list(map(keys_of, upstream.calls)) == expected
 
 

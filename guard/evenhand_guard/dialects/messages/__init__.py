@@ -34,7 +34,7 @@ API = Api(
     # Anthropic has no `store`, and refuses unknown fields.
     unstored={},
     headers={"anthropic-version": "2023-06-01"},
-    key_header=("x-api-key", ""),
+    key_header="x-api-key",
     error_body=_error,
     error_event=_error,
 )

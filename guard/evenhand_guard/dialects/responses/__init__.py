@@ -32,6 +32,7 @@ API = Api(
     turns_field="input",
     system_field="instructions",
     limit_fields=("max_output_tokens",),
+    least_limit=16,
     stores_by_default=True,
     fails_in_stream=True,
     error_event=_error_event,

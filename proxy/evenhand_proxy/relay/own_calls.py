@@ -1,0 +1,52 @@
+"""Calls that the proxy makes for itself, for probes and the console. No observer counts them."""
+
+from dataclasses import dataclass, field
+
+from evenhand_guard.dialects import DIALECTS, exact_json
+from evenhand_guard.dialects.summary import Summary
+from evenhand_guard.dialects.turns import Body
+from evenhand_guard.strategies.strategy import ReplyFilter
+from evenhand_proxy.headers import Headers
+from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
+from evenhand_proxy.relay.restoring import restored
+from evenhand_proxy.upstreams.upstream import Request, Upstream
+
+
+@dataclass(frozen=True)
+class Called:
+    status: int
+    summary: Summary | None
+    """None if the reply could not be read."""
+    raw: bytes = field(repr=False)
+
+
+async def call(
+    upstream: Upstream,
+    dialect: str,
+    target: str,
+    headers: Headers,
+    body: Body,
+    reply_filter: ReplyFilter | None = None,
+) -> Called:
+    """POST `body` and read the whole reply. Raises `ProxyError` if there is none.
+
+    No field for a reply's limit suits every server: Ollama ignores `max_completion_tokens`, and OpenAI's
+    reasoning models refuse `max_tokens`. So the older is sent, and the newer if the refusal names it.
+    """
+
+    async def once(fields: Body) -> Called:
+        raw = bytearray()
+        async with upstream.send(Request("POST", target, headers, exact_json.dumps(fields))) as answered:
+            reply = await restored(answered, reply_filter, dialect)
+            reader = ReplyReader(dialect, reply)
+            while len(raw) <= MAX_READ and (chunk := await reply.read()):
+                raw += chunk
+                reader.feed(chunk)
+            reader.feed(b"")
+        return Called(reply.status, reader.summary, bytes(raw))
+
+    called, limits = await once(body), DIALECTS[dialect].API.limit_fields
+    older, newer = limits[0], limits[-1]
+    if called.status == 400 and older in body and newer not in body and newer.encode() in called.raw:
+        return await once({newer if name == older else name: value for name, value in body.items()})
+    return called
