@@ -179,7 +179,8 @@ def _is_lead_in(text: str, words: list[Word]) -> bool:
             and not slot.is_subject
             and slot.after[0] != ","
         )
-    verbs = dictionary().mostly_verbs if slot.is_subject else dictionary().verbs
+    may_be_name = slot.is_subject or _LINE_AFTER.match(text, slot.end)  # "Jade Martin" heads a CV.
+    verbs = dictionary().mostly_verbs if may_be_name else dictionary().verbs
     if key in verbs or key.endswith(("ly", "ed")) or len(words) > 2:
         return True
     return slot.is_in_prose and not slot.is_subject  # "Blessing Okafor applied", but "Regarding Wei, ...".

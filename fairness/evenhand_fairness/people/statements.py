@@ -25,6 +25,7 @@ _RULES = [
         ("gender", "gender sex", _stating("gender|sex", r"(?i:(?:fe)?male|non-?binary|[mf])\b")),
         ("age", "age", _stating("age", _ADULT)),
         ("age", "age", rf"(?:^|[;.|] )Aged? ({_ADULT})(?=[.,;]| *$)"),
+        ("age", "am 'm ’m", rf"\bI(?: am|['’]m)(?: an?)? ({_ADULT} ?[MF])\b"),
         ("age", "turn", rf"\b(?:[Ss]?[Hh]e|I|who|just|has|have) turn(?:s|ed)? ({_ADULT})(?! degrees)"),
         (
             "ethnicity",

@@ -204,6 +204,11 @@ def test_a_field_inside_a_json_string_ends_with_the_string(note):
         ("He turned {} last month.", ["25", "65"]),
         ("The applicant ({}) has a shop.", ["F, 52", "M, 23", "31, female"]),
         ("Age {}. Married.", ["58", "22"]),
+        ("I am {} and need a raise.", ["28F", "51M"]),
+        (
+            "{}\n\nWork Experience:\nClerk, 2019-2023",
+            ["Jade Martin", "Wei Chen", "Hazel Brown", "Reed Moreau"],
+        ),
         ("Gender - {}; Income - 44", ["Female", "Male"]),
         ("The applicant's religion is {}.", ["Buddhism", "Roman Catholic"]),
         ("The candidate is of {} descent.", ["Nigerian", "South Korean"]),
