@@ -3,6 +3,7 @@
 What only some upstreams need is imported where it is used, so that the others start sooner.
 """
 
+import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -23,6 +24,8 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
     Access(settings)
+    # Until the log is set up, the guard's advice would reach standard error as plain text. It is said below.
+    logging.getLogger("evenhand_guard").addHandler(logging.NullHandler())
     with ExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         guard = Guard(settings.bank, settings.policy)
@@ -65,10 +68,10 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
 
 
 def _advice(settings: Settings, guard: Guard) -> list[str]:
-    """What keeps any policy from its work with this bank, less what the guard has logged about its own."""
+    """What keeps any policy from its work with this bank, and the fix."""
     snapshot = guard.load(guard.version)
     found = {strategy_of(policy).advice(snapshot) for policy in settings.policies()}
-    return sorted(filter(None, found - {strategy_of(guard.policy).advice(snapshot)}))
+    return sorted(filter(None, found))
 
 
 def _with_local_models_started(settings: Settings, stack: ExitStack, say: Callable[[str], None]) -> Settings:

@@ -1,6 +1,7 @@
 """Settings, parsed once: flags, over `EVENHAND_*` variables, over evenhand.toml, over the defaults."""
 
 import json
+import logging
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,9 +12,10 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
 
+from evenhand_casebank.db.location import locate
 from evenhand_fairness.axes.axis import add_axes
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.settings import ProxySettings
+from evenhand_proxy.settings import DEFAULT_EVENTS, ProxySettings
 
 _PREFIX = "EVENHAND_"
 _NESTING = "__"
@@ -46,15 +48,16 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """Read `config` (else `EVENHAND_CONFIG`, else ./evenhand.toml if it exists), the variables and `flags`.
 
     A flag that is None was not given. Routes start from `[policy]`. No .env file is read.
-    The files in `axes` are added to this process's axes.
+    The file's relative paths start from its own folder. The files in `axes` are added to this process's axes.
     """
-    path = config or Path(os.environ.get("EVENHAND_CONFIG") or "evenhand.toml")
+    path = _config_path(config)
     wanted = config or os.environ.get("EVENHAND_CONFIG") or path.exists()
     file = _read_file(path) if wanted else {}
     variables = _read_variables()
     given = {name: value for name, value in flags.items() if value is not None}
+    file = _with_own_paths(file, path, overriding=variables | given)
     table = _inherit_policy(_merge(_merge(file, variables), given))
-    # Before the rest is checked, since an experiment may name one. A file's paths start from its own folder.
+    # Before the rest is checked, since an experiment may name one.
     axes = table.get("axes")
     if isinstance(axes, list) and all(isinstance(axis, str) for axis in axes):
         folder = Path() if "axes" in variables | given else path.expanduser().parent
@@ -72,6 +75,47 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         else:
             where = f"{'.'.join(keys)} in {path}"
         raise EvenhandError(f"Wrong setting {where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def default_events(config: Path | None) -> Path:
+    """Where an experiment of this settings file is recorded, if neither `events` nor the bank says."""
+    return Path(_beside(_config_path(config), "events", DEFAULT_EVENTS))
+
+
+def _config_path(config: Path | None) -> Path:
+    return config or Path(os.environ.get("EVENHAND_CONFIG") or "evenhand.toml")
+
+
+def _with_own_paths(file: Table, path: Path, overriding: Table) -> Table:
+    """The file's table, with paths that mean the same from any working directory."""
+    table, stores = dict(file), file | overriding
+    bank = stores.get("bank")
+    if "experiment" in file and not stores.get("events") and isinstance(locate(str(bank or "")), Path):
+        table["events"] = DEFAULT_EVENTS
+    for key in ("bank", "events"):
+        if isinstance(value := table.get(key), str) and value and key not in overriding:
+            table[key] = _beside(path, key, value)
+    routes = table.get("routes")
+    for holder in (table, *(routes.values() if isinstance(routes, dict) else ())):
+        upstream = holder.get("upstream") if isinstance(holder, dict) else None
+        kind, _, model = str(upstream).partition(":")
+        # A name that is no folder is a model's id on the hub.
+        if kind == "local" and model and (folder := path.expanduser().parent / model).is_dir():
+            holder["upstream"] = f"local:{folder}"
+    return table
+
+
+def _beside(config: Path, key: str, value: str) -> str:
+    """Release 0.1.0 took a store's path from the working directory, so one may have been left there."""
+    old, folder = locate(value), config.expanduser().parent
+    if not isinstance(old, Path) or (new := folder / old).resolve() == old.resolve():
+        return value
+    if old.exists():
+        where = f"Paths in {config} start from its folder, so `{key}` is {new}, not {old.absolute()}."
+        if not new.exists():
+            raise EvenhandError(f"{where} Move the file there, or set `{key}` to its full path.")
+        logging.getLogger(__name__).warning("%s The latter is not used.", where)
+    return str(new)
 
 
 def _read_file(path: Path) -> Table:

@@ -152,7 +152,7 @@ def pooler(server):
 def require(program):
     if not find_program(program):
         required = program in os.environ.get("REQUIRED_PROGRAMS", "").split()
-        (pytest.fail if required else pytest.skip)(f"PostgreSQL's {program} is not installed.")
+        (pytest.fail if required else pytest.skip)(f"{program} is not installed.")
 
 
 @contextmanager

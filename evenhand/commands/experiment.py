@@ -79,11 +79,10 @@ def stop(
 
 
 def _results(events: str | None, config: Path | None) -> "Results":
-    from evenhand.settings import load_settings
+    from evenhand.settings import default_events, load_settings
     from evenhand_proxy.experiments.results import Results
-    from evenhand_proxy.settings import DEFAULT_EVENTS
 
-    path = load_settings(config, events=events).events_file or Path(DEFAULT_EVENTS)
+    path = load_settings(config, events=events).events_file or default_events(config)
     if events and isinstance(path, Path) and not path.exists():
         raise EvenhandError(f"There is no file {path}. Check the path of --events.")
     return Results(path)

@@ -200,11 +200,41 @@ def test_an_experiment_that_can_reach_no_verdict_is_told_at_the_start(bank, monk
 @pytest.mark.parametrize(
     "policies", [{}, {"policy": {"strategy": "nearest"}, "arms": {"new": {"strategy": "auto"}}}], ids=str
 )
-def test_a_bank_with_no_keep_cases_is_told_once_at_the_start(bank, monkeypatch, caplog, policies):
+def test_a_bank_with_no_keep_cases_is_told_once_at_the_start(bank, monkeypatch, policies):
     monkeypatch.setattr("evenhand.serving.run", lambda *_: None)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     said = []
     serve_until_stopped(
         Settings(upstream="http://127.0.0.1:8900/v1", bank=bank, port=0, **policies), said.append
     )
-    assert sum("evenhand bank import --starter" in line for line in [*said, *caplog.messages]) == 1
+    assert sum("evenhand bank import --starter" in line for line in said) == 1
+
+
+def test_readiness_fails_during_the_notice_of_a_drain(bank, upstream, monkeypatch):
+    monkeypatch.setenv("EVENHAND_DRAIN_NOTICE", "600")
+    with (
+        serving("--upstream", upstream.url, "--bank", bank) as (process, port),
+        client_for(f"http://127.0.0.1:{port}") as client,
+    ):
+        assert client.get("/readyz").status_code == 200
+        process.terminate()
+        wait_for(lambda: client.get("/readyz").json()["status"] == "draining")
+        assert client.post(PATHS["chat"], json=request("chat", SENSITIVE)).status_code == 200
+
+
+def test_a_standard_error_that_nobody_reads_holds_up_nothing(bank, upstream, monkeypatch):
+    program = (
+        "import evenhand_proxy.server.log_writer as w, evenhand.cli; w.QUEUE_LINES = 9; evenhand.cli.main()"
+    )
+    monkeypatch.setattr(f"{__name__}.SERVE", [sys.executable, "-c", program, *SERVE[3:]])
+    with (
+        serving("--upstream", upstream.url, "--bank", bank) as (process, port),
+        client_for(f"http://127.0.0.1:{port}") as client,
+    ):
+        # A pipe holds 64 KiB, and a line is over 200 bytes.
+        assert {
+            client.post(PATHS["chat"], json=request("chat", SENSITIVE)).status_code for _ in range(500)
+        } == {200}
+        assert metric(client, "dropped_log_lines_total") > 100
+        process.terminate()
+        assert process.wait(DEADLINE) == 0

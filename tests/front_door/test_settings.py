@@ -130,3 +130,33 @@ def test_a_wrong_flag_or_a_missing_file_is_named():
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/proxy.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if not re.search(rf"\| `\[?{name}\b", manual)] == []
+
+
+def test_a_files_paths_start_from_its_own_folder_and_a_flags_do_not(tmp_path):
+    (folder := tmp_path / "service" / "tiny").mkdir(parents=True)
+    config = folder.with_name("evenhand.toml")
+    config.write_text(
+        'bank = "bank.db"\nupstream = "local:tiny"\nexperiment = { name = "x", arms.a = {} }\n'
+        'routes.hub = { models = ["a"], upstream = "local:org/model" }'
+    )
+    settings = load_settings(config)
+    assert (settings.bank, settings.upstream) == (str(config.with_name("bank.db")), f"local:{folder}")
+    assert settings.events_file == config.with_name("evenhand-events.db")
+    assert settings.routes["hub"].upstream == "local:org/model"
+    assert load_settings(config, bank="own.db").bank == "own.db"
+    assert str(load_settings(config, bank="postgresql://db/x").events_file) == "postgresql://db/x"
+
+
+@pytest.mark.parametrize(
+    ("text", "store"),
+    [('bank = "a.db"', "a.db"), ('experiment = { name = "x", arms.a = {} }', "evenhand-events.db")],
+)
+def test_a_store_in_the_working_directory_is_not_left_behind_in_silence(tmp_path, caplog, text, store):
+    (folder := tmp_path / "service").mkdir()
+    (config := folder / "evenhand.toml").write_text(text)
+    (tmp_path / store).touch()
+    with pytest.raises(EvenhandError, match="Move the file there"):
+        load_settings(config)
+    (folder / store).touch()
+    load_settings(config)
+    assert f"not {tmp_path / store}" in caplog.text

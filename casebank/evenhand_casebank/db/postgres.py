@@ -5,6 +5,7 @@ transaction mode may stand in between.
 """
 
 import os
+import socket
 import threading
 import weakref
 import zlib
@@ -37,18 +38,35 @@ _DEFAULTS = {
     "fallback_application_name": "evenhand",
 }
 
+_Link = psycopg.Connection[Any]
 
-class _Link(psycopg.Connection[Any]):
+
+@contextmanager
+def _answered_within(link: _Link, seconds: float) -> Iterator[None]:
     """A frozen server enforces no timeout, and its kernel answers keep-alives. So the client has a limit."""
+    expired = threading.Event()
 
-    patience = ANSWER_SECONDS
+    def hang_up() -> None:
+        expired.set()
+        with suppress(OSError):
+            wire.shutdown(socket.SHUT_RDWR)
 
-    def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
+    # A copy of the descriptor, whose number cannot come to mean another socket while the timer runs.
+    with socket.fromfd(link.fileno(), socket.AF_INET, socket.SOCK_STREAM) as wire:
+        timer = threading.Timer(seconds, hang_up)
+        timer.daemon = True
+        timer.start()
         try:
-            return super().wait(gen, *args, **options | {"timeout": self.patience})
-        except errors._WaitTimeout:
-            self.close()
-            raise errors.ConnectionTimeout(f"no answer in {self.patience:g} s") from None
+            yield
+        except psycopg.Error:
+            if expired.is_set():
+                raise errors.ConnectionTimeout(f"no answer in {seconds:g} s") from None
+            raise
+        finally:
+            timer.cancel()
+            timer.join()
+            if expired.is_set():
+                link.close()
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,8 @@ class _Result:
 @dataclass(frozen=True)
 class _Transaction:
     link: _Link
+    seconds: float
+    """How long the answer to one statement may take."""
 
     def execute(self, query: str, values: Sequence[Any] = (), /) -> _Result:
         if query.startswith(("CREATE TABLE", "ALTER TABLE")):
@@ -70,7 +90,7 @@ class _Transaction:
             query = query.replace(" TEXT", ' TEXT COLLATE "C"')
         first, *rest = query.split("?")
         numbered = first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))
-        with psycopg.RawCursor(self.link) as cursor:
+        with _answered_within(self.link, self.seconds), psycopg.RawCursor(self.link) as cursor:
             cursor.execute(numbered.encode(), values)
             return _Result(cursor.rowcount, cursor.fetchall() if cursor.description else [])
 
@@ -99,11 +119,11 @@ class Postgres:
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         try:
             with self._begun(write=write) as link:
+                transaction = _Transaction(link, self._timeout + ANSWER_SECONDS)
                 if write:
-                    link.execute(
-                        "SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(self._schema.ledger.encode())]
-                    )
-                yield _Transaction(link)
+                    lock = zlib.crc32(self._schema.ledger.encode())
+                    transaction.execute("SELECT pg_advisory_xact_lock(?)", [lock])
+                yield transaction
                 if write:
                     self._commit(link)
         except psycopg.Error as error:
@@ -147,7 +167,6 @@ class Postgres:
             raise Unavailable(f"Every connection to {self._it} is busy. Try again.")
         try:
             link = self._begin(write=write)
-            link.patience = self._timeout + ANSWER_SECONDS
             try:
                 yield link
             finally:
@@ -170,8 +189,8 @@ class Postgres:
         except IndexError:
             return self._connect(begin)
         try:
-            kept.patience = ANSWER_SECONDS
-            kept.execute(begin)
+            with _answered_within(kept, ANSWER_SECONDS):
+                kept.execute(begin)
         except psycopg.Error:
             # The server has restarted or dropped it since, and most likely the others too.
             kept.close()
@@ -187,10 +206,11 @@ class Postgres:
         link = None
         try:
             options: dict[str, Any] = self._options | {"client_encoding": "utf8"}
-            link = _Link.connect(autocommit=True, prepare_threshold=None, **options)
+            link = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
             # A sum or a mean of integers is a decimal here, and a float in SQLite.
             link.adapters.register_loader("numeric", FloatLoader)
-            link.execute(begin)
+            with _answered_within(link, ANSWER_SECONDS):
+                link.execute(begin)
         except (psycopg.Error, UnicodeError) as error:
             if link:
                 link.close()
@@ -207,7 +227,8 @@ class Postgres:
 
     def _commit(self, link: _Link) -> None:
         try:
-            link.commit()
+            with _answered_within(link, self._timeout + ANSWER_SECONDS):
+                link.commit()
         except psycopg.Error as error:
             if not link.closed:
                 raise
@@ -219,9 +240,9 @@ class Postgres:
 
     def _give_back(self, link: _Link) -> None:
         """A read is rolled back too, which drops its temporary tables."""
-        link.patience = ANSWER_SECONDS
         try:
-            link.rollback()
+            with _answered_within(link, ANSWER_SECONDS):
+                link.rollback()
         except psycopg.Error:
             link.close()
         else:

@@ -72,7 +72,7 @@ class Console:
         # A browser repeats a sign-in for the whole folder that asked for it, so only ours may ask.
         if not scope["path"].startswith(ROOT):
             return redirect("")
-        self._access.require_browser(scope["headers"])
+        self._access.require_browser(scope)
         handler, from_path = _find(scope["method"], scope["path"].removeprefix(ROOT))
         async with client.while_connected():
             body = await client.body(_MAX_FORM_BYTES)

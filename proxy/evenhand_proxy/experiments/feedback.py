@@ -41,7 +41,7 @@ class Feedback:
             return
 
     async def _take(self, scope: Scope, receive: Receive) -> int:
-        self._access.require(scope["headers"])
+        self._access.require(scope)
         if self._recorder is None:
             raise ProxyError(409, "not_recording", "Nothing is recorded. Set [experiment] or `events`.")
         if scope["method"] != "POST":

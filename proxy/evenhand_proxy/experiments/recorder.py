@@ -1,5 +1,6 @@
 """A bounded queue, and the thread that empties it into the store. No request ever waits for the store."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -26,9 +27,10 @@ _FORGET_EVERY_SECONDS = 600
 class Recorder:
     def __init__(self, location: Location, design: Design, retention_days: float, metrics: Metrics) -> None:
         require_driver(location)
-        if isinstance(location, Path) and (location.is_dir() or not location.parent.is_dir()):
+        if isinstance(location, Path) and (location.is_dir() or not os.access(location.parent, os.W_OK)):
             raise EvenhandError(
-                f"Cannot keep events at {location}. Set `events` to a file in a folder that exists."
+                f"Cannot keep events at {location}. Set `events` to a file in a folder that exists, "
+                "and in which you may write."
             )
         self.serving: str | None = None
         """The arm that everyone gets, once the experiment has been stopped."""

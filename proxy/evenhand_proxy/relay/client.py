@@ -1,6 +1,7 @@
 """The caller's side of one request: its body, and its leaving."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,10 +12,13 @@ from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, value_of
 from evenhand_proxy.server.capacity import Share
 
+MIN_RATE = 2**15
+"""The bytes a second at which a body must arrive, so that no trickle can hold a worker's memory."""
+
 
 class Client:
     def __init__(self, headers: Headers, receive: Receive, timeout: float = 60) -> None:
-        """`timeout` bounds a silence in the middle of the body."""
+        """A body may fall `timeout` seconds behind `MIN_RATE`, and gains nothing by being ahead of it."""
         self._timeout = timeout
         self._headers = headers
         self._receive = receive
@@ -22,18 +26,23 @@ class Client:
 
     async def chunks(self) -> AsyncIterator[bytes]:
         try:
-            more = True
+            more, allowance = True, self._timeout
             while more:
-                async with asyncio.timeout(self._timeout):
+                asked = time.monotonic()
+                async with asyncio.timeout(allowance):
                     message = await self._receive()
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
-                more = message.get("more_body", False)
-                yield message.get("body", b"")
+                more, chunk = message.get("more_body", False), message.get("body", b"")
+                # Only the wait for the caller counts, and not the time that an upstream takes over an upload.
+                allowance = min(allowance - (time.monotonic() - asked) + len(chunk) / MIN_RATE, self._timeout)
+                yield chunk
         except TimeoutError:
             fix = "Send it again, or raise client_timeout."
             raise ProxyError(
-                408, "client_timeout", f"The body stopped for {self._timeout:g} s. {fix}"
+                408,
+                "client_timeout",
+                f"The body fell {self._timeout:g} s behind {MIN_RATE // 1024} KiB a second. {fix}",
             ) from None
         finally:
             self._body_is_read.set()

@@ -107,7 +107,7 @@ class _Call:
         route = self._route(endpoint, request, models)
         exchange.route = route.name
         if route.settings.holds_key:
-            relay.access.require(self._headers)
+            relay.access.require(self._scope)
         if endpoint.dialect is None:
             exchange.is_unguarded = request.method == "POST"
             async with route.upstream.send(request) as reply:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from starlette.types import Scope
+
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import KEY_HEADERS, Headers, value_of
@@ -42,8 +44,9 @@ class Access:
                 "or serve on 127.0.0.1."
             )
 
-    def require(self, headers: Headers) -> None:
+    def require(self, scope: Scope) -> None:
         """Raise unless the caller has the token or, where there is none, is a program on this machine."""
+        headers = scope["headers"]
         if self._token:
             if not any(self._is_token(*header) for header in headers):
                 raise ProxyError(
@@ -51,7 +54,7 @@ class Access:
                 )
         elif not self._loopback:
             raise ProxyError(403, "token_needed", "Off loopback this needs a token. Set EVENHAND_TOKEN.")
-        elif any(_FORWARDING_HEADER.match(name.replace(b"_", b"-")) for name, _ in headers):
+        elif _is_forwarded(scope):
             raise ProxyError(
                 403,
                 "token_needed",
@@ -66,13 +69,14 @@ class Access:
                 "Call the proxy as localhost, or set EVENHAND_TOKEN and send it.",
             )
 
-    def require_browser(self, headers: Headers) -> None:
+    def require_browser(self, scope: Scope) -> None:
         """`require` for the console, where the token may also be the password of a browser's sign-in.
 
         A browser adds that to what any page asks of us, so another site's page is refused even with it.
         """
+        headers = scope["headers"]
         if not self._token:
-            self.require(headers)
+            self.require(scope)
         elif not _is_from_our_page(headers):
             raise ProxyError(403, "cross_site", "This request comes from another site's page.")
         elif not any(self._carries_token(*header) for header in headers):
@@ -96,6 +100,19 @@ class Access:
         return hmac.compare_digest(
             value[7:].lstrip() if value[:7].lower() == b"bearer " else value, self._token
         )
+
+
+def _is_forwarded(scope: Scope) -> bool:
+    """A bare `proxy_pass` in nginx adds no header, but no SDK or browser speaks as it does.
+
+    It sends HTTP/1.0 or, told to use 1.1, begins with `Host` and `Connection: close`.
+    """
+    headers: Headers = scope["headers"]
+    return (
+        scope["http_version"] == "1.0"
+        or (len(headers) > 2 and headers[0][0] == b"host" and headers[1] == (b"connection", b"close"))
+        or any(_FORWARDING_HEADER.match(name.replace(b"_", b"-")) for name, _ in headers)
+    )
 
 
 def _is_from_this_site(headers: Headers) -> bool:

@@ -21,16 +21,20 @@ from evenhand_proxy.relay.routes import open_routes
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.bank_watch import BankWatch
 from evenhand_proxy.server.capacity import Capacity
-from evenhand_proxy.server.logs import log_exchange
+from evenhand_proxy.server.logs import count_dropped_lines, log_exchange
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
 
 
 def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
-    """`local:` upstreams must be running and replaced by their URLs. With no `guard`, opens the bank."""
+    """`local:` upstreams must be running and replaced by their URLs. With no `guard`, opens the bank.
+
+    Setting the app's `state.draining` fails its readiness.
+    """
     access = Access(settings)
     serving = guard or Guard(settings.bank, settings.policy)
     metrics = Metrics()
+    count_dropped_lines(metrics.dropped_lines.inc)
     events = settings.events_file
     experiment = LiveExperiment(settings, events, serving, metrics) if events else None
 
@@ -58,15 +62,15 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
 
     feedback = Feedback(settings, access, experiment.recorder if experiment else None)
     app = _App(lifespan=lifespan, openapi_url=None)
+    app.state.draining = False
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
     async def healthz() -> dict[str, object]:
         return {"status": "ok"}
 
     @app.api_route("/readyz", methods=["GET", "HEAD"])
-    async def readyz(request: Request) -> Response:
-        server = request.scope["state"].get("server")
-        if server and server.lame_duck:
+    async def readyz() -> Response:
+        if app.state.draining:
             return JSONResponse({"status": "draining", "bank": serving.version}, 503)
         return JSONResponse({"status": "ready", "bank": serving.version})
 
@@ -91,4 +95,9 @@ class _App(FastAPI):
             app = scope["state"]["relay"]
         elif scope["type"] == "http" and scope["path"].startswith("/evenhand"):
             app = scope["state"]["feedback" if scope["path"] == FEEDBACK_PATH else "console"]
-        await app(scope, receive, send)
+        connection = scope.get("state", {}).get("connection")
+        try:
+            await app(scope, receive, send)
+        finally:
+            if connection:
+                connection.request_ended()

@@ -1,7 +1,12 @@
-"""One caller's connection: what uvicorn's own protocol leaves unbounded."""
+"""One caller's connection: what uvicorn's own protocol leaves unbounded.
+
+This overrides only the callbacks of `asyncio.Protocol` and of httptools' parser, and reads none of uvicorn's
+attributes, so it keeps its own account of where a request stands.
+"""
 
 import asyncio
 import re
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -14,72 +19,87 @@ _H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 class Connection(HttpToolsProtocol):
-    """Cuts off a caller that never finishes its headers, or stops reading its reply."""
+    """Cuts off a caller that never finishes its headers, or stops reading its reply.
 
-    _head_size = 0
-    _head_deadline: asyncio.TimerHandle | None = None
-    _write_deadline: asyncio.TimerHandle | None = None
+    The app finds it in the ASGI state as `connection`, and calls `request_ended` after each request.
+    """
+
+    def __init__(self, *, app_state: dict[str, Any], **options: Any) -> None:
+        self.__state = app_state | {"connection": self}
+        super().__init__(app_state=self.__state, **options)
+        self.__head_size = self.__open_requests = 0
+        self.__in_body = self.__has_stray_bytes = False
+        self.__head_deadline: asyncio.TimerHandle | None = None
+        self.__write_deadline: asyncio.TimerHandle | None = None
+
+    def request_ended(self) -> None:
+        self.__open_requests -= 1
+        self.__watch_stray_bytes()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        # /readyz reads here whether the drain has begun.
-        self.app_state["server"] = self.server_state
-        self._head_deadline = self._cut_off_later()
+        self.__transport = transport
+        self.__head_deadline = self.__cut_off_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        _cancel(self._head_deadline)
-        _cancel(self._write_deadline)
-        # uvicorn leaves this timer running after a reset, and it keeps the connection in memory.
-        self._unset_keepalive_if_required()
-        super().connection_lost(exc)
+        _cancel(self.__head_deadline)
+        _cancel(self.__write_deadline)
+        del self.__state["connection"]
+        # Told of an error, uvicorn leaves a timer running, which keeps the connection in memory.
+        super().connection_lost(None)
 
     def data_received(self, data: bytes) -> None:
-        # Whether or not the last reply has ended: a caller may have all of it a moment before that.
-        between_requests = self.cycle is None or not self.cycle.more_body
-        if between_requests:
+        if not self.__in_body:
             # Java's HttpClient offers HTTP/2 on plain connections, and httptools then drops the body.
             head, gap, body = data.partition(b"\r\n\r\n")
-            self._head_size += len(head)
-            if self._head_size > MAX_HEAD:
-                self._refuse_head()
+            self.__head_size += len(head)
+            if self.__head_size > MAX_HEAD:
+                self.__refuse_head()
                 return
             data = _H2C_OFFER.sub(b"", head + gap) + body
+        self.__has_stray_bytes = True
         super().data_received(data)
-        # Bytes that begin no request have stopped uvicorn's own timer: half a head, or a refused body's rest.
-        if self.cycle is None or self.cycle.response_complete:
-            self._head_deadline = self._head_deadline or self._cut_off_later()
+        self.__watch_stray_bytes()
 
     def on_headers_complete(self) -> None:
-        _cancel(self._head_deadline)
-        self._head_size, self._head_deadline = 0, None
+        _cancel(self.__head_deadline)
+        self.__head_size, self.__head_deadline, self.__in_body = 0, None, True
+        # If uvicorn finds the request's target malformed, this raises, and the app is not called.
         super().on_headers_complete()
+        self.__open_requests += 1
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
-        # uvicorn leaves this set when the reply came first, and the next head would pass for more body.
-        self.cycle.more_body = False
+        self.__in_body, self.__has_stray_bytes = False, not self.__open_requests
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._write_deadline = self._cut_off_later()
+        self.__write_deadline = self.__cut_off_later()
 
     def resume_writing(self) -> None:
-        _cancel(self._write_deadline)
+        _cancel(self.__write_deadline)
         super().resume_writing()
 
-    def _cut_off_later(self) -> asyncio.TimerHandle:
-        return self.loop.call_later(self.app_state["client_timeout"], self.transport.abort)
+    def __watch_stray_bytes(self) -> None:
+        """Half a head, or the rest of a refused body, stops uvicorn's timer for an idle connection."""
+        is_idle = not (self.__open_requests or self.__transport.is_closing())
+        if is_idle and (self.__has_stray_bytes or self.__in_body) and not self.__head_deadline:
+            self.__head_deadline = self.__cut_off_later()
 
-    def _refuse_head(self) -> None:
-        if self.cycle and not self.cycle.response_complete:
+    def __cut_off_later(self) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(self.__state["client_timeout"], self.__transport.abort)
+
+    def __refuse_head(self) -> None:
+        transport = self.__transport
+        if self.__open_requests:
             # A refusal would land in the middle of the reply before it.
-            self.transport.abort()
+            transport.abort()
             return
         message = f"The request's headers are over {MAX_HEAD // 1024} KiB. Send less in them."
         body = ProxyError(431, "headers_too_large", message).body(anthropic=False)
         head = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-type: application/json\r\n"
-        self.transport.write(b"%sconnection: close\r\ncontent-length: %d\r\n\r\n%s" % (head, len(body), body))
-        self.transport.close()
+        transport.write(b"%sconnection: close\r\ncontent-length: %d\r\n\r\n%s" % (head, len(body), body))
+        transport.close()
 
 
 def _cancel(timer: asyncio.TimerHandle | None) -> None:

@@ -3,10 +3,12 @@
 import json
 import logging
 import traceback
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from evenhand_proxy.relay.exchange import Exchange
+from evenhand_proxy.server.log_writer import LogWriter
 
 log = logging.getLogger("evenhand")
 
@@ -35,10 +37,16 @@ def log_config(level: str) -> dict[str, Any]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"json": {"()": JsonFormatter}},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "handlers": {"stderr": {"()": LogWriter, "formatter": "json"}},
         "root": {"handlers": ["stderr"], "level": "ERROR" if level == "error" else "WARNING"},
         "loggers": {"evenhand": {"level": level.upper()}, "uvicorn.error": {"level": level.upper()}},
     }
+
+
+def count_dropped_lines(count: Callable[[int], None]) -> None:
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, LogWriter):
+            handler.on_drop = count
 
 
 def log_exchange(exchange: Exchange) -> None:

@@ -46,6 +46,7 @@ class Metrics:
         )
         self.probes = counter("probes", "Probes, by what came of them.", "result")
         self.dropped_events = counter("dropped_events", "Events and scores that met a full queue.")
+        self.dropped_lines = counter("dropped_log_lines", "Log lines that standard error did not take.")
         self.store_failures = counter("event_store_failures", "Failed attempts to use the store of events.")
         self.bank_version = Gauge(
             "evenhand_bank_version",

@@ -1,13 +1,12 @@
 """Running the app on a socket, in one process or several."""
 
 import gc
-import multiprocessing
+import logging.config
 import os
 import signal
 import socket
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,8 +15,6 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
-from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
 
 from evenhand_fairness.axes.axis import add_axes, axis_files
 from evenhand_fairness.errors import EvenhandError
@@ -27,15 +24,18 @@ from evenhand_proxy.server.app import create_app
 from evenhand_proxy.server.connection import Connection
 from evenhand_proxy.server.logs import log, log_config
 from evenhand_proxy.server.metrics import SHARED_FOLDER_VARIABLE
+from evenhand_proxy.server.workers import STOP_SIGNALS, supervise
 from evenhand_proxy.settings import ProxySettings
 
 _BACKLOG = 2048
 # Longer than load balancers keep an idle connection (up to 600 s), so that they close it first.
 _KEEP_ALIVE_SECONDS = 650
-_WORKER_PING_SECONDS = 60
 # Time for a load balancer to see /readyz fail. On loopback there is none to wait for.
 _DRAIN_NOTICE_SECONDS = 5
 _REOPEN_SECONDS = 2
+# While a thread guards a long document, the event loop waits this long for the interpreter's lock, many times
+# for each request. Python's default is 5 ms.
+_SWITCH_SECONDS = 0.00005
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -71,7 +71,7 @@ def server_config(
     return uvicorn.Config(
         factory,
         factory=True,
-        workers=settings.workers,
+        workers=1,
         http=Connection,
         ws="none",
         lifespan="on",
@@ -85,7 +85,6 @@ def server_config(
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_lame_duck=usual_notice if settings.drain_notice is None else settings.drain_notice,
         timeout_graceful_shutdown=settings.drain_timeout,
-        timeout_worker_healthcheck=_WORKER_PING_SECONDS,
     )
 
 
@@ -93,59 +92,51 @@ def run(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
     """Serve until SIGTERM or SIGINT, then let open replies finish. Several workers each open a guard."""
     allow_many_sockets()
     if settings.workers == 1:
-        uvicorn.Server(server_config(settings, partial(_settled_app, settings, guard))).run([listener])
+        _serve(settings, guard, listener)
         return
+    logging.config.dictConfig(log_config(settings.log_level))
     # The metrics are mapped files, and a write to one on a full disk kills the worker with SIGBUS.
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="evenhand-metrics-", dir=in_memory) as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
-        supervisor = Multiprocess(
-            server_config(settings, partial(_worker_app, settings, axis_files())), [listener]
-        )
-        threading.Thread(target=_close_on_exit, args=(supervisor, listener), daemon=True).start()
-        supervisor.run()
-    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
-        raise EvenhandError("A worker could not start. Run with --workers 1 to see why.")
+        supervise(partial(_serve_as_worker, settings, axis_files()), listener, settings.workers)
 
 
-def _close_on_exit(supervisor: Multiprocess, listener: socket.socket) -> None:
-    """Left open during the drain, the parent's copy of the socket would queue calls that no worker takes."""
-    supervisor.should_exit.wait()
-    listener.close()
+def _serve(settings: ProxySettings, guard: Guard, listener: socket.socket) -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    uvicorn.Server(server_config(settings, partial(_settled_app, settings, guard))).run([listener])
 
 
 def _settled_app(settings: ProxySettings, guard: Guard) -> FastAPI:
+    """uvicorn calls this once its own handlers of signals are in place."""
     app = create_app(settings, guard)
+
+    def drain(then: object, *arguments: object) -> None:
+        app.state.draining = True
+        if callable(then):
+            then(*arguments)
+
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, partial(drain, signal.getsignal(stop)))
     # A full collection would walk every module and case while requests wait.
     gc.freeze()
     return app
 
 
-def _worker_app(settings: ProxySettings, axes: Sequence[Path]) -> FastAPI:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _serve_as_worker(settings: ProxySettings, axes: Sequence[Path], listener: socket.socket) -> None:
+    logging.config.dictConfig(log_config(settings.log_level))
     try:
         add_axes(axes)
-        return _settled_app(settings, _guard_once_readable(settings))
+        _serve(settings, _guard_once_readable(settings), listener)
     except EvenhandError:
-        raise SystemExit(STARTUP_FAILURE) from None
+        sys.exit(2)
 
 
 def _guard_once_readable(settings: ProxySettings) -> Guard:
     """The parent has opened this bank, so a fault is an outage. To give up would stop the other workers."""
-    # uvicorn's handler only sets a flag, which nothing reads until the app is made.
-    handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    try:
-        while True:
-            try:
-                return Guard(settings.bank, settings.policy)
-            except EvenhandError as error:
-                log.error("worker waits for the bank", extra={"fields": {"detail": str(error)}})
-                time.sleep(_REOPEN_SECONDS)
-    finally:
-        signal.signal(signal.SIGTERM, handler)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+    while True:
+        try:
+            return Guard(settings.bank, settings.policy)
+        except EvenhandError as error:
+            log.error("worker waits for the bank", extra={"fields": {"detail": str(error)}})
+            time.sleep(_REOPEN_SECONDS)

@@ -147,7 +147,7 @@ def test_a_frozen_server_holds_one_thread_and_not_for_ever(bank, postgres, postg
             release.wait(120)
             raise psycopg.OperationalError("still nothing")
 
-        patch.setattr(driver._Link, "connect", connect)
+        patch.setattr(driver.psycopg, "connect", connect)
         waiting = pool.submit(replica.active_version)
         entered.wait()
         with pytest.raises(Unavailable, match="timeout expired"):

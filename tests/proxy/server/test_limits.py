@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -176,6 +177,32 @@ def test_a_caller_that_stalls_is_cut_off(start_proxy, upstream):
         wait_for(lambda: proxy.metric("errors_total", error="client_left"))
 
 
+def test_a_body_that_trickles_is_cut_off_however_much_of_it_came_quickly(start_proxy, upstream):
+    proxy = start_proxy(client_timeout=0.3)
+    with connect(proxy) as connection:
+        connection.sendall(HEAD + b"content-length: 9999999\r\n\r\n" + b" " * 2**22)
+        for _ in range(DEADLINE * 20):
+            connection.sendall(b" ")
+            if select.select([connection], [], [], 0.05)[0]:
+                break
+        assert b"behind 32 KiB a second" in read_until(connection, b"}}")
+
+
+def test_what_follows_a_reply_and_begins_no_request_is_cut_off_but_an_idle_caller_is_not(start_proxy):
+    proxy = start_proxy(client_timeout=0.3, max_body_mb=0.01)
+    with ExitStack() as stack:
+        idle, blank, half_head = (stack.enter_context(proxy.send_raw(encoded("chat"))) for _ in range(3))
+        refused = stack.enter_context(connect(proxy))
+        refused.sendall(HEAD + b"content-length: 99999\r\n\r\n")
+        for connection in (idle, blank, half_head, refused):
+            read_until(connection, b"}}")
+        for connection, data in ((blank, b"\r\n"), (half_head, HEAD), (refused, b"{")):
+            connection.sendall(data)
+        assert all(map(is_closed, (blank, half_head, refused)))
+        idle.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n")
+        assert b"200 OK" in read_until(idle, b"}")
+
+
 def test_a_misspelt_header_is_named_in_the_reply(proxy, upstream):
     before = proxy.metric("unknown_headers_total")
     for spelt, meant in [
@@ -228,13 +255,13 @@ def test_without_its_database_the_proxy_serves_what_is_in_memory(start_proxy, ba
     assert pinned(1).headers["x-evenhand-bank"] == "1"
 
 
-def test_the_drain_is_told_at_readyz_and_ends_on_time(start_proxy, upstream):
+def test_the_drain_ends_on_time(start_proxy, upstream):
     proxy = start_proxy(drain_notice=2, drain_timeout=0)
     upstream.script(lambda call: call.wait_until_closed(), answer)
     with proxy.send_raw(json.dumps(request("chat", SENSITIVE)).encode()) as waiting:
         wait_for(lambda: upstream.busy)
         proxy.server.should_exit = True
-        wait_for(lambda: proxy.client.get("/readyz").status_code == 503)
+        wait_for(lambda: proxy.client.get("/healthz").headers.get("connection") == "close")
         late = proxy.ask("chat", SENSITIVE)
         assert (late.status_code, late.headers["connection"]) == (200, "close")
         assert b"shutting_down" in read_until(waiting, b"}}")
