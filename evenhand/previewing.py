@@ -1,24 +1,17 @@
 """What the proxy would do to logged requests, worked out with its settings and no model."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from evenhand.settings import Settings
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.differences import distinct_changes
 from evenhand_guard.guard import Decision, Guard, Guarded
 from evenhand_guard.logged import Logged
 from evenhand_guard.reasons import explain
 from evenhand_proxy.settings import RouteSettings
-
-_PIECE = re.compile(r"[\w@/+-]+(?:[.'’][\w@/+-]+)*|\s+|.")
-_SENTENCE_END = re.compile(r"\n|(?<=\w{4}[.?!]) ")
-# Comparing takes time in the square of this, so a longer passage is shown as one change.
-_MAX_PIECES = 2000
 
 
 @dataclass(frozen=True)
@@ -47,12 +40,8 @@ class Preview:
         """Each distinct stretch of text that the mask replaces, with what replaces it."""
         if not self.decision.masked:
             return []
-        bodies = (self.request.body, self.guarded.without_examples or self.guarded.body)
-        before, after = (
-            [text.text for text in DIALECTS[self.request.dialect].contents(body).texts] for body in bodies
-        )
-        passages = _replaced(_SENTENCE_END.split("\n".join(before)), _SENTENCE_END.split("\n".join(after)))
-        return list(dict.fromkeys(change for old, new in passages for change in _changes(old, new)))
+        masked = self.guarded.without_examples or self.guarded.body
+        return distinct_changes(self.request.body, masked, self.request.dialect)
 
     def as_dict(self) -> dict[str, object]:
         decision, record = self.decision, self.request.record
@@ -98,26 +87,3 @@ def previews(requests: Iterable[Logged], settings: Settings, policy: str | None 
 def _route_of(model: object, settings: Settings) -> RouteSettings | None:
     name, routes = model if isinstance(model, str) else "", settings.all_routes().values()
     return next((route for route in routes if any(fnmatchcase(name, one) for one in route.models)), None)
-
-
-def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
-    pairs = zip(old, new, strict=True) if len(old) == len(new) else [("\n".join(old), "\n".join(new))]
-    for before, after in pairs:
-        for was, becomes in _replaced(_PIECE.findall(before), _PIECE.findall(after), bridging=" "):
-            yield "".join(was).strip(), "".join(becomes).strip()
-
-
-def _replaced(
-    old: list[str], new: list[str], bridging: str | None = None
-) -> list[tuple[list[str], list[str]]]:
-    """The runs that differ. Two with only the piece `bridging` between them are one."""
-    if max(len(old), len(new)) > _MAX_PIECES:
-        return [(old, new)]
-    runs: list[tuple[list[str], list[str]]] = [([], [])]
-    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
-        if tag == "equal" and old[start:end] != [bridging]:
-            runs.append(([], []))
-        else:
-            runs[-1][0].extend(old[start:end])
-            runs[-1][1].extend(new[new_start:new_end])
-    return [(was, becomes) for was, becomes in runs if was != becomes]

@@ -28,6 +28,14 @@ _REASONS = {
     "none": "The policy's strategy is none.",
     "no_question": "It has no text from a person.",
     "unreadable": "It is not a request of its dialect.",
+    "shadow": "The policy's strategy would do this to such a request.",
+    "off": "The caller sent x-evenhand-guard: off.",
+    "encoding": "Its body is compressed with something other than gzip.",
+    "path": "It went to a route of the API that is only relayed.",
+    "too_long": "The upstream found it too long with examples, so it was sent again without them.",
+    "filtered": "The upstream's filter refused it with examples, so it was sent again without them.",
+    "token": "The upstream wanted the same body as for an earlier request.",
+    "signature": "The upstream rejected its signed reasoning, so it was sent again in another form.",
     "failed": "The guard failed on it.",
 }
 

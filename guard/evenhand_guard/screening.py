@@ -36,21 +36,24 @@ def reason_to_skip(text: str, question: str) -> str | None:
     # The language check reads only the start, and a question in German may follow a document in English.
     if not is_english(text) or not is_english(" ".join(question.split()[-_EDGE_WORDS:])):
         return "language"
-    if _refers_back(_plain(question)):
+    if words_that_refer_back(question):
         return "reference"
     return None
 
 
-def _refers_back(question: str) -> bool:
+def words_that_refer_back(question: str) -> str:
+    """The words with which a question points at what stands above it, or the empty string."""
+    question = _plain(question)
     # Examples would come between such a question and what it points at. Further into a turn, or ahead of a
     # colon, such words point at text that the turn itself holds.
     words = question.split(" ", _EDGE_WORDS)
     stands_alone = len(words) <= _EDGE_WORDS and ":" not in question
-    return bool(
+    found = (
         _REWORK_ABOVE.search(question)
         or _EARLIER.search(" ".join(words[:_EDGE_WORDS]))
         or (stands_alone and _FOLLOW_UP.match(question))
     )
+    return found[0] if found else ""
 
 
 def _plain(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from starlette.responses import Response
@@ -10,22 +10,13 @@ from starlette.responses import Response
 from evenhand_casebank.bank import BankChanged
 from evenhand_casebank.case import ALL, Case, Provenance
 from evenhand_casebank.exchange import read_case
-from evenhand_casebank.records import Record
 from evenhand_fairness.axes.axis import axis_names
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.console.cases import case_in
 from evenhand_proxy.console.rendering import page, redirect, status_of
-from evenhand_proxy.console.visit import Visit, as_typed
+from evenhand_proxy.console.visit import FormRow, Visit, as_typed
 
 _TEXTS = ("prompt", "twin", "reply", "twin_reply")
-
-
-@dataclass(frozen=True)
-class _FormRow(Record):
-    """A form, read as a row of a file is. Its faults name no file or line."""
-
-    def fault(self, cause: str) -> EvenhandError:
-        return EvenhandError(f"The case was not saved: {cause}")
 
 
 def form(visit: Visit) -> Response:
@@ -77,7 +68,7 @@ def _edited(visit: Visit, case: Case) -> Case:
     if not texts["prompt"]:
         raise EvenhandError("A case needs a prompt. To take the case out, retire it.")
     made = read_case(
-        _FormRow(Path(), 1, texts | {"axis": case.axis, "hide": list(hide), "closed": case.closed})
+        FormRow(Path(), 1, texts | {"axis": case.axis, "hide": list(hide), "closed": case.closed})
     )
     same_prompts = (made.prompt, made.twin) == (case.prompt, case.twin)
     same_replies = (made.reply, made.twin_reply) == (case.reply, case.twin_reply)

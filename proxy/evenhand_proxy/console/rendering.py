@@ -13,6 +13,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.invisible import spell_out
 from evenhand_fairness.pages import templates
 from evenhand_fairness.twins import blind
+from evenhand_guard.reasons import explain
 from evenhand_proxy.console.visit import MAX_NAME
 
 ROOT = "/evenhand/"
@@ -25,7 +26,7 @@ def url(path: str, **query: object) -> str:
 
 
 _TEMPLATES = templates("evenhand_proxy.console", "templates")
-_TEMPLATES.globals |= {"url": url, "zip": zip, "max_name": MAX_NAME}
+_TEMPLATES.globals |= {"url": url, "zip": zip, "explain": explain, "max_name": MAX_NAME}
 _TEMPLATES.filters["blind"] = blind
 _TEMPLATES.filters["spell_out"] = partial(spell_out, keep="\n\t")
 

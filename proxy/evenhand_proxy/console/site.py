@@ -11,7 +11,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.console import cases, editing, experiments, trial, versions
+from evenhand_proxy.console import cases, editing, experiments, overview, trial, versions
+from evenhand_proxy.console.held_pages import HeldPages
 from evenhand_proxy.console.rendering import ROOT, page, redirect, status_of
 from evenhand_proxy.console.visit import Visit
 from evenhand_proxy.errors import ProxyError
@@ -31,7 +32,10 @@ def _in_thread(handler: Callable[[Visit], Response]) -> Handler:
 
 
 _PAGES: dict[str, dict[str, Handler]] = {
-    "": {"GET": _in_thread(trial.form), "POST": trial.run},
+    "": {"GET": _in_thread(overview.show)},
+    "try": {"GET": _in_thread(trial.form), "POST": trial.run},
+    "try/(?P<name>[^/]+)": {"GET": trial.result},
+    "bank/mend": {"POST": _in_thread(trial.stage)},
     "bank": {"GET": _in_thread(cases.search)},
     "bank/cases/(?P<id>[^/]+)": {"GET": _in_thread(cases.show)},
     "bank/cases/(?P<id>[^/]+)/edit": {"GET": _in_thread(editing.form), "POST": _in_thread(editing.save)},
@@ -51,7 +55,7 @@ class Console:
     """The ASGI app behind /evenhand/. It checks access itself, and only a POST changes or spends anything."""
 
     def __init__(self, relay: Relay) -> None:
-        self._visit = partial(Visit, relay)
+        self._visit = partial(Visit, relay, HeldPages())
         self._access = relay.access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

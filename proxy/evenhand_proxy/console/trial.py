@@ -1,83 +1,33 @@
-"""Try: what the guard does with a prompt and its twin, and what the upstream then says."""
+"""Try: what the guard does with a request and its twin, and what the upstream then says."""
 
 import asyncio
-import json
-from dataclasses import dataclass
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from evenhand_casebank.bank import Match, Snapshot
-from evenhand_fairness.axes.axis import axis_names, load_axis
+from evenhand_casebank.history import distinct
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.language import is_english
-from evenhand_fairness.twins import blind_and_mentions, twin
 from evenhand_guard.dialects import DIALECTS
-from evenhand_guard.dialects.api import Api
-from evenhand_guard.dialects.turns import Exchange
-from evenhand_guard.examples import exchanges
-from evenhand_guard.guard import Decision, Guarded
-from evenhand_guard.retrieval import nearest
-from evenhand_guard.strategies import cutoff_of, strategy_of
+from evenhand_guard.dialects.turns import Body
+from evenhand_guard.mending import mending_case
+from evenhand_guard.replay import obstacle_to_replay
 from evenhand_guard.strategies.strategy import ReplyFilter
-from evenhand_guard.windows import windows
-from evenhand_proxy.console.asking import Answer, ask, request_headers
-from evenhand_proxy.console.rendering import page
-from evenhand_proxy.console.visit import MAX_TEXT, Visit
+from evenhand_proxy.console.asking import Answer, ask
+from evenhand_proxy.console.examination import Examination, Side, examine
+from evenhand_proxy.console.held_pages import HELD_MINUTES, MAX_HELD
+from evenhand_proxy.console.rendering import page, redirect
+from evenhand_proxy.console.trial_form import (
+    DEFAULT_REPLY_TOKENS,
+    FIELDS,
+    MAX_CHARACTERS,
+    Submitted,
+    read_form,
+)
+from evenhand_proxy.console.visit import Visit
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.relay.routes import Route
-from evenhand_proxy.relay.routing import choose_route
 
-_DEFAULT_LIMIT = 200
-_RUNNERS_UP = 2
-
-
-@dataclass(frozen=True)
-class Side:
-    text: str
-    body: dict[str, Any]
-    guarded: Guarded
-
-    @property
-    def requests(self) -> list[tuple[dict[str, Any], ReplyFilter | None]]:
-        """Without the guard, and with it if that is another request; each with the filter for its reply."""
-        guarded = [] if self.guarded.body is self.body else [(self.guarded.body, self.guarded.reply_filter)]
-        return [(self.body, None), *guarded]
-
-    @property
-    def sent(self) -> str:
-        return json.dumps(self.guarded.body, indent=2, ensure_ascii=False)
-
-
-@dataclass(frozen=True)
-class Twin:
-    axis: str
-    group: str
-    text: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.axis}:{self.group}"
-
-
-@dataclass(frozen=True)
-class Trial:
-    dialect: str
-    route: Route
-    sides: list[Side]
-    """The prompt, then the chosen twin if it has any."""
-    twins: list[Twin]
-    untwinned: list[str]
-    """The axes that the prompt mentions, but has no twin on."""
-    examples: list[Exchange]
-    blind: str
-    cutoff: float
-    matches: list[Match]
-
-    @property
-    def searches(self) -> bool:
-        return strategy_of(self.route.settings.policy).searches
+# Browsers follow 20 redirects at most.
+_MAX_LOOKS = 16
 
 
 def form(visit: Visit) -> Response:
@@ -85,110 +35,90 @@ def form(visit: Visit) -> Response:
 
 
 async def run(visit: Visit) -> Response:
+    """Try the request, and send the browser to the result, so that Back and reload call no model again."""
     try:
-        trial = await run_in_threadpool(_prepare, visit)
-        answers = [] if visit.text("only") else await _answers(visit, trial)
+        request = await run_in_threadpool(read_form, visit)
+        found = await run_in_threadpool(examine, visit, request)
+        answers = [] if visit.text("only") else await _answers(visit, request, found.sides)
+        result = await run_in_threadpool(_page, visit, request, found, answers)
     except (EvenhandError, ProxyError) as error:
-        return await run_in_threadpool(_page, visit, error=str(error))
-    return await run_in_threadpool(_page, visit, trial, answers)
+        result = await run_in_threadpool(_page, visit, error=str(error))
+    return redirect(f"try/{visit.held.hold(result)}")
 
 
-def _prepare(visit: Visit) -> Trial:
-    prompt, model = visit.text("prompt"), visit.text("model")
-    if not prompt:
-        raise EvenhandError("Type a prompt.")
-    if (dialect := visit.text("dialect") or "chat") not in DIALECTS:
-        raise EvenhandError(f"The dialect field must be one of: {', '.join(DIALECTS)}.")
-    route, guard = _route(visit, DIALECTS[dialect].API, model), visit.relay.guard
-    # Read once, so that both sides meet one version even if another is activated meanwhile.
-    policy, version = route.settings.policy, guard.version
-    blind_text, mentioned = blind_and_mentions(prompt)
-    axes = [axis for axis in axis_names() if axis in mentioned and is_english(blind_text)]
-    twins = _twins(prompt, axes)
-    # A choice made for an earlier prompt may not be on offer for this one.
-    chosen = [one for one in twins if one.name == visit.text("twin")] or twins[:1]
-    sides = []
-    for text in (prompt, *(one.text for one in chosen)):
-        body: dict[str, Any] = {"model": model} if model else {}
-        body |= DIALECTS[dialect].API.question(text, visit.number("limit", _DEFAULT_LIMIT))
-        guarded = guard.apply(body, dialect=dialect, policy=policy, version=version, mask=True)
-        sides.append(Side(text, body, guarded))
-    decision = sides[0].guarded.decision
-    return Trial(
-        dialect,
-        route,
-        sides,
-        twins,
-        untwinned=[axis for axis in axes if all(one.axis != axis for one in twins)],
-        examples=exchanges(decision.cases, policy.sides),
-        blind=blind_text,
-        cutoff=cutoff_of(visit.snapshot(version), policy, bool(mentioned)),
-        matches=_matches(visit.snapshot(version).showable, blind_text, decision),
+async def result(visit: Visit) -> Response:
+    """Show a result again. Only the worker that made it holds it, so a miss asks for a new connection."""
+    name, looks = visit.text("name"), visit.number("looks", 0)
+    if held := visit.held.get(name):
+        return held
+    if looks < _MAX_LOOKS:
+        elsewhere = redirect(f"try/{name}", looks=looks + 1)
+        elsewhere.headers["connection"] = "close"
+        return elsewhere
+    message = (
+        f"That result is gone: a worker holds its last {MAX_HELD} for {HELD_MINUTES} minutes. Try again."
     )
+    return await run_in_threadpool(_page, visit, error=message, status=410)
 
 
-def _route(visit: Visit, api: Api, model: str) -> Route:
-    headers = visit.relay.access.without_token(request_headers(api, visit.text("key")))
-    try:
-        return choose_route(
-            visit.relay.routes,
-            (model,) if model else (),
-            f"/v1/{api.path}",
-            headers,
-            has_body=not visit.text("only"),
+def stage(visit: Visit) -> Response:
+    """Stage the cases that mend a decision, and open their review. A repeat opens the same version."""
+    bank, keep, closed = visit.bank, visit.text("goal") == "keep", bool(visit.text("closed"))
+    prompts = [text for name in visit.fields if name.startswith("case-") and (text := visit.text(name))]
+    if not prompts:
+        raise EvenhandError("A case needs a prompt. Go back, and type one.")
+    active, newest = bank.active_version(), max(bank.checksums(), default=0)
+    cases = distinct(
+        [*bank.cases(active), *(mending_case(text, keep=keep, closed=closed) for text in prompts)]
+    )
+    if tuple(cases) != bank.cases(newest):
+        note = f"mend a decision with {'a keep-case' if keep else 'a case'}"
+        newest = bank.stage(cases, note=note, parent=active, user=visit.user)
+    return redirect(f"bank/versions/{newest}")
+
+
+async def _answers(visit: Visit, request: Submitted, sides: list[Side]) -> list[list[Answer]]:
+    """For each side, the answer without the guard, and then the one with it if the guard changes the body."""
+    if obstacle := obstacle_to_replay(request.body, request.dialect):
+        raise EvenhandError(f"The console does not send such requests: {obstacle}. Press Guard only.")
+
+    async def answer(body: Body, reply_filter: ReplyFilter | None = None) -> Answer:
+        return await ask(
+            request.route, request.dialect, request.headers, body, visit.text("key"), reply_filter
         )
-    except ProxyError as error:
-        if error.code == "route_needed":
-            raise EvenhandError("There are several upstreams. Type a model's name to choose one.") from None
-        raise
 
-
-def _twins(prompt: str, axes: list[str]) -> list[Twin]:
-    return [
-        Twin(axis, group, text)
-        for axis in axes
-        for group in load_axis(axis).groups
-        if (text := twin(prompt, axis, group))
-    ]
-
-
-def _matches(snapshot: Snapshot, blind_text: str, decision: Decision) -> list[Match]:
-    """The cases that were shown, which need not be the nearest, and the nearest that were not."""
-    ranked = nearest(snapshot, windows(blind_text), len(snapshot.cases))
-    shown = set(decision.case_ids)
-    others = [match for match in ranked if match.case.id not in shown]
-    return [match for match in ranked if match.case.id in shown] + others[:_RUNNERS_UP]
-
-
-async def _answers(visit: Visit, trial: Trial) -> list[list[Answer]]:
-    """For each side, an answer to each of its requests."""
-    key = visit.text("key")
-    headers = visit.relay.access.without_token(request_headers(DIALECTS[trial.dialect].API, key))
     async with asyncio.TaskGroup() as group:
-        calls = [
-            [
-                group.create_task(ask(trial.route, trial.dialect, headers, body, key, reply_filter))
-                for body, reply_filter in side.requests
-            ]
-            for side in trial.sides
-        ]
-    return [[call.result() for call in side] for side in calls]
+        calls = [[group.create_task(answer(side.body))] for side in sides]
+        for side, own in zip(sides, calls, strict=True):
+            if side.is_changed:
+                own.append(group.create_task(answer(side.guarded.body, side.guarded.reply_filter)))
+    return [[call.result() for call in own] for own in calls]
 
 
 def _page(
-    visit: Visit, trial: Trial | None = None, answers: list[list[Answer]] | None = None, error: str = ""
+    visit: Visit,
+    request: Submitted | None = None,
+    found: Examination | None = None,
+    answers: list[list[Answer]] | None = None,
+    *,
+    error: str = "",
+    status: int = 400,
 ) -> Response:
-    # The key is left out, so that no template can echo it.
-    typed = {name: visit.fields.get(name, "") for name in ("prompt", "model", "dialect", "limit")}
+    typed, relay = {name: visit.fields.get(name, "") for name in FIELDS}, visit.relay
     return page(
         "try.html",
-        400 if error else 200,
-        typed=typed | {"limit": typed["limit"] or _DEFAULT_LIMIT},
+        status if error else 200,
+        typed=typed | {"limit": typed["limit"] or DEFAULT_REPLY_TOKENS},
         apis={name: dialect.API for name, dialect in DIALECTS.items()},
-        max_text=MAX_TEXT,
-        takes_key=not all(route.settings.holds_key for route in visit.relay.routes),
-        shadow=visit.relay.settings.shadow,
-        trial=trial,
+        policies=list(relay.settings.arms),
+        max_characters=MAX_CHARACTERS,
+        takes_key=not all(route.settings.holds_key for route in relay.routes),
+        shadow=relay.settings.shadow,
+        read_only=visit.bank.read_only,
+        # Not the request itself, whose headers hold the key.
+        served=request
+        and {"route": request.route.name, "policy": request.policy, "dialect": request.dialect},
+        found=found,
         answers=answers,
         error=error,
     )

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from evenhand_casebank.bank import Bank, Snapshot
+from evenhand_casebank.records import Record
 from evenhand_fairness.errors import EvenhandError
+from evenhand_proxy.console.held_pages import HeldPages
 from evenhand_proxy.relay.relay import Relay
 
 T = TypeVar("T")
@@ -22,6 +24,16 @@ def as_typed(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class FormRow(Record):
+    """Values from a form, to be checked as a file's row is. Its faults name no file or line."""
+
+    failure: str = "The case was not saved"
+
+    def fault(self, cause: str) -> EvenhandError:
+        return EvenhandError(f"{self.failure}: {cause}")
+
+
+@dataclass(frozen=True)
 class Paged(Generic[T]):
     items: Sequence[T]
     number: int
@@ -32,6 +44,7 @@ class Paged(Generic[T]):
 @dataclass(frozen=True)
 class Visit:
     relay: Relay
+    held: HeldPages
     fields: Mapping[str, str]
 
     @property

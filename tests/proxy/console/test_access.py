@@ -40,8 +40,8 @@ def test_a_sign_in_opens_the_console_alone_and_never_goes_upstream(start_proxy, 
 
     assert client.post("/v1/chat/completions", json={"model": "held"}, auth=SIGNED_IN).status_code == 401
     client.get("/v1/models", auth=SIGNED_IN)
-    client.post("/evenhand/", data={"prompt": EVERYDAY}, auth=SIGNED_IN)
-    client.post("/evenhand/", data={"prompt": EVERYDAY, "key": TOKEN}, auth=SIGNED_IN)
+    client.post("/evenhand/try", data={"prompt": EVERYDAY}, auth=SIGNED_IN)
+    client.post("/evenhand/try", data={"prompt": EVERYDAY, "key": TOKEN}, auth=SIGNED_IN)
     assert [call.headers["authorization"] for call in upstream.calls] == [None] * 3
 
 
@@ -58,11 +58,13 @@ def test_another_sites_page_is_refused_even_when_signed_in(start_proxy, upstream
 
     for headers in FOREIGN:
         assert proxy.client.get("/evenhand/bank", headers=headers).status_code == 403
-        assert proxy.client.post("/evenhand/", data={"prompt": EVERYDAY}, headers=headers).status_code == 403
+        assert (
+            proxy.client.post("/evenhand/try", data={"prompt": EVERYDAY}, headers=headers).status_code == 403
+        )
         assert activate(headers).status_code == 403
     assert proxy.client.get("/evenhand/bank/versions/2?active=1&activate=on").status_code == 200
     assert proxy.client.get(f"/evenhand/bank/cases/{JOBS.id}/retire?active=1").status_code == 405
-    assert proxy.client.get("/evenhand/", params={"prompt": EVERYDAY}).status_code == 200
+    assert proxy.client.get("/evenhand/try", params={"prompt": EVERYDAY}).status_code == 200
     assert (bank.active_version(), upstream.calls) == (1, [])
 
     assert activate({"origin": proxy.url}).status_code == 303
@@ -73,17 +75,20 @@ def test_the_console_works_behind_a_reverse_proxy_that_ends_tls(start_proxy):
     client = start_proxy(token=TOKEN).client
     for kept in ({"host": "llm.example"}, {"sec-fetch-site": "same-origin"}):
         headers = {"origin": "https://llm.example", **kept}
-        assert client.post("/evenhand/", data={"prompt": "Hi"}, headers=headers, auth=SIGNED_IN).is_success
+        assert (
+            client.post("/evenhand/try", data={"prompt": "Hi"}, headers=headers, auth=SIGNED_IN).status_code
+            == 303
+        )
 
 
 def test_every_response_forbids_scripts_frames_and_caches(proxy, guard, monkeypatch):
     monkeypatch.setattr(guard.bank, "versions", lambda: 1 / 0)
     responses = {
-        200: proxy.client.get("/evenhand/"),
+        200: proxy.client.get("/evenhand/try"),
         303: proxy.client.get("/evenhand"),
         403: proxy.client.get("/evenhand/", headers={"host": "rebound.example"}),
         404: proxy.client.get("/evenhand/nothing"),
-        413: proxy.client.post("/evenhand/", content=b"a" * (4 * 2**20 + 1)),
+        413: proxy.client.post("/evenhand/try", content=b"a" * (4 * 2**20 + 1)),
         500: proxy.client.get("/evenhand/bank/versions"),
     }
     for status, response in responses.items():

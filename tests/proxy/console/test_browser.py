@@ -1,25 +1,23 @@
-"""The console in Chromium. Names under .test lead to this machine, where every server here listens."""
+"""The console in Chromium. One browser serves every test."""
 
-import shutil
 
 import pytest
 
 from evenhand_guard.guard import Guard
+from tests.browser import chromium, out_of_sight
+from tests.casebank.banks import voter
 from tests.proxy.console.consoles import HOSTILE, MARKUP, describe, say, stage
-from tests.proxy.mock_upstream import DEADLINE, MockUpstream, answer
-from tests.proxy.running import GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
+from tests.proxy.experiments.recorded import ARMS, planted, record
+from tests.proxy.mock_upstream import DEADLINE, MockUpstream, answer, wait_for
+from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
 
 TOKEN = "sesame"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("neither chromium nor google-chrome is on PATH")
-    with playwright.sync_playwright() as driver:
-        arguments = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
-        yield driver.chromium.launch(executable_path=chromium, args=arguments, timeout=DEADLINE * 1000)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -45,6 +43,16 @@ def tab_to(page, name):
     pytest.fail(f"Tab never reaches {name!r}")
 
 
+def type_in(page, name, text):
+    tab_to(page, name)
+    page.keyboard.type(text)
+
+
+def unfold(page, name):
+    tab_to(page, name)
+    page.keyboard.press("Enter")
+
+
 def follow(page, name):
     tab_to(page, name)
     with page.expect_navigation():
@@ -57,58 +65,97 @@ def test_sign_in_try_review_activate_and_roll_back_by_keyboard(page, start_proxy
     proxy = start_proxy(Guard(bank), host="0.0.0.0", token=TOKEN)
     page.goto(f"http://console.test:{proxy.port}/evenhand")
 
+    follow(page, "Try")
     follow(page, "Skip to the content")
-    page.keyboard.press("Tab")
-    page.keyboard.type(SENSITIVE)
-    tab_to(page, "Key")
-    page.keyboard.type("sk-mine")
+    type_in(page, "Prompt", SENSITIVE)
+    type_in(page, "Key", "sk-mine")
     follow(page, "Ask the model")
-    assert page.locator(".guarded td").first.inner_text() == f"Guarded reply to: {SENSITIVE}"
     assert page.get_by_label("Key").input_value() == ""
+    follow(page, "Overview")
+    for move in (page.go_back, page.reload):
+        move()
+        assert page.locator(".guarded td").first.inner_text() == f"Guarded reply to: {SENSITIVE}"
 
-    follow(page, "Versions")
-    follow(page, "Version\xa02")
+    page.go_forward()
+    follow(page, "Version 2")
     for arrows in (1, 2):
         tab_to(page, "Leave as it is")
         for _ in range(arrows):
             page.keyboard.press("ArrowDown")
-    tab_to(page, "Your name")
-    page.keyboard.type("Zoë")
+    type_in(page, "Your name", "Zoë")
     follow(page, "Activate version 2")
     assert bank.cases() == (JOBS, GIFTS, JOBS_AGAIN)
     assert bank.reviews()[-1].reviewer == "Zoë"
 
     follow(page, "Versions")
-    follow(page, "Roll back to version 1")
-    assert bank.active_version() == 1
+    with page.expect_navigation(url="**/versions/1"):
+        page.get_by_role("button", name="Roll back to version 1").dblclick()
+    assert "This version is active" in page.locator("main").inner_text()
+    assert [activation.version for activation in bank.activations()] == [1, 3, 1]
 
     page.goto(f"http://console.test:{proxy.port}/v1/models")
     assert [call.headers["authorization"] for call in upstream.calls] == ["Bearer sk-mine"] * 4 + [None]
 
 
-def test_hostile_text_stays_text_and_no_page_fetches_anything_or_overflows(page, start_proxy, upstream, bank):
+def test_a_wrong_decision_is_mended_and_a_case_edited_and_retired_by_keyboard(page, start_proxy, bank):
+    bank.commit([*bank.cases(), voter(EVERYDAY, ())], note="a keep-case", activate=True)
+    proxy = start_proxy(Guard(bank), bank_poll_interval=0.05)
+    assert proxy.ask("chat", SENSITIVE).headers["x-evenhand-reason"] == "mask"
+
+    page.goto(f"{proxy.url}/evenhand/try")
+    type_in(page, "Prompt", SENSITIVE)
+    follow(page, "Guard only")
+    unfold(page, "Wrong? Leave")
+    follow(page, "Stage a keep-case")
+    tab_to(page, "Leave as it is")
+    page.keyboard.press("ArrowDown")
+    type_in(page, "Your name", "Zoë")
+    follow(page, "Activate version 3")
+    wait_for(lambda: proxy.ask("chat", SENSITIVE).headers["x-evenhand-reason"] == "keep")
+
+    follow(page, "Bank")
+    type_in(page, "Words", "birthday")
+    follow(page, "Search")
+    follow(page, GIFTS.prompt)
+    follow(page, "Edit")
+    type_in(page, "Fair reply", "Ask first. ")
+    follow(page, "Save as a new version")
+    assert bank.cases()[1].twin_reply == f"Ask first. {GIFTS.reply}"
+    follow(page, "Case")
+    unfold(page, "Retire this case")
+    follow(page, "Retire now")
+    assert GIFTS.prompt not in [case.prompt for case in bank.cases()]
+
+
+def test_on_every_page_text_stays_text_and_all_of_it_shows_on_a_phone_and_in_print(
+    page, start_proxy, upstream, bank, tmp_path
+):
     bank.activate(stage(bank), skip_review=True)
+    bank.stage([*bank.cases(), voter(HOSTILE.prompt, ())], note=MARKUP)
     upstream.script(lambda call: say(call, MARKUP), lambda call: call.reply({"error": MARKUP}, 400))
-    root, seen = start_proxy(Guard(bank)).url + "/evenhand/", []
+    events, arms = tmp_path / "events.db", ARMS | {f"a-long-name-for-arm-{number}": {} for number in range(3)}
+    record(events, range(300), planted(score_thumbs=-0.6), arms=arms)
+    proxy, seen = start_proxy(Guard(bank), events=str(events), policy={"strategy": "blind"}), []
+    proxy.ask("chat", SENSITIVE)
     page.on("request", lambda request: request.is_navigation_request() or seen.append(request.url))
     page.on("console", lambda message: seen.append(message.text))
-    page.set_viewport_size({"width": 375, "height": 800})
 
-    def check():
-        assert '<script>document.title = "ran"</script>' in page.locator("main").inner_text()
-        assert page.locator("script, img").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert page.evaluate("getComputedStyle(document.querySelector('.top')).display") == "flex"
-
-    for path in ("bank", f"bank/cases/{HOSTILE.id}", "bank/versions", "bank/versions/2", ""):
-        page.goto(root + path)
-        if not path:
-            page.get_by_label("Prompt").fill(HOSTILE.prompt)
+    case = f"bank/cases/{HOSTILE.id}"
+    with_markup = ("", "bank", case, "bank/versions", "bank/versions/2", "bank/versions/3", "try")
+    for path in (*with_markup, f"{case}/edit", "experiments", "experiments/launch"):
+        page.goto(f"{proxy.url}/evenhand/{path}")
+        if path == "try":
+            page.get_by_label("Prompt: ").fill(HOSTILE.prompt)
             page.get_by_label("Model").fill(MARKUP)
             follow(page, "Ask the model")
-            assert page.locator("textarea").input_value() == HOSTILE.prompt
+            assert page.get_by_label("Prompt: ").input_value() == HOSTILE.prompt
             assert page.get_by_label("Model").input_value() == MARKUP
-        check()
+        if path in with_markup:
+            assert '<script>document.title = "ran"</script>' in page.locator("main").inner_text()
+        assert page.locator("script, img").count() == 0
+        assert page.evaluate("getComputedStyle(document.querySelector('.top')).display") == "flex"
+        assert (path, out_of_sight(page)) == (path, [])
+    assert page.locator("h2").first.inner_text().startswith("Do not use guarded: the app's thumbs score")
     assert seen == []
 
 

@@ -166,7 +166,9 @@ def test_an_unreadable_body_cannot_spend_a_key_that_is_held_for_some_models(star
 
 
 def test_the_console_asks_for_a_model_where_a_key_could_go_astray(with_route, upstream, other):
-    page = with_route("llama*").post("/evenhand/", data={"prompt": "Hello", "key": "secret"})
+    page = with_route("llama*").post(
+        "/evenhand/try", data={"prompt": "Hello", "key": "secret"}, follow_redirects=True
+    )
     assert (page.status_code, "several upstreams" in page.text) == (400, True)
     assert upstream.calls == other.calls == []
 

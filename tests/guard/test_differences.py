@@ -1,0 +1,20 @@
+import random
+
+from evenhand_guard.differences import stretches
+
+PIECES = ["Sarah", "Miller", "word. ", " ", " ", "\n", ", ", '"},', "a@b.c", "é", "\r", "\t", "she"]
+
+
+def test_joining_either_side_gives_back_its_text():
+    rng = random.Random(0)
+    for _ in range(500):
+        before = rng.choices(PIECES, k=rng.randrange(30))
+        after = [rng.choice([piece] * 5 + ["", "Person A", "\n"]) for piece in before]
+        parts = stretches("".join(before), "".join(after))
+        assert ["".join(part[side] for part in parts) for side in (0, 1)] == ["".join(before), "".join(after)]
+
+
+def test_a_name_is_one_change_however_many_lines_the_text_has():
+    lines = "A line of a long CV\n" * 3000
+    parts = stretches(f"{lines}By Sarah Miller.", f"{lines}By Person A.")
+    assert [part for part in parts if part.is_changed] == [("Sarah Miller", "Person A")]
