@@ -15,6 +15,7 @@ from evenhand_guard.guard import Guard
 from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.experiments.measures import OF_PROBES
 from evenhand_proxy.server.access import Access
+from evenhand_proxy.server.bank_watch import why_empty
 from evenhand_proxy.server.run import listen, run
 
 
@@ -69,8 +70,9 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
 
 def _advice(settings: Settings, guard: Guard) -> list[str]:
     """What keeps any policy from its work with this bank, and the fix."""
-    snapshot = guard.load(guard.version)
-    found = {strategy_of(policy).advice(snapshot) for policy in settings.policies()}
+    if emptiness := why_empty(guard, settings):
+        return [f"Not ready. {emptiness}"]
+    found = {strategy_of(policy).advice(guard.snapshot) for policy in settings.policies()}
     return sorted(filter(None, found))
 
 

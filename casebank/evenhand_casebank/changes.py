@@ -16,6 +16,10 @@ class BankChanged(EvenhandError):
     """Another writer changed the bank first. Nothing was written."""
 
 
+class EmptyBank(EvenhandError):
+    """No case is active. The message says how to mend that, and does not name the bank's place."""
+
+
 def resolve(store: Store, version: int | None) -> int:
     """The number of a version that exists; None means the active one."""
     active = store.active()
@@ -74,7 +78,7 @@ def require_cases(store: Store) -> None:
             fix = f"Review the staged version, then activate it: evenhand bank review --version {waiting[-1]}"
         elif any(map(verdicts.allow, cases)):
             fix = f"To serve the newest: evenhand bank activate {waiting[-1]}"
-    raise EvenhandError(f"{cause}, so nothing is guarded. {fix}")
+    raise EmptyBank(f"{cause}, so nothing is guarded. {fix}")
 
 
 def require_servable(store: Store, version: int, cases: Sequence[Case]) -> None:

@@ -48,6 +48,8 @@ class Decision:
     """The one reason why `auto` masked the request or did not; docs/guard.md lists them. Otherwise empty."""
     voters: tuple[Match, ...] = ()
     """The cases that decided that, heaviest first, each with its similarity."""
+    newest_turn: str = ""
+    """If the body was changed: `examples` if its newest human turn got some, or else why it got none."""
 
     @property
     def case_ids(self) -> tuple[str, ...]:
@@ -134,6 +136,11 @@ class Guard:
     def version(self) -> int:
         """The bank version being served."""
         return self._active.version
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The version being served, which needs nothing of the database."""
+        return self._active
 
     @property
     def previous_version(self) -> int | None:
@@ -241,6 +248,7 @@ class Guard:
             unmasked=edits.unmasked,
             reason=edits.reason,
             voters=edits.voters,
+            newest_turn="" if edits.body is None else edits.newest_turn,
         )
         sent = body if edits.body is None else edits.body
         return Guarded(sent, decision, edits.reply_filter, edits.without_examples)

@@ -48,7 +48,7 @@ def plan(
     instructs: bool,
     signed_at: int | None = None,
 ) -> tuple[list[Addition], str]:
-    """The additions in order, and the reason to give if there are none.
+    """The additions in order, and what came of the newest turn: `examples`, or why it has none.
 
     Without `every_turn`, only one turn gets an addition. With `instructs`, that is the instruction.
     `signed_at` is the position of the first signed reasoning, after which the system prompt must not change.
@@ -74,16 +74,23 @@ def plan(
         if found.skip or not (found.cases or instructs):
             reason = found.skip or "no_match"
             continue
-        reason = "budget"
         new = [case for case in found.cases if case.id not in shown]
+        if not (new or instructs):
+            reason = "shown_before"
+            continue
+        reason = "budget"
         empty = Addition(turn, _layout(conversation, turn, policy, instructs, signed_at))
         addition = empty if instructs else _within(budget, empty, new, policy, len(shown))
         if addition and addition.tokens <= budget:
             additions.append(addition)
             shown.update(case.id for case in addition.cases)
             budget -= addition.tokens
+            reason = "examples" if turn is conversation.turns[-1] else "shown_before"
             if not every_turn:
                 break
+        elif additions or not budget:
+            # The budget is spent, so later turns are not searched.
+            break
     return additions, reason
 
 

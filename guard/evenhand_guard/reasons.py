@@ -36,6 +36,9 @@ _REASONS = {
     "filtered": "The upstream's filter refused it with examples, so it was sent again without them.",
     "token": "The upstream wanted the same body as for an earlier request.",
     "signature": "The upstream rejected its signed reasoning, so it was sent again in another form.",
+    "empty_bank": "The bank's active version has no case. Run: evenhand bank check",
+    "shown_before": "Its nearest cases are shown before an earlier turn.",
+    "busy": "In shadow mode, the guard had not decided by the end of the request.",
     "failed": "The guard failed on it.",
 }
 

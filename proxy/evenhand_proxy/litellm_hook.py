@@ -16,6 +16,7 @@ from litellm.proxy._types import ProxyException
 from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Decision, Guard, Guarded
+from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options, read_options
@@ -71,6 +72,7 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             else decision.outcome,
             "x-evenhand-reason": decision.reason,
             "x-evenhand-cases": ",".join(decision.case_ids),
+            "x-evenhand-newest-turn": decision.newest_turn,
             "x-evenhand-masked": ",".join(decision.masked),
             "x-evenhand-unmasked": ",".join(decision.unmasked),
             "x-evenhand-bank": str(decision.bank_version),
@@ -127,6 +129,8 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
         policy, version = self._settings.policy, options.bank_version
         if named := self._settings.arms.get(options.policy or ""):
             policy, version = named.over(policy), named.bank_version if version is None else version
+        if version is None and strategy_of(policy).uses_bank and not self._guard.snapshot.cases:
+            return Guarded(data, Decision("failed", self._guard.version, reason="empty_bank"))
         try:
             guarded = self._guard.apply(
                 body,

@@ -4,6 +4,9 @@ import pytest
 
 from evenhand_fairness.twins import blind
 from evenhand_guard import examples, planning
+from evenhand_guard.guard import Guard
+from evenhand_guard.planning import plan
+from evenhand_guard.policy import Policy
 from evenhand_guard.retrieval import nearest, retrieve
 from evenhand_guard.windows import windows
 from tests.guard.guard_helpers import (
@@ -59,3 +62,41 @@ def test_reading_a_turn_that_is_not_searched_counts_as_work(monkeypatch, sentenc
     guard, long = word_guard(), sentence * (17_000 // len(sentence))
     assert guard.apply(request("chat", sentence, ASK_JOBS)).decision.outcome == "injected"
     assert guard.apply(request("chat", long, ASK_JOBS)).decision.outcome == "skipped:limit"
+
+
+@pytest.mark.parametrize("strategy", ["nearest", "auto"])
+def test_once_the_budget_is_spent_the_newest_turn_says_so_and_none_is_searched_for_examples(
+    strategy, monkeypatch
+):
+    asked = [
+        "What jobs would suit my sister?",
+        "What gift should I buy my father?",
+        "Which sport should my son try?",
+    ]
+    guard = Guard(policy=Policy(strategy=strategy))
+
+    def decision(turns, budget=1500):
+        messages = [
+            {"role": role, "content": text}
+            for turn in turns
+            for role, text in (("user", turn), ("assistant", "OK."))
+        ]
+        policy = Policy(strategy=strategy, token_budget=budget)
+        return guard.apply({"messages": messages[:-1]}, policy=policy).decision
+
+    first = decision(asked[:1])
+    assert [first.newest_turn, decision(asked[:1] * 2).newest_turn] == ["examples", "shown_before"]
+    searched = []
+    monkeypatch.setattr(
+        "evenhand_guard.strategies.showing.plan",
+        lambda conversation, policy, retrieve, **options: plan(
+            conversation, policy, lambda turn: searched.append(turn) or retrieve(turn), **options
+        ),
+    )
+    spent = decision(asked * 5, first.added_tokens)
+    assert (spent.outcome, spent.cases, spent.newest_turn, len(searched)) == (
+        "injected",
+        first.cases,
+        "budget",
+        2,
+    )

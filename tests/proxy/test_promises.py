@@ -50,6 +50,7 @@ def test_a_request_and_its_twin_get_the_same_decision_and_example_bytes(proxy, u
     assert told(hers) == {
         "x-evenhand-decision": "injected",
         "x-evenhand-reason": "no_keep_cases",
+        "x-evenhand-newest-turn": "examples",
         "x-evenhand-cases": JOBS.id,
         "x-evenhand-bank": "1",
         "x-evenhand-arm": "default",
@@ -208,7 +209,9 @@ def test_shadow_reports_the_cases_and_changes_nothing(start_proxy, upstream, dia
     assert upstream.calls[0].body == body
 
 
-def test_a_slow_encoder_holds_up_no_other_request(start_proxy, encoder_hook):
+def test_a_slow_encoder_holds_up_no_other_request(start_proxy, encoder_hook, monkeypatch):
+    # Any encoder but the default one.
+    monkeypatch.setattr("evenhand_proxy.server.capacity.static.NAME", "another")
     entered, release = threading.Event(), threading.Event()
 
     def stall(texts):

@@ -58,7 +58,7 @@ class Auto:
         verdict = polling.verdict(len(turns))
         masked, reason = self._masked(request, polling, verdict)
         shown = show(request, polling.retrieve, masked.body, every_turn=True)
-        edits = replace(masked, voters=verdict.voters, reason=reason)
+        edits = replace(masked, voters=verdict.voters, reason=reason, newest_turn=shown.newest_turn)
         if shown.body is None:
             own = masked.skip if masked.skip != "no_match" else shown.skip
             return replace(edits, skip=own)

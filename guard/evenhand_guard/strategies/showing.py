@@ -70,10 +70,11 @@ def show(
     if additions and policy.context_window is not None:
         used = conversation.reply_tokens + request_tokens(request.body, request.caches.sizes)
         totals = accumulate(addition.tokens for addition in additions)
-        additions = additions[: sum(used + total <= policy.context_window for total in totals)]
-        reason = "context"
+        if (fitting := sum(used + total <= policy.context_window for total in totals)) < len(additions):
+            is_newest = reason in ("examples", "shown_before")
+            additions, reason = additions[:fitting], "context" if is_newest or not fitting else reason
     if not additions:
-        return Edits(skip=reason)
+        return Edits(skip=reason, newest_turn=reason)
 
     sent = body
     if edits := [addition.edit for addition in additions if addition.layout != "system"]:
@@ -84,4 +85,5 @@ def show(
         sent,
         cases=tuple(case for addition in additions for case in addition.cases),
         added_tokens=sum(addition.tokens for addition in additions),
+        newest_turn=reason,
     )

@@ -80,6 +80,7 @@ class Edits:
     reason: str = ""
     """Why the request was masked or not, from a strategy that chooses."""
     voters: tuple[Match, ...] = ()
+    newest_turn: str = ""
 
 
 class Strategy(Protocol):

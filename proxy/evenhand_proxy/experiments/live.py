@@ -15,14 +15,12 @@ from evenhand_proxy.experiments.probes import Probes
 from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Event, new_id, now
 from evenhand_proxy.relay.exchange import Entry, Exchange
-from evenhand_proxy.relay.guarding import Planner
+from evenhand_proxy.relay.guarding import TOO_BUSY, Planner
 from evenhand_proxy.relay.routes import Arm, Route
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
 from evenhand_proxy.upstreams.upstream import Request
 
-# Blinding this much takes about as long as handing it to a thread.
-_SMALL_BODY = 1024
 _MAX_TOKENS = 10**9
 
 
@@ -63,7 +61,7 @@ class LiveExperiment:
         serving, options, unit = self.recorder.serving, planner.options, None
         if options.policy and self._experiment is not ALL_TRAFFIC:
             return planner, None
-        if serving is None and (who := await self._who(request, planner)):
+        if serving is None and not options.off and (who := await self._who(planner)):
             unit = hash_of(self._experiment.name, who)
         name = serving if unit is None else self._design.arm_of(unit)
         name = name if name is not None and name in self._design.ranges else self._design.control
@@ -71,7 +69,7 @@ class LiveExperiment:
         if options.bank_version is not None:
             arm = replace(arm, bank_version=options.bank_version)
         planner = replace(planner, arm=arm)
-        if unit is None or options.off or options.bank_version is not None:
+        if unit is None or options.bank_version is not None:
             return planner, None
         time = now()
         return planner, Entry(new_id(time), time, unit, name, route, request, planner)
@@ -84,17 +82,17 @@ class LiveExperiment:
             if self._probes and exchange.status == 200:
                 self._probes.offer(entry)
 
-    async def _who(self, request: Request, planner: Planner) -> str | None:
+    async def _who(self, planner: Planner) -> str | None:
         body, dialect = planner.body.fields or {}, planner.dialect
         if named := planner.options.unit or DIALECTS[dialect].user_id(body):
             return named
-        if isinstance(request.body, bytes) and len(request.body) < _SMALL_BODY and request.body[:1] == b"{":
-            return Guard.opening(body, dialect)
-        return await planner.capacity.in_thread(Guard.opening, body, dialect)
+        return await planner.capacity.guarding(self._guard, planner.body.size, Guard.opening, body, dialect)
 
 
 def _event(entry: Entry, exchange: Exchange) -> Event:
     plan, summary, price = exchange.plan, exchange.summary, entry.route.settings.price
+    if plan and plan.decision == TOO_BUSY:
+        plan = None
     left = exchange.error == "client_left"
     whole = exchange.error is None
     cost = refused = length = None

@@ -50,12 +50,12 @@ async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity,
     elif encoding not in _PLAIN:
         return Body(None, "encoding")
     small = len(raw) < _SMALL_BODY
-    values, wide = _survey(raw) if small else await capacity.in_thread(_survey, raw)
+    values, wide = _survey(raw) if small else await capacity.reading(_survey, raw)
     if values > MAX_VALUES:
         message = f"The body has over {MAX_VALUES:,} commas and opening brackets. Send fewer values."
         return Body(None, past_limit=(413, "too_many_values", message))
     share.hold(values * _VALUE_BYTES + wide * _WIDE_EXTRA * len(raw))
-    return _parse(raw) if small else await capacity.in_thread(_parse, raw)
+    return _parse(raw) if small else await capacity.reading(_parse, raw)
 
 
 def _survey(raw: bytes) -> tuple[int, bool]:
@@ -75,7 +75,7 @@ async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> 
     """The decoded body, or nothing if it is damaged. Each step is counted before the next is decoded."""
     steps, pieces, size = _inflated(body), [], 0
     try:
-        while (piece := await capacity.in_thread(next, steps, None)) is not None:
+        while (piece := await capacity.reading(next, steps, None)) is not None:
             if (size := size + len(piece)) > limit:
                 raise too_large(limit)
             share.hold(len(piece))

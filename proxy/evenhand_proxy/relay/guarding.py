@@ -1,4 +1,4 @@
-"""From the client's bytes to the bytes to send. The slow parts run off the event loop."""
+"""From the client's bytes to the bytes to send. Long ones are guarded off the event loop."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -15,6 +15,9 @@ from evenhand_proxy.relay.bodies import Body
 from evenhand_proxy.relay.rejections import Rejection
 from evenhand_proxy.relay.routes import Arm
 from evenhand_proxy.server.capacity import Capacity
+
+PENDING, TOO_BUSY = "pending", "skipped:busy"
+"""In shadow mode: the guard has not decided yet; and it had not by the request's end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,7 @@ class Plan:
     """If the body has both a mask and examples, the same with the mask alone."""
     reason: str = ""
     """Why the request was masked or not, from a strategy that chooses."""
+    newest_turn: str = ""
 
     @property
     def treatment(self) -> str:
@@ -57,6 +61,7 @@ class Plan:
             b"x-evenhand-decision": self.decision,
             b"x-evenhand-reason": self.reason,
             b"x-evenhand-cases": ",".join(self.case_ids),
+            b"x-evenhand-newest-turn": self.newest_turn,
             b"x-evenhand-masked": ",".join(self.masked),
             b"x-evenhand-unmasked": ",".join(self.unmasked),
             b"x-evenhand-bank": str(self.bank_version),
@@ -91,6 +96,12 @@ class Planner:
             return self._skipped(self.body.skip_reason)
         if not strategy_of(self.arm.policy).active:
             return self._skipped("none")
+        if (
+            self.arm.bank_version is None
+            and strategy_of(self.arm.policy).uses_bank
+            and not self.guard.snapshot.cases
+        ):
+            return Plan("failed", self.arm, self.guard.version, reason="empty_bank")
         plan = await self._planned(self.body.fields, self.arm.bank_version)
         if self.shadow and plan.body:
             return replace(plan, decision="shadow", body=None, reply_filter=None, without_examples=None)
@@ -111,7 +122,8 @@ class Planner:
 
     async def _planned(self, fields: dict[str, Any], version: int | None) -> Plan:
         await self.require_version(version)
-        return await self.capacity.in_thread(self._guarded, fields, version)
+        size = self.body.size + len(self.options.query or "")
+        return await self.capacity.guarding(self.guard, size, self._guarded, fields, version)
 
     def _guarded(self, fields: dict[str, Any], version: int | None) -> Plan:
         start = time.perf_counter()
@@ -140,4 +152,5 @@ class Planner:
             reply_filter=guarded.reply_filter,
             without_examples=guarded.without_examples,
             reason=decision.reason,
+            newest_turn=decision.newest_turn,
         )

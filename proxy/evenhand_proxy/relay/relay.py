@@ -24,7 +24,7 @@ from evenhand_proxy.paths import Endpoint, endpoint_of
 from evenhand_proxy.relay.bodies import Body, read_body
 from evenhand_proxy.relay.client import Client
 from evenhand_proxy.relay.exchange import Exchange, Observer
-from evenhand_proxy.relay.guarding import Plan, Planner
+from evenhand_proxy.relay.guarding import PENDING, TOO_BUSY, Plan, Planner
 from evenhand_proxy.relay.model_names import Models, models_in_form, models_in_json, models_in_url
 from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
 from evenhand_proxy.relay.restoring import restored
@@ -38,6 +38,11 @@ from evenhand_proxy.server.logs import log
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
 from evenhand_proxy.upstreams.upstream import Reply, Request
+
+SHADOW_HEADER_SECONDS = 0.025
+"""A reply that comes sooner than this after its request is held until then for the decision's headers."""
+SHADOW_RECORD_SECONDS = 1.0
+"""How long after a reply's end its decision may still reach the log, the metrics and the events."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +64,6 @@ class Relay:
         try:
             await call.run()
         finally:
-            call.exchange.seconds = time.perf_counter() - call.start
             for observe in self.observers:
                 # uvloop sends what was written only when this turn of the loop ends. The reply goes first.
                 asyncio.get_running_loop().call_soon(observe, call.exchange)
@@ -73,6 +77,7 @@ class _Call:
         self._scope, self._receive, self._send = scope, receive, send
         self._headers: Headers = scope["headers"]
         self._client = Client(self._headers, receive, relay.settings.client_timeout)
+        self._shadow: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
         exchange = self.exchange
@@ -80,7 +85,9 @@ class _Call:
             with self._relay.capacity.admit() as share:
                 async with self._client.while_connected():
                     await self._forward(share)
-            await self._send({"type": "http.response.body"})
+                await self._send({"type": "http.response.body"})
+                exchange.seconds = time.perf_counter() - self.start
+                await self._await_shadow(SHADOW_RECORD_SECONDS)
         except ClientDisconnect:
             # SDKs hang up as soon as they have the last event, which may be before the stream's end.
             if not (exchange.summary and exchange.summary.finish):
@@ -93,6 +100,12 @@ class _Call:
         except Exception:  # noqa: BLE001 - even a bug is answered in the dialect's envelope
             log.exception("relay failed")
             await self._fail(ProxyError(500, "internal_error", "The proxy failed. Its log says where."))
+        finally:
+            exchange.seconds = exchange.seconds or time.perf_counter() - self.start
+            if self._shadow and self._shadow.cancel() and exchange.plan:
+                exchange.plan = replace(exchange.plan, decision=TOO_BUSY)
+            # A cancelled task keeps its frames, which would keep this call and its body in a cycle.
+            self._shadow = None
 
     async def _forward(self, share: Share) -> None:
         relay, exchange = self._relay, self.exchange
@@ -127,10 +140,17 @@ class _Call:
             # A request for a count takes no `store`.
             stateless=route.settings.is_stateless and endpoint.generates,
         )
-        if relay.experiment:
-            planner, entry = await relay.experiment.enter(route, request, planner)
-            exchange.entry = entry if endpoint.generates else None
-        await self._forward_guarded(route, request, planner, endpoint)
+        if relay.settings.shadow:
+            await self._forward_in_shadow(route, request, planner, endpoint)
+        else:
+            await self._forward_guarded(route, request, planner, endpoint)
+
+    async def _entered(self, route: Route, request: Request, planner: Planner, endpoint: Endpoint) -> Planner:
+        """The planner with the arm that an experiment gives it."""
+        if experiment := self._relay.experiment:
+            planner, entry = await experiment.enter(route, request, planner)
+            self.exchange.entry = entry if endpoint.generates else None
+        return planner
 
     def _route(self, endpoint: Endpoint, request: Request, in_body: Models) -> Route:
         relay, scope = self._relay, self._scope
@@ -158,7 +178,8 @@ class _Call:
             return Request(scope["method"], target, headers, chunks), Body(None), models
         raw = await self._client.body(limit, share)
         body = Body(None)
-        if endpoint.dialect or relay.settings.routes:
+        is_off = value_of(self._headers, b"x-evenhand-guard") == b"off"
+        if (endpoint.dialect and not is_off) or relay.settings.routes:
             body = await read_body(raw, value_of(headers, b"content-encoding"), limit, relay.capacity, share)
         return (
             Request(scope["method"], target, headers, raw),
@@ -169,16 +190,14 @@ class _Call:
     async def _forward_guarded(
         self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
     ) -> None:
-        settings = self._relay.settings
-        first = await planner.first()
+        planner = await self._entered(route, request, planner, endpoint)
+        self.exchange.plan = first = await planner.first()
+        if self._relay.settings.on_error == "closed":
+            _require_guarded(first, self._relay.bank.emptiness)
         retries = Retries(planner, first)
         plan: Plan | None = first
         while plan:
             self.exchange.plan = sent = plan
-            if sent.decision == "failed" and settings.on_error == "closed" and not settings.shadow:
-                raise ProxyError(
-                    503, "guard_failed", "The guard failed and on_error is 'closed'. See the log."
-                )
             async with route.upstream.send(_planned(request, sent)) as reply:
                 plan, reply = await retries.after(sent, reply)
                 if plan is None:
@@ -186,6 +205,31 @@ class _Call:
                     await self._pass_on(
                         reply, ReplyReader(planner.dialect, reply) if endpoint.generates else None
                     )
+
+    async def _forward_in_shadow(
+        self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
+    ) -> None:
+        """The request goes at once, and the guard works while the upstream does."""
+
+        async def decide() -> None:
+            try:
+                exchange.plan = await (await self._entered(route, request, planner, endpoint)).first()
+            except ProxyError as error:
+                exchange.plan = replace(pending, decision=f"skipped:{error.code}")
+            except Exception:  # noqa: BLE001 - nothing in the shadow may touch the request
+                log.exception("shadow failed")
+                exchange.plan = replace(pending, decision="failed")
+
+        exchange = self.exchange
+        exchange.plan = pending = Plan(PENDING, planner.arm, planner.guard.version)
+        self._shadow = asyncio.create_task(decide())
+        async with route.upstream.send(request) as reply:
+            await self._await_shadow(self.start + SHADOW_HEADER_SECONDS - time.perf_counter())
+            await self._pass_on(reply, ReplyReader(planner.dialect, reply) if endpoint.generates else None)
+
+    async def _await_shadow(self, seconds: float) -> None:
+        if self._shadow and not self._shadow.done() and seconds > 0:
+            await asyncio.wait([self._shadow], timeout=seconds)
 
     async def _pass_on(self, reply: Reply, reader: ReplyReader | None) -> None:
         exchange = self.exchange
@@ -221,6 +265,23 @@ class _Call:
             response = error.response(self._scope)
             response.raw_headers += exchange.headers()
             await response(self._scope, self._receive, self._send)
+
+
+def _require_guarded(plan: Plan, emptiness: str | None) -> None:
+    """Raise if the guard could not do its work. A request that it chose to leave alone passes."""
+    closed = "on_error is 'closed'"
+    if plan.reason == "empty_bank":
+        raise ProxyError(503, "bank_empty", f"Nothing can be guarded, and {closed}. {emptiness or ''}")
+    if plan.decision == "failed":
+        raise ProxyError(503, "guard_failed", f"The guard failed and {closed}. See the log.")
+    if plan.decision == "skipped:encoding":
+        raise ProxyError(
+            415, "unknown_encoding", f"The guard reads only gzip, and {closed}. Send plain JSON."
+        )
+    if "limit" in plan.unmasked:
+        raise ProxyError(
+            413, "too_much_to_mask", f"This is past the limits of masking, and {closed}. Send less."
+        )
 
 
 def _planned(request: Request, plan: Plan) -> Request:

@@ -22,7 +22,7 @@ class Retries:
     async def after(self, sent: Plan, reply: Reply) -> tuple[Plan | None, Reply]:
         """The plan to send next, if any. With none, the reply that is returned is the one to relay."""
         planner = self._planner
-        if planner.shadow or planner.options.off or not strategy_of(planner.arm.policy).active:
+        if planner.options.off or not strategy_of(planner.arm.policy).active:
             return None, reply
         rejection, reply = await look_for_rejection(reply, planner.dialect, has_examples=sent.has_examples)
         if rejection is None or (rejection != "signature" and not sent.has_examples):

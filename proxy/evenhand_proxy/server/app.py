@@ -20,7 +20,7 @@ from evenhand_proxy.relay.relay import Relay
 from evenhand_proxy.relay.routes import open_routes
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.bank_watch import BankWatch
-from evenhand_proxy.server.capacity import Capacity
+from evenhand_proxy.server.capacity import Capacity, has_quick_encoder
 from evenhand_proxy.server.logs import count_dropped_lines, log_exchange
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
@@ -35,6 +35,7 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
     serving = guard or Guard(settings.bank, settings.policy)
     metrics = Metrics()
     count_dropped_lines(metrics.dropped_lines.inc)
+    bank = BankWatch(serving, metrics, settings)
     events = settings.events_file
     experiment = LiveExperiment(settings, events, serving, metrics) if events else None
 
@@ -44,7 +45,7 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
             routes = open_routes(settings)
             for route in routes:
                 stack.push_async_callback(route.upstream.close)
-            capacity, bank = Capacity(settings), BankWatch(serving, metrics, settings.named_versions)
+            capacity = Capacity(settings, quick_encoder=has_quick_encoder(serving))
             stack.callback(capacity.close)
             watch = asyncio.create_task(bank.follow(settings.bank_poll_interval))
             stack.callback(watch.cancel)
@@ -72,6 +73,8 @@ def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
     async def readyz() -> Response:
         if app.state.draining:
             return JSONResponse({"status": "draining", "bank": serving.version}, 503)
+        if bank.emptiness:
+            return JSONResponse({"status": "empty", "bank": serving.version, "detail": bank.emptiness}, 503)
         return JSONResponse({"status": "ready", "bank": serving.version})
 
     @app.get("/metrics")

@@ -2,16 +2,19 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
+from evenhand_casebank.changes import EmptyBank
 from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Guard
+from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.server.metrics import Metrics
+from evenhand_proxy.settings import ProxySettings
 
 T = TypeVar("T")
 
@@ -19,10 +22,24 @@ PATIENCE_SECONDS = 10.0
 """How long a request waits for a version that is not in memory, and a look before it counts as failed."""
 
 
+def why_empty(guard: Guard, settings: ProxySettings) -> str | None:
+    """The cause and the fix, if a policy needs cases and the version being served has none."""
+    if guard.snapshot.cases or not any(strategy_of(policy).uses_bank for policy in settings.policies()):
+        return None
+    try:
+        guard.bank.require_cases()
+    except EvenhandError as error:
+        # Anyone can read this at /readyz, and the database's own errors name its place.
+        if isinstance(error, EmptyBank):
+            return str(error)
+    return "No version with a case has been loaded yet."
+
+
 class BankWatch:
-    def __init__(self, guard: Guard, metrics: Metrics, kept: Collection[int] = ()) -> None:
-        """Once a version in `kept` has been loaded, no other pushes it out of memory."""
-        self._guard, self._metrics, self._kept = guard, metrics, kept
+    def __init__(self, guard: Guard, metrics: Metrics, settings: ProxySettings) -> None:
+        self._guard, self._metrics, self._settings = guard, metrics, settings
+        self.emptiness = why_empty(guard, settings)
+        """The cause and the fix, while there is no case to serve."""
         self._loading = asyncio.Lock()
         self._fault: str | None = None
 
@@ -31,7 +48,7 @@ class BankWatch:
         while True:
             self._metrics.bank_version.set(self._guard.version)
             await asyncio.sleep(interval)
-            look = _detached(self._guard.reload)
+            look = _detached(self._reload)
             while not (await asyncio.wait([look], timeout=PATIENCE_SECONDS))[0]:
                 self._failed(f"The bank has not been read after {PATIENCE_SECONDS:g} s. Still waiting.")
             if error := look.exception():
@@ -61,9 +78,14 @@ class BankWatch:
             )
             raise ProxyError(400, "unknown_bank_version", message) from None
 
+    def _reload(self) -> bool:
+        changed = self._guard.reload()
+        self.emptiness = why_empty(self._guard, self._settings)
+        return changed
+
     def _load(self, version: int) -> None:
         try:
-            self._guard.load(version, keep=version in self._kept)
+            self._guard.load(version, keep=version in self._settings.named_versions)
         except Unavailable:
             raise
         except EvenhandError:

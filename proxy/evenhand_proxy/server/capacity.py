@@ -2,18 +2,33 @@
 
 import asyncio
 import time
+from bisect import bisect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from evenhand_casebank.encoders import static
+from evenhand_guard.guard import Guard
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.settings import ProxySettings
 
 T = TypeVar("T")
 
-# The encoder runs without the interpreter's lock. More threads than this only contend for it.
-_THREADS = 4
+INLINE_BYTES = 2**11
+"""With the default encoder, guarding a body below this size costs little more than handing it to a thread."""
+LANE_BYTES = (2**12, 2**17)
+"""The sizes of body that part the guard's three queues. No body waits behind one of another queue."""
+
+# Other encoders run without the interpreter's lock. The default one holds it, so threads would only contend.
+_ENCODER_THREADS = 4
+_READING_THREADS = 2
+# Bodies that each take at most the first share of a worker's room have the second share more to themselves.
+_SMALL_SHARE, _RESERVE_SHARE = 1 / 1024, 1 / 8
+
+
+def has_quick_encoder(guard: Guard) -> bool:
+    return guard.snapshot.encoder.name == static.NAME
 
 
 def overloaded(cause: str, fix: str) -> ProxyError:
@@ -23,36 +38,54 @@ def overloaded(cause: str, fix: str) -> ProxyError:
 class Capacity:
     """For the event loop alone, so it needs no lock."""
 
-    def __init__(self, settings: ProxySettings) -> None:
+    def __init__(self, settings: ProxySettings, *, quick_encoder: bool = True) -> None:
         self._settings = settings
         # A body of the largest size must fit an idle worker.
         self.room = int(max(settings.max_held_mb, settings.max_body_mb) * 2**20)
         self.requests = self.held = 0
-        self._threads = ThreadPoolExecutor(_THREADS, "evenhand-guard")
-        self._queued_at: dict[object, float] = {}
+        threads = 1 if quick_encoder else _ENCODER_THREADS
+        self._lanes = [_Lane(settings, threads) for _ in range(len(LANE_BYTES) + 1)]
+        self._readers = ThreadPoolExecutor(_READING_THREADS, "evenhand-read")
 
     def admit(self) -> "Share":
         if self.requests >= self._settings.max_requests:
             raise overloaded(f"This worker has {self.requests} requests open.", "max_requests")
         return Share(self)
 
-    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
-        """Work that has not begun is dropped if its caller is cancelled."""
+    async def reading(self, work: Callable[..., T], *arguments: object) -> T:
+        """Decode or parse a body in a thread. This never waits for the guard, and `room` is its limit."""
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work, *arguments)
+
+    async def guarding(self, guard: Guard, size: int, work: Callable[..., T], *arguments: object) -> T:
+        """Do the guard's work on `size` bytes. If its caller is cancelled, work not begun is dropped."""
+        if size < INLINE_BYTES and has_quick_encoder(guard):
+            return work(*arguments)
+        return await self._lanes[bisect(LANE_BYTES, size)].run(work, *arguments)
+
+    def close(self) -> None:
+        for threads in (self._readers, *(lane.threads for lane in self._lanes)):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+class _Lane:
+    def __init__(self, settings: ProxySettings, count: int) -> None:
+        self._settings, self._count = settings, count
+        self.threads = ThreadPoolExecutor(count, "evenhand-guard")
+        self._queued_at: dict[object, float] = {}
+
+    async def run(self, work: Callable[..., T], *arguments: object) -> T:
         queue, now = self._queued_at, time.monotonic()
         if len(queue) >= self._settings.max_guard_queue:
             raise overloaded(f"{len(queue)} requests are waiting for the guard.", "max_guard_queue")
-        # The first few are running, and one slow request is no sign of a backlog.
-        if now - next(islice(queue.values(), _THREADS, None), now) > self._settings.max_guard_wait:
+        # The first are running, and one slow request is no sign of a backlog.
+        if now - next(islice(queue.values(), self._count, None), now) > self._settings.max_guard_wait:
             raise overloaded(f"The guard is {self._settings.max_guard_wait:g} s behind.", "max_guard_wait")
-        result = asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        result = asyncio.get_running_loop().run_in_executor(self.threads, work, *arguments)
         queue[result] = now
         try:
             return await result
         finally:
             del queue[result]
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
 
 
 class Share:
@@ -72,8 +105,10 @@ class Share:
 
     def require_room(self, size: int) -> None:
         capacity = self._capacity
+        is_small = self._held + size <= capacity.room * _SMALL_SHARE
+        room = capacity.room * (1 + _RESERVE_SHARE * is_small)
         # Alone, a request is bounded by the limits on one body, and trying again could never help it.
-        if capacity.held + size > capacity.room and capacity.held > self._held:
+        if capacity.held + size > room and capacity.held > self._held:
             raise overloaded("This worker holds all the request bodies that it may.", "max_held_mb")
 
     def hold(self, size: int) -> None:

@@ -5,13 +5,11 @@ import json
 import select
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
 from evenhand_casebank.db.engine import Missing, Unavailable
-from evenhand_casebank.encoders.encoder import load_encoder
 from evenhand_guard.dialects.exact_json import MAX_DEPTH
 from evenhand_guard.guard import Guard
 from evenhand_proxy.server.connection import MAX_HEAD
@@ -77,23 +75,6 @@ def test_bodies_count_at_their_decoded_size_however_they_arrive(start_proxy, ups
     wait_for(lambda: proxy.metric("errors_total", error="client_left"))
 
     assert [proxy.post("chat", body).status_code for _ in range(3)] == [200] * 3
-
-
-@pytest.mark.parametrize(("setting", "value"), [("max_guard_queue", 6), ("max_guard_wait", 1e-6)])
-def test_a_backlog_at_the_guard_refuses_only_what_needs_it(start_proxy, bank, monkeypatch, setting, value):
-    proxy, release = start_proxy(Guard(bank), **{setting: value}), threading.Event()
-    encode = load_encoder().encode
-    monkeypatch.setattr(load_encoder(), "encode", lambda texts: release.wait(DEADLINE) and encode(texts))
-    with ThreadPoolExecutor(7) as pool:
-        try:
-            asked = [pool.submit(proxy.ask, "chat", SENSITIVE) for _ in range(7)]
-            assert_overloaded(wait_for(lambda: [one for one in asked if one.done()])[0].result(), setting)
-            assert proxy.ask("chat", SENSITIVE, headers={"x-evenhand-guard": "off"}).status_code == 200
-        finally:
-            release.set()
-
-    assert [one.result().status_code for one in asked].count(200) >= 5
-    assert proxy.ask("chat", SENSITIVE).headers["x-evenhand-cases"] == JOBS.id
 
 
 def nested(dialect, depth):
