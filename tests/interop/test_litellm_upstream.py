@@ -1,4 +1,4 @@
-"""`litellm:` upstreams: the real LiteLLM inside `evenhand serve`, against mocks of two providers."""
+"""`litellm:` upstreams: the real LiteLLM inside `evenhand serve`, against mocks of providers."""
 
 import gzip
 import json
@@ -19,7 +19,7 @@ from tests.guard.wire.bodies import CV, MASKED_CV, RESTORED, SAID
 from tests.guard.wire.scripted import Block
 from tests.interop import providers, sdks
 from tests.interop.processes import evenhand_serve
-from tests.proxy.dialects import PATHS, request
+from tests.proxy.dialects import PATHS, REPLIES, TURNS, request
 from tests.proxy.mock_upstream import DEADLINE, MockUpstream, wait_for
 from tests.proxy.running import EVERYDAY, JOBS, SENSITIVE
 
@@ -34,6 +34,9 @@ routes.blind.models = ["blind"]
 routes.blind.upstream = "litellm:anthropic/claude-haiku-4-5"
 routes.blind.upstream_key = "sk-operator"
 routes.blind.policy.strategy = "blind"
+routes.opus = {{ models = ["opus"], upstream = "litellm:anthropic/claude-opus-4-8", upstream_key = "k" }}
+routes.gpt = {{ models = ["gpt"], upstream = "litellm:openai/gpt-5", upstream_key = "sk-operator" }}
+routes.gemini = {{ models = ["gemini"], upstream = "litellm:gemini/gemini-2.5-flash", upstream_key = "k" }}
 routes.dead = {{ models = ["dead"], upstream = "litellm:hosted_vllm/m" }}
 """
 
@@ -74,7 +77,7 @@ def proxy(folder, bank, shared_provider):
     url = f"http://127.0.0.1:{shared_provider.port}"
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        bases = {f"{name}_API_BASE": url for name in ("ANTHROPIC", "OLLAMA")}
+        bases = {f"{name}_API_BASE": url for name in ("ANTHROPIC", "OLLAMA", "OPENAI", "GEMINI")}
         bases["HOSTED_VLLM_API_BASE"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
         with evenhand_serve(folder, SETTINGS.format(bank=bank), **bases) as proxy:
             yield proxy
@@ -129,7 +132,8 @@ def test_a_masked_request_is_translated_and_its_reply_restored(proxy, provider, 
     answer = sdks.ask(proxy.url, dialect, CV, model="blind", stream=stream, tools=sdks.TOOLS[dialect])
 
     assert (answer.text, answer.calls) == (RESTORED, [("save", {"job": "Zoë Walsh"})])
-    assert provider.calls[0].json["messages"][0]["content"][0]["text"] == MASKED_CV
+    (message,) = provider.calls[0].json["messages"]
+    assert message["content"] in (MASKED_CV, [{"type": "text", "text": MASKED_CV}])
 
 
 def test_the_sdk_can_put_a_responses_stream_together(proxy, model):
@@ -156,20 +160,64 @@ def test_a_providers_error_keeps_its_status_after_one_call(proxy, provider, dial
     assert (reply.json().get("type") == "error") == (dialect == "messages")
 
 
+@pytest.mark.parametrize("model", ["gpt", "gemini"])
+def test_so_does_an_error_that_comes_through_another_of_litellms_clients(proxy, provider, dialect, model):
+    provider.script(lambda call: call.reply({"error": {"message": "Not today."}}, 503, {"retry-after": "7"}))
+
+    # LiteLLM opens a Messages stream before it calls Gemini, whose error is then an event.
+    reply = proxy.ask(dialect, SENSITIVE, model=model, stream=(dialect, model) != ("messages", "gemini"))
+
+    assert (reply.status_code, reply.headers["retry-after"], len(provider.calls)) == (503, "7", 1)
+    assert reply.json()["error"]["message"] == "Not today."
+
+
+def test_a_stream_of_geminis_that_ends_early_gets_no_stop(proxy, provider, dialect):
+    said = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Hello"}]}}]}
+    provider.script(lambda call: call.stream([said]))
+
+    summary = summary_of(dialect, proxy.ask(dialect, EVERYDAY, model="gemini", stream=True).content)
+
+    assert (summary.text, summary.finish in (None, "failed")) == ("Hello", True)
+
+
+def test_effort_is_passed_on_or_refused(proxy, provider):
+    provider.script(providers.answer, lambda call: call.reply(REPLIES["chat"]))
+    models = ("opus", "gpt", "haiku")
+
+    replies = [proxy.ask("messages", EVERYDAY, model=one, output_config={"effort": "low"}) for one in models]
+
+    assert [reply.status_code for reply in replies] == [200, 200, 400]
+    opus, gpt = provider.calls
+    assert (opus.json["output_config"], gpt.json["reasoning_effort"]) == ({"effort": "low"}, "low")
+
+
+@pytest.mark.parametrize("model", ["opus", "haiku", "ollama"])
+def test_a_later_system_message_stays_one_or_is_refused(proxy, provider, dialect, model):
+    body = request(dialect, EVERYDAY, model=model)
+    body[TURNS[dialect]].append({"role": "system", "content": "Be brief."})
+
+    reply = proxy.post(dialect, body)
+
+    is_refused = model == ("ollama" if dialect == "messages" else "haiku")
+    roles = [call.json["messages"][-1]["role"] for call in provider.calls]
+    assert (reply.status_code, roles) == ((400, []) if is_refused else (200, ["system"]))
+
+
 def test_a_dropped_connection_is_not_tried_again(proxy, provider, dialect, model):
     provider.script(lambda call: setattr(call, "close_connection", True))
     reply = proxy.ask(dialect, EVERYDAY, model=model)
     assert (reply.status_code, len(provider.calls)) == (502, 1)
 
 
-def test_litellm_does_not_strip_signed_reasoning_and_try_again(proxy, provider):
-    provider.script(providers.refusing(400, "messages.1.content.0: Invalid `signature` in `thinking` block"))
+def test_signed_reasoning_is_passed_on_and_left_out_only_once_it_is_refused(proxy, provider):
+    refusal = providers.refusing(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
+    provider.script(refusal, providers.answer)
     body = request("messages", EVERYDAY, "391", "And 18 times 23?")
     thought = {"type": "thinking", "thinking": "Multiply.", "signature": "abc"}
     body["messages"][1]["content"] = [thought, {"type": "text", "text": "391"}]
 
-    assert (proxy.post("messages", body).status_code, len(provider.calls)) == (400, 1)
-    assert provider.calls[0].json["messages"][1]["content"][0] == thought
+    assert proxy.post("messages", body).status_code == 200
+    assert [thought in call.json["messages"][1]["content"] for call in provider.calls] == [True, False]
 
 
 def test_messages_keep_their_cache_marker_user_and_betas(proxy, provider):
@@ -298,7 +346,8 @@ def test_a_tool_may_have_a_parameter_called_base_url(proxy, provider):
 def test_a_gzipped_body_is_read_and_a_faulty_one_is_explained(proxy):
     zipped = gzip.compress(json.dumps(request("chat", EVERYDAY)).encode())
     assert proxy.post("chat", zipped, {"content-encoding": "gzip"}).status_code == 200
-    codes = [proxy.post("chat", body).json()["error"]["code"] for body in (b"[]", b"{", b"{}")]
+    route = {"x-evenhand-route": "default"}
+    codes = [proxy.post("chat", body, route).json()["error"]["code"] for body in (b"[]", b"{", b"{}")]
     assert codes == ["invalid_json", "invalid_json", "missing_parameter"]
 
 

@@ -41,13 +41,13 @@ def arguments(request: Request, dialect: str) -> dict[str, Any]:
     given = {name: value for name, value in body.items() if value is not None}
     nested = {name for value in given.values() for name in _keys_in(value)}
     if refused := sorted(given.keys() - _ALLOWED[dialect] | nested & _DESTINATIONS):
-        raise _refusal(f"the key {refused[0][:64]!r}")
+        raise refusal(f"the key {refused[0][:64]!r}")
     if missing := [name for name in _REQUIRED[dialect] if name not in given]:
         raise ProxyError(400, "missing_parameter", f"The body has no {missing[0]!r}. Add it.")
     tools = given.get("tools")
     for tool in tools if isinstance(tools, list) else []:
         if isinstance(tool, dict) and str(tool.get("type")).startswith(_RUN_BY_LITELLM):
-            raise _refusal(f"a tool of type {str(tool['type'])[:64]!r}")
+            raise refusal(f"a tool of type {str(tool['type'])[:64]!r}")
 
     given.pop("model", None)
     # To LiteLLM, `metadata` is more settings. Of the client's, only Anthropic's user id is for the provider.
@@ -83,7 +83,7 @@ def _keys_in(value: object) -> Iterator[str]:
             pending += item
 
 
-def _refusal(what: str) -> ProxyError:
+def refusal(what: str) -> ProxyError:
     return ProxyError(
         400,
         "unsupported_parameter",

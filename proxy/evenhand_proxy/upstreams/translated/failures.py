@@ -11,7 +11,6 @@ from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.api import error_type
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers
-from evenhand_proxy.upstreams.translated.attempt import Attempt
 
 _MAX_MESSAGE = 2000
 _RELAYED_HEADERS = (b"retry-after", b"x-ratelimit-", b"anthropic-ratelimit-", b"x-request-id", b"request-id")
@@ -42,27 +41,35 @@ class Failure:
         return {"type": error_type(self.status), "message": self.message, "code": self.code}
 
 
-def explained(error: Exception, attempt: Attempt, name: str) -> Failure | ProxyError:
-    """What the provider said, else what LiteLLM said. A `ProxyError` where the connection failed."""
-    causes = list(_causes(error))
-    code = next(filter(None, (_CODES.get(type(cause).__name__) for cause in causes)), None)
-    if isinstance(response := attempt.failure, httpx.Response):
-        said = _error_in(response)
-        message, own_code = said.get("message"), said.get("code")
-        headers = [(name.lower(), value) for name, value in response.headers.raw]
-        return Failure(
-            response.status_code,
-            message if isinstance(message, str) else response.text[:_MAX_MESSAGE],
-            own_code if isinstance(own_code, str) and not code else code,
-            [header for header in headers if header[0].startswith(_RELAYED_HEADERS)],
-        )
-    for cause in (attempt.failure, *causes):
+def explained(error: Exception, name: str) -> Failure | ProxyError:
+    """What the provider said, else what LiteLLM said. A `ProxyError` where the connection failed.
+
+    LiteLLM gives an error a status and a message of its own, but keeps the provider's beside them.
+    """
+    causes, upstream = list(_causes(error)), f"The upstream {name}"
+    for cause in causes:
         if isinstance(cause, httpx.TransportError):
-            return _connection_error(cause, f"The upstream {name}")
-    status = getattr(error, "status_code", None)
+            return _connection_error(cause, upstream)
     # After its first line, LiteLLM's message may hold a traceback.
-    message = str(error).strip().partition("\n")[0][:_MAX_MESSAGE]
-    return Failure(status if isinstance(status, int) and 400 <= status < 600 else 502, message, code)
+    status, text = getattr(error, "status_code", None), str(error).strip().partition("\n")[0]
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    if responses := [cause.response for cause in causes if isinstance(cause, httpx.HTTPStatusError)]:
+        status, text, headers = responses[0].status_code, responses[0].text, responses[0].headers
+    elif headers:
+        status, text = getattr(error, "provider_status_code", None) or status, str(error)
+    elif status == 500:
+        # LiteLLM's status for a call that got no reply.
+        status = 502
+    said = _error_in(text)
+    message, own_code = said.get("message"), said.get("code")
+    code = next(filter(None, (_CODES.get(type(cause).__name__) for cause in causes)), None)
+    relayed = [(name.lower().encode(), str(value).encode()) for name, value in headers.items()]
+    return Failure(
+        status if isinstance(status, int) and 400 <= status < 600 else 502,
+        message if isinstance(message, str) else text.partition("\n")[0][:_MAX_MESSAGE],
+        own_code if isinstance(own_code, str) and not code else code,
+        [header for header in relayed if header[0].startswith(_RELAYED_HEADERS)],
+    )
 
 
 def _connection_error(error: httpx.TransportError, upstream: str) -> ProxyError:
@@ -83,11 +90,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = getattr(error, "original_exception", None) or error.__cause__ or error.__context__
 
 
-def _error_in(response: httpx.Response) -> dict[str, object]:
-    """Providers give {"error": {"message": ...}}, {"error": "..."} or {"message": ...}."""
+def _error_in(text: str) -> dict[str, object]:
+    """The first JSON object's error: {"error": {"message": ...}}, {"error": "..."} or {"message": ...}."""
     try:
-        body = json.loads(response.content)
+        body, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
     except (ValueError, RecursionError):
         return {}
-    error = body.get("error", body) if isinstance(body, dict) else None
+    error = body.get("error", body)
     return error if isinstance(error, dict) else {"message": error}

@@ -6,8 +6,7 @@ import logging
 import os
 import warnings
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from importlib import import_module
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,8 +16,8 @@ from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.paths import endpoint_of
 from evenhand_proxy.upstreams.translated.arguments import arguments
-from evenhand_proxy.upstreams.translated.attempt import Attempt, install_wrappers
 from evenhand_proxy.upstreams.translated.failures import Failure, explained
+from evenhand_proxy.upstreams.translated.losses import Abilities, without_losses
 from evenhand_proxy.upstreams.upstream import Reply, Request
 
 _JSON: Headers = [(b"content-type", b"application/json")]
@@ -27,8 +26,8 @@ _EVENTS: Headers = [(b"content-type", b"text/event-stream"), (b"cache-control", 
 
 def prepare_litellm(model: str) -> Any:
     """LiteLLM, set up for serving, which takes seconds. Raises if it is absent or lacks the provider."""
-    # Its Rust client would go around the wrappers, and its pool would queue the 501st stream.
-    os.environ.update(LITELLM_RUST="0", AIOHTTP_CONNECTOR_LIMIT="0", AIOHTTP_CONNECTOR_LIMIT_PER_HOST="0")
+    # Its pool would queue the 501st stream.
+    os.environ.update(AIOHTTP_CONNECTOR_LIMIT="0", AIOHTTP_CONNECTOR_LIMIT_PER_HOST="0")
     litellm = load_litellm()
     if model.partition("/")[0] not in litellm.provider_list:
         raise EvenhandError(
@@ -39,26 +38,21 @@ def prepare_litellm(model: str) -> Any:
     for logger in ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router"):
         logging.getLogger(logger).disabled = True
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
-    install_wrappers(litellm)
+    # Many servers behind `openai/` have no Responses API, which LiteLLM would otherwise use for Messages.
+    litellm.use_chat_completions_url_for_anthropic_messages = True
     return litellm
-
-
-def _functions(litellm: Any) -> dict[str, Any]:
-    # For Claude, `litellm.anthropic_messages` always uses the Rust client, which meets some 400s by changing
-    # the request and sending it again. This is the translation that it uses for other models.
-    adapter = import_module("litellm.llms.anthropic.messages.adapters.handler")
-    return {
-        "chat": litellm.acompletion,
-        "responses": litellm.aresponses,
-        "messages": adapter.LiteLLMMessagesToCompletionTransformationHandler.async_anthropic_messages_handler,
-    }
 
 
 class LiteLlmUpstream:
     def __init__(self, model: str, key: str | None, timeout: float) -> None:
         """With no `key`, LiteLLM reads the provider's usual variables. The client's key is never used."""
-        self._litellm = prepare_litellm(model)
-        self._functions = _functions(self._litellm)
+        self._litellm = litellm = prepare_litellm(model)
+        self._functions = {
+            "chat": litellm.acompletion,
+            "responses": litellm.aresponses,
+            "messages": litellm.anthropic_messages,
+        }
+        self._abilities = Abilities.of(litellm, model)
         self._model = model
         self._settings = {"model": model, "api_key": key, "timeout": timeout, "max_retries": 0}
 
@@ -71,46 +65,39 @@ class LiteLlmUpstream:
             return
         try:
             given = await asyncio.to_thread(arguments, request, endpoint.dialect)
+            given = without_losses(given, endpoint.dialect, self._abilities)
         except ProxyError as error:
             # Not raised: that would log the message, which names a key of the client's.
             yield _failed(Failure(error.status, f"Evenhand: {error}", error.code), endpoint.dialect)
             return
         # LiteLLM runs in a task of its own, so that a cancelled read loses nothing.
         chunks: asyncio.Queue[bytes | Failure | ProxyError] = asyncio.Queue(1)
-        attempt = Attempt()
-        task = asyncio.create_task(self._call(endpoint.dialect, given, attempt, chunks))
+        task = asyncio.create_task(self._call(endpoint.dialect, given, chunks))
         try:
             yield await _reply(chunks, endpoint.dialect, _EVENTS if given.get("stream") else _JSON)
         finally:
             task.cancel()
             await asyncio.wait([task])
-            await attempt.close()
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
 
     async def _call(
-        self,
-        dialect: str,
-        given: dict[str, Any],
-        attempt: Attempt,
-        chunks: asyncio.Queue[bytes | Failure | ProxyError],
+        self, dialect: str, given: dict[str, Any], chunks: asyncio.Queue[bytes | Failure | ProxyError]
     ) -> None:
-        attempt.begin()
         try:
             answer = await self._answer(dialect, given)
             if not given.get("stream"):
                 await chunks.put(_json(answer))
             else:
-                async for event in answer:
-                    if attempt.cut_short:
-                        break
-                    if chunk := _event(event):
-                        await chunks.put(chunk)
-                if dialect == "chat" and not attempt.cut_short:
+                async with aclosing(answer):
+                    async for event in answer:
+                        if chunk := _event(event):
+                            await chunks.put(chunk)
+                if dialect == "chat":
                     await chunks.put(b"data: [DONE]\n\n")
         except Exception as error:  # noqa: BLE001 - LiteLLM's errors share no base class
-            await chunks.put(explained(error, attempt, f"litellm:{self._model}"))
+            await chunks.put(explained(error, f"litellm:{self._model}"))
         await chunks.put(b"")
 
     async def _answer(self, dialect: str, given: dict[str, Any]) -> Any:
