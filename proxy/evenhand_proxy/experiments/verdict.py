@@ -63,12 +63,9 @@ class _Judge:
         if all(gain.sign < 0 for gain in gains.values()):
             return "control", control, [f"Keep {control}: every other arm is worse."]
         leader = max(gains, key=lambda arm: (math.isfinite(gains[arm].low), gains[arm].mean))
-        lead = f"No arm is shown to be better yet, and chance could explain the lead of {leader}"
-        if gains[leader].mean <= 0:
-            lead = f"No arm is shown to be better than {control}, not even {leader}"
-        if len(gains) == 1:
-            lead = f"Chance could still explain the difference that {leader} makes"
-        return "undecided", None, [f"{lead}: {self._compared(primary, leader, relative=False)}."]
+        compared = self._compared(primary, leader, is_settled=False)
+        could_be_chance = "" if gains[leader].sign else ", which could be chance"
+        return "undecided", None, [f"No winner yet: {compared}{could_be_chance}."]
 
     def _find_harms(self) -> tuple[Harm, ...]:
         """Every harm, the clearest first. The control is the baseline, so only its errors can be harm."""
@@ -126,8 +123,12 @@ class _Judge:
             if math.isinf(self._gain(name, winner).low):
                 yield f"There is too little data on {self._subject(name)} to rule out harm."
 
-    def _compared(self, name: str, arm: str, other: str | None = None, *, relative: bool = True) -> str:
-        """A clause that gives an outcome in `arm`, called "it", beside that in `other` or the control."""
+    def _compared(self, name: str, arm: str, other: str | None = None, *, is_settled: bool = True) -> str:
+        """A clause that gives an outcome in `arm` beside that in `other`, or else the control.
+
+        A sentence about a settled difference has already named the arm, so the clause calls it "it".
+        """
+        it = "it" if is_settled else arm
         outcome, other = self._outcomes[name], other or self._control
         own, theirs = self._mean(name, arm), self._mean(name, other)
         interval = outcome.arms[arm].change or outcome.arms[other].change
@@ -135,11 +136,11 @@ class _Judge:
         change = -interval.mean if arm == self._control else interval.mean
         if abs(own - theirs - change) > _MEANS_AGREE * abs(change) + 1e-12:
             by = f"{outcome.show_change(abs(change))} {'higher' if change > 0 else 'lower'}"
-            return f"{self._subject(name)} is {by} with it than with {other}"
-        clause = f"{self._subject(name)} is {outcome.show(own)} with it"
+            return f"{self._subject(name)} is {by} with {it} than with {other}"
+        clause = f"{self._subject(name)} is {outcome.show(own)} with {it}"
         clause += f", against {outcome.show(theirs)} with {other}"
         # Excess has no unit that a reader knows, so its fall is also given as a share.
-        is_cut = relative and name == "excess" and 0 <= own < theirs
+        is_cut = is_settled and name == "excess" and 0 <= own < theirs
         return clause + (f" ({1 - own / theirs:.0%} less)" if is_cut else "")
 
     def _subject(self, name: str) -> str:

@@ -66,7 +66,7 @@ def test_the_plot_ends_at_the_interval_of_today(client, events, plot, shift):
     ("users", "outcomes", "expected"),
     [
         (1, planted(), ["too early", "too few units"]),
-        (600, planted(), ["Chance could still explain"]),
+        (600, planted(), ["which could be chance"]),
         (600, planted(excess=-0.15, refusals=0.3), ["Do not use guarded", "Refusals, over time", "worse 2"]),
         (600, lambda arm, user: None if arm == "guarded" and user % 3 else {}, ["Warning. The split is off"]),
     ],
