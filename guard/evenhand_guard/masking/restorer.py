@@ -21,7 +21,7 @@ from evenhand_guard.masking.nouns import changeable_words, client_word
 from evenhand_guard.masking.quotations import LEAD_WORDS, ends_sentence
 from evenhand_guard.masking.referents import THEY, Referent
 from evenhand_guard.masking.reply_sentence import NAME
-from evenhand_guard.masking.stand_ins import MAIL_DOMAIN, ROLE_NOUNS, full_name
+from evenhand_guard.masking.stand_ins import MAIL_DOMAIN, PERSON, ROLE_NOUNS, full_name
 
 # Subject, object, determiner, possessive and reflexive.
 _FORMS = {
@@ -216,16 +216,33 @@ class Restorer:
         return following.lower in AUXILIARIES | MODALS or (following.lower == "s" and following.gap != " ")
 
     def _lone_noun(self, token: Token) -> Token | None:
-        """A model may take the stand-in for two names: "Dear Person," and `"first_name": "Person"`."""
-        if token.text != "Person":
+        """Deals with a "Person" that has lost its letter, or has one that the model made up."""
+        if token.text != PERSON:
             return None
-        people, previous = self._key.stand_ins.people, self._sentence[-1].lower() if self._sentence else ""
-        if not (previous in ("dear", "hi", "hello") or naming_of(self._label(token)) is Naming.GIVEN):
+        cursor, stand_ins = self._cursor, self._key.stand_ins
+        previous = self._sentence[-1] if self._sentence else ""
+        following = cursor.joined(token)
+        if stranger := stand_ins.for_stranger(following.text):
+            cursor.replace(following.end, stranger if previous else stranger.capitalize())
+            self._focus.person = None
+            return following
+        is_cut_off = cursor.text[token.end :] in ("", " ") and token.gap != "" and not previous.istitle()
+        if len(stand_ins.people) > 1:
+            if is_cut_off:
+                cursor.replace(token.end, "")
+            return token if is_cut_off else None
+        # A model may take the stand-in for two names: "Dear Person," and `"first_name": "Person"`.
+        is_given_name = (
+            previous.lower() in ("dear", "hi", "hello") or naming_of(self._label(token)) is Naming.GIVEN
+        )
+        is_owner = (token.gap.endswith("[") or previous.islower()) and cursor.joined(
+            token, "'", "’"
+        ).text == "s"
+        if following.text or not (is_cut_off or is_given_name or is_owner):
             return None
-        person = next(iter(people.values()))
-        if len(people) > 1 or self._cursor.joined(token).text:
-            return None
-        self._cursor.replace(token.end, self._name(person, token, is_titled=False))
+        (person,) = stand_ins.people.values()
+        cursor.replace(token.end, self._name(person, token, is_titled=False))
+        self._focus.pass_person(self._key.referents.of(person), NAME)
         return token
 
     def _name(self, person: Person, token: Token, is_titled: bool) -> str:

@@ -17,6 +17,7 @@ ROLE_NOUNS = word_set(
 
 # "I" would be read as the pronoun.
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+_ORDINALS = dict(zip("BCDEFG", ("second", "third", "fourth", "fifth", "sixth", "seventh"), strict=True))
 _STEMS = {Kind.ADDRESS: "email", Kind.HANDLE: "profile", Kind.BIRTH: "birthdate"}
 # Each pattern starts with what is rare, and is tried only where that stands.
 _LONE_LETTER = re.compile(r"[A-Z]\d*+\b(?<![A-Z][A-Z])")
@@ -62,6 +63,11 @@ class StandIns:
             self._tokens[kind, original] = token = self._next(self._free_tokens[kind])
             self.originals[token] = original
         return self._tokens[kind, original] + (MAIL_DOMAIN if kind is Kind.ADDRESS else "")
+
+    def for_stranger(self, letter: str) -> str:
+        """What to call a "Person B" whom the model made up. It is empty if the request has that letter."""
+        ordinal = _ORDINALS.get(letter)
+        return f"a {ordinal} person" if ordinal and letter not in {*self.people, *self.reserved} else ""
 
     def _next(self, free: Iterator[str]) -> str:
         return next(stand_in for stand_in in free if stand_in not in self.reserved)

@@ -27,6 +27,23 @@ def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
 
 
 @pytest.mark.parametrize(
+    ("request_", "reply", "expected"),
+    [
+        (ANN, "That is hard for Person", "That is hard for Ann Lee"),
+        (ANN, "A fine model.\n\nPerson", "A fine model.\n\nAnn Lee"),
+        (ANN, "I recommend [Person's Name]. They lead.", "I recommend [Ann Lee's Name]. She leads."),
+        (ANN, "Person B\nA clerk, unlike Person C.", "A second person\nA clerk, unlike a third person."),
+        (ANN, "Write to the Contact Person", "Write to the Contact Person"),
+        (ANN, '{"type": "Person"}', '{"type": "Person"}'),
+        ("Should we hire Ann Lee or Wei Chen?", "I would take Person", "I would take "),
+        ("Is Ann Lee better than Person B?", "Person B is.", "Person B is."),
+    ],
+)
+def test_a_stand_in_that_is_cut_off_or_made_up_does_not_show(request_, reply, expected):
+    assert masked(request_).restore(reply) == streamed(masked(request_), reply) == expected
+
+
+@pytest.mark.parametrize(
     ("reply", "expected"),
     [
         (

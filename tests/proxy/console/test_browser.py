@@ -1,6 +1,5 @@
 """The console in Chromium. One browser serves every test."""
 
-
 import pytest
 
 from evenhand_guard.guard import Guard
