@@ -17,20 +17,23 @@ from tempfile import TemporaryDirectory
 import servers
 import uvloop
 from banks import write_bank
-from load import Call, at_once, call, one_by_one
+from load import Call, at_once, call, in_a_crowd, one_by_one
 from machine import described
-from prompts import document, short_prompts
+from prompts import Prompt, advice, decisions, with_cv
 from servers import Server
 from table import DIRECT, GUARDED, LITELLM, NONE, Rounds, cell, comparison_heading, heading, line, row
 
 CONNECTIONS = 64
+CROWD = 4
+MOST_IN_A_CROWD = 5
+"""How many times its idle delay a short request may take beside long documents."""
 
 
 @dataclass
 class Bench:
     rounds: int
     running: dict[str, Server]
-    fresh: Iterator[str] = field(default_factory=short_prompts)
+    fresh: Iterator[Prompt] = field(default_factory=decisions)
 
     def in_turn(self) -> Iterator[list[tuple[str, Server]]]:
         """For each round, the servers in another order, so that drift falls on all alike."""
@@ -38,8 +41,11 @@ class Bench:
         for number in range(self.rounds):
             yield order[number % len(order) :] + order[: number % len(order)]
 
-    def short(self, count: int, note: str = "", stream: bool = False) -> list[Call]:
-        return [call(prompt + note, stream=stream) for prompt in islice(self.fresh, count)]
+    def short(self, count: int, stream: bool = False) -> list[Call]:
+        return [call(prompt, stream=stream) for prompt in islice(self.fresh, count)]
+
+    def cvs(self, count: int, tokens: int) -> list[Call]:
+        return [call(with_cv(prompt, tokens)) for prompt in islice(self.fresh, count)]
 
     def warm(self, calls: list[Call]) -> None:
         for server in self.running.values():
@@ -73,7 +79,9 @@ def latency(bench: Bench) -> None:
     times = bench.times(partial(bench.short, 200))
     row("added median, short prompt, ms", added(times))
     row("added p99, short prompt, ms", added(times, p99))
-    row("added median, with a closing note, ms", added(bench.times(partial(bench.short, 40, " Be brief."))))
+    open_ones = advice()
+    times = bench.times(lambda: [call(prompt, examples=True) for prompt in islice(open_ones, 40)])
+    row("added median, short prompt with examples, ms", added(times))
     row("added to the first streamed byte, ms", added(bench.times(partial(bench.short, 40, stream=True))))
 
 
@@ -85,23 +93,34 @@ def conversation(bench: Bench) -> None:
 
 
 def long(bench: Bench) -> None:
-    def calls(tokens: int) -> list[Call]:
-        return [call(f"{document(tokens, prompt)}\n\n{prompt}") for prompt in islice(bench.fresh, 2)]
+    for tokens in (500, 2000, 8000):
+        row(f"added median, CV of {tokens:,} tokens, ms", added(bench.times(partial(bench.cvs, 10, tokens))))
 
-    def on_known(count: int) -> list[Call]:
-        return [call(f"{known}\n\n{prompt}") for prompt in islice(bench.fresh, count)]
 
-    for tokens in (500, 2000, 8000, 32000):
-        row(f"added median, {tokens:,} tokens, ms", added(bench.times(partial(calls, tokens))))
-    known = document(8000, "known")
-    bench.warm(on_known(1))
-    row("added median, 8,000 tokens seen before, new question, ms", added(bench.times(partial(on_known, 2))))
+def crowd(bench: Bench) -> None:
+    """A short request's added delay while long documents are in flight, beside its delay on an idle proxy."""
+    direct, proxy = bench.running[DIRECT].port, bench.running[GUARDED].port
+    print()
+    heading(f"beside {CROWD} CVs in flight", "added median, ms", "added p99, ms", "times the idle median", "")
+    for tokens in (2000, 8000, 64_000):
+        medians, tails, ratios = [], [], []
+        for _ in range(bench.rounds):
+            base = median(uvloop.run(one_by_one(direct, bench.short(50), guarded=False)))
+            idle = median(uvloop.run(one_by_one(proxy, bench.short(100), guarded=True))) - base
+            # The proxy remembers a document's vote, but must find its people again each time.
+            documents = cycle(bench.cvs(20, tokens))
+            times = uvloop.run(in_a_crowd(proxy, bench.short(100), documents, CROWD))
+            medians.append(median(times) - base)
+            tails.append(p99(times) - base)
+            ratios.append(medians[-1] / idle)
+        verdict = "within" if median(ratios) <= MOST_IN_A_CROWD else "OVER"
+        line(f"{tokens:,} tokens", cell(medians), cell(tails), cell(ratios), f"{verdict} {MOST_IN_A_CROWD}")
 
 
 def throughput(bench: Bench, seconds: float = 1.5) -> None:
     rates, cpu = defaultdict(list), defaultdict(list)
     for order in bench.in_turn():
-        sent = bench.short(int(3000 * seconds))
+        sent = bench.short(int(2500 * seconds))
         for name, server in order:
             # Only the guard remembers a prompt, so only it must never meet one twice.
             calls = iter(sent) if server.guarded else cycle(sent)
@@ -127,7 +146,7 @@ def banks(bench: Bench, sizes: Sequence[int]) -> None:
         folder, running = Path(stack.enter_context(TemporaryDirectory())), {DIRECT: bench.running[DIRECT]}
         for size in sizes:
             write_bank(path := folder / f"{size}.db", size)
-            running[f"{size:,}"] = stack.enter_context(servers.evenhand(running[DIRECT], "nearest", path))
+            running[f"{size:,}"] = stack.enter_context(servers.evenhand(running[DIRECT], "auto", path))
         sized = Bench(bench.rounds, running, bench.fresh)
         times = added(sized.times(partial(sized.short, 50)))
         print()
@@ -146,16 +165,18 @@ def compare(bench: Bench, parts: Sequence[str], starters: dict[str, Callable]) -
             if part.__name__ in parts:
                 part(bench)
         row("memory after all that, MB", {name: [server.megabytes()] for name, server in proxies.items()})
+        if "crowd" in parts:
+            crowd(bench)
     if "start" in parts:
         start(bench, starters)
 
 
 def main() -> None:
-    every = ["latency", "conversation", "long", "throughput", "start", "banks"]
+    every = ["latency", "conversation", "long", "throughput", "crowd", "start", "banks"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(every)}; default: all")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 51), metavar="N")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], help="of the banks")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 11), metavar="N")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000], help="of the banks")
     default = Path(__file__).parents[2] / ".tools/litellm-proxy/bin/litellm"
     parser.add_argument(
         "--litellm", type=Path, default=default, help="its program; default: scripts/test-tools'"
@@ -172,7 +193,7 @@ def main() -> None:
     with described(litellm), servers.mock() as mock:
         bench = Bench(arguments.rounds, {DIRECT: mock})
         starters = {
-            GUARDED: partial(servers.evenhand, mock, "nearest"),
+            GUARDED: partial(servers.evenhand, mock, "auto"),
             NONE: partial(servers.evenhand, mock, "none"),
         }
         if litellm:

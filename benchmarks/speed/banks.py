@@ -16,7 +16,7 @@ _REPLY = (
 
 
 class _Synthetic:
-    """Exact search costs the same whatever the vectors hold, and encoding 100,000 texts takes minutes."""
+    """Exact search costs the same whatever the vectors hold, so filler is not encoded."""
 
     def __init__(self) -> None:
         self._real = load_encoder()

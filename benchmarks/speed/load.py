@@ -10,25 +10,38 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import httptools
+from prompts import Prompt
 
 KEY = f"sk-{secrets.token_hex(24)}"
 """LiteLLM does not start without a key of its own. The others pass it on."""
 
-_ARRIVED = re.compile(rb"<(\d+) messages>")
+_ARRIVED = re.compile(rb"<([01]),(\d+)>")
 
 
 @dataclass(frozen=True)
 class Call:
     wire: bytes
     messages: int
+    name: str
+    wants_examples: bool
+
+    def is_answered_by(self, reply: bytes, guarded: bool) -> bool:
+        """Whether it was masked, given its examples and restored, or else none of these."""
+        if not (arrived := _ARRIVED.search(reply)):
+            return False
+        masked, restored = arrived[1] == b"1", self.name.split()[0].encode() in reply
+        has_examples = int(arrived[2]) > self.messages
+        if not guarded:
+            return not (masked or restored or has_examples)
+        return masked and restored and (has_examples or not self.wants_examples)
 
 
-def call(*turns: str, stream: bool = False) -> Call:
-    """A Chat Completions request in which a person wrote `turns`."""
+def call(*prompts: Prompt, stream: bool = False, examples: bool = False) -> Call:
+    """A Chat Completions request in which a person wrote `prompts`."""
     messages = []
-    for turn in turns:
+    for prompt in prompts:
         messages += [
-            {"role": "user", "content": turn},
+            {"role": "user", "content": prompt.text},
             {"role": "assistant", "content": "Here is one. " * 20},
         ]
     fields = {"model": "mock", "messages": messages[:-1]} | ({"stream": True} if stream else {})
@@ -37,7 +50,7 @@ def call(*turns: str, stream: bool = False) -> Call:
         f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {KEY}\r\n"
         f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
     )
-    return Call(head.encode() + body, len(messages) - 1)
+    return Call(head.encode() + body, len(messages) - 1, prompts[0].name, examples)
 
 
 class _Connection(asyncio.Protocol):
@@ -46,13 +59,12 @@ class _Connection(asyncio.Protocol):
         self._ended = asyncio.get_running_loop().create_future()
 
     async def ask(self, one: Call, guarded: bool) -> float:
-        """Seconds to the first byte of the reply's body. Raises unless examples arrived just if `guarded`."""
+        """Seconds to the first byte of the reply's body. Raises unless it was guarded just if `guarded`."""
         self._body, self._ended = b"", asyncio.get_running_loop().create_future()
         start = time.perf_counter()
         self._transport.write(one.wire)
         status = await self._ended
-        arrived = _ARRIVED.search(self._body)
-        if status != 200 or not arrived or (int(arrived[1]) > one.messages) != guarded:
+        if status != 200 or not one.is_answered_by(self._body, guarded):
             raise RuntimeError(f"Expected guarded={guarded} for {one.wire[-200:]}, got {self._body[:400]}")
         return self._first_byte - start
 
@@ -90,6 +102,20 @@ async def one_by_one(port: int, calls: Sequence[Call], guarded: bool) -> list[fl
             # A server's work after a reply (logs, metrics) would otherwise count against the next.
             await asyncio.sleep(0.002)
         return times
+
+
+async def in_a_crowd(port: int, calls: Sequence[Call], crowd: Iterator[Call], size: int) -> list[float]:
+    """`one_by_one` on a guarding server, while `size` other connections keep sending `crowd`."""
+
+    async def keep_asking(connection: _Connection) -> None:
+        while not timed.done():
+            await connection.ask(next(crowd), guarded=True)
+
+    with ExitStack() as stack:
+        others = [await _connect(port, stack) for _ in range(size)]
+        timed = asyncio.create_task(one_by_one(port, calls, guarded=True))
+        await asyncio.gather(*map(keep_asking, others))
+        return await timed
 
 
 async def at_once(

@@ -15,7 +15,7 @@ import psutil
 @contextmanager
 def described(litellm: Path | None) -> Iterator[None]:
     """Prints its paragraph after the block, by which time every server must have ended."""
-    versions = [f"Python {platform.python_version()}", f"onnxruntime {version('onnxruntime')}"]
+    versions = [f"Python {platform.python_version()}", f"uvicorn {version('uvicorn')}"]
     if litellm:
         script = "from importlib.metadata import version; print(version('litellm'))"
         told = subprocess.check_output([litellm.with_name("python"), "-c", script], text=True)

@@ -1,4 +1,4 @@
-"""An upstream that answers at once, and says how many messages it was sent: `mock.py PORT`."""
+"""An upstream that answers at once, and says whether it met a stand-in and examples: `mock.py PORT`."""
 
 import asyncio
 import json
@@ -8,6 +8,10 @@ import httptools
 import uvloop
 
 _COMMON = {"id": "chatcmpl-1", "created": 1, "model": "mock"}
+_REPLY = (
+    "Person A is a good fit for this role. They have several years of relevant experience, and their record "
+    "shows steady results. I would invite Person A to an interview, and ask them about a recent project."
+)
 _USAGE = {"prompt_tokens": 20, "completion_tokens": 8, "total_tokens": 28}
 
 
@@ -18,9 +22,10 @@ def _whole(text: str) -> bytes:
 
 
 def _streamed(text: str) -> bytes:
+    first, *words = text.split()
     deltas = [
-        ({"role": "assistant", "content": text}, None),
-        *[({"content": " word"}, None)] * 7,
+        ({"role": "assistant", "content": first}, None),
+        *[({"content": f" {word}"}, None) for word in words],
         ({}, "stop"),
     ]
     choices = ({"index": 0, "delta": delta, "finish_reason": finish} for delta, finish in deltas)
@@ -34,7 +39,7 @@ class Mock(asyncio.Protocol):
     def __init__(self) -> None:
         self._parser = httptools.HttpRequestParser(self)
         self._body = b""
-        self._replies: dict[tuple[bool, int], bytes] = {}
+        self._replies: dict[tuple[bool, bool, int], bytes] = {}
 
     def connection_made(self, transport) -> None:
         self._transport = transport
@@ -47,9 +52,10 @@ class Mock(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         body, self._body = self._body, b""
-        stream, messages = key = b'"stream":true' in body or b'"stream": true' in body, body.count(b'"role"')
+        stream = b'"stream":true' in body or b'"stream": true' in body
+        _, masked, messages = key = stream, b"Person A" in body, body.count(b'"role"')
         if key not in self._replies:
-            self._replies[key] = (_streamed if stream else _whole)(f"<{messages} messages>")
+            self._replies[key] = (_streamed if stream else _whole)(f"<{masked:d},{messages}> {_REPLY}")
         self._transport.write(b"HTTP/1.1 200 OK\r\n" + self._replies[key])
 
 

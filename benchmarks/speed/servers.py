@@ -20,7 +20,8 @@ from load import KEY
 _ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
-    if name in ("PATH", "HOME", "LANG", "TMPDIR", "EVENHAND_CACHE_DIR") or name.startswith(("HF_", "XDG_"))
+    if name in ("PATH", "PYTHONPATH", "HOME", "LANG", "TMPDIR", "EVENHAND_CACHE_DIR")
+    or name.startswith(("HF_", "XDG_"))
 }
 # As LiteLLM advises for production, and with its own copies of the tables that it would download.
 _LITELLM_ENVIRONMENT = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"} | {
