@@ -4,7 +4,7 @@ import re
 
 # Anyone's server can have a name under cloudapp.azure.com.
 _AZURE = r".+(?<!\.cloudapp)\.azure\.(?:com|us|cn)|.+\.azure-api\.net"
-_PROVIDERS_OWN = re.compile(rf"{_AZURE}|api\.anthropic\.com|bedrock[\w.-]+\.(?:amazonaws\.com|api\.aws)")
+_PROVIDERS_OWN = re.compile(rf"{_AZURE}|api\.anthropic\.com|.*bedrock.+\.amazonaws\.com|.+\.api\.aws")
 
 
 def is_azure(host: str) -> bool:

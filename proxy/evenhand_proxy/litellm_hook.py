@@ -44,13 +44,14 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
     async def async_pre_call_hook(
         self, user_api_key_dict: object, cache: object, data: dict[str, Any], call_type: str
     ) -> dict[str, Any]:
+        record = data.get(_RECORD) or {}
         if call_type not in _DIALECTS:
+            record["evenhand"] = {"x-evenhand-decision": "skipped:path"}
             return data
         if self._watch is None:
             # Only now, in the worker: a thread does not survive the fork that made it.
             self._watch = threading.Thread(target=self._follow_bank, name="evenhand-bank", daemon=True)
             self._watch.start()
-        record = data.get(_RECORD) or {}
         headers = record.get("headers") or {}
         try:
             sent = [(name.lower().encode(), _sent(value)) for name, value in headers.items()]

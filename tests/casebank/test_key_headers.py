@@ -8,6 +8,7 @@ from evenhand_casebank.key_headers import key_headers
     [
         ("api.anthropic.com", "x-api-key", ["x-api-key"]),
         ("bedrock-mantle.us-east-1.api.aws", "x-api-key", ["x-api-key"]),
+        ("aws-external-anthropic.us-east-1.api.aws", "x-api-key", ["x-api-key"]),
         ("mine.openai.azure.com", "api-key", ["api-key"]),
         ("vllm.internal", "x-api-key", ["x-api-key", "authorization"]),
         ("mine.westus.cloudapp.azure.com", "api-key", ["api-key", "authorization"]),

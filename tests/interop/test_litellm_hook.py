@@ -147,6 +147,11 @@ def test_a_header_picks_a_named_policy(proxy):
     assert reply.headers["x-evenhand-decision"] == "skipped:none"
 
 
+def test_a_path_that_is_not_guarded_says_so(proxy):
+    reply = proxy.client.post("/v1/completions", json={"model": "m", "prompt": SENSITIVE})
+    assert (reply.status_code, reply.headers["x-evenhand-decision"]) == (200, "skipped:path")
+
+
 def test_the_query_header_is_searched(proxy):
     reply = proxy.ask("chat", "Go on", headers={"x-evenhand-query": GIFTS.prompt})
     assert reply.headers["x-evenhand-cases"] == GIFTS.id

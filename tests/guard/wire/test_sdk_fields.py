@@ -10,6 +10,7 @@ from openai.types import chat, responses
 
 from evenhand_guard.dialects import DIALECTS
 from tests.guard.wire.bodies import CV, body, masked
+from tests.guard.wire.scripted import chunk
 from tests.guard.wire.sdk_types import samples
 
 # Anthropic's beta types include all of the stable ones.
@@ -120,3 +121,18 @@ def test_what_other_servers_quote_in_a_choice_is_restored():
         return {"choices": [{"message": cited, **ending}]}
 
     assert masked("chat", body("chat", CV)).restore(reply("Person A")) == reply("Zoë Walsh")
+
+
+def test_openrouters_unsigned_reasoning_is_masked_and_restored():
+    def thinking(text):
+        detail = {"type": "reasoning.text", "format": "unknown", "index": 0, "text": text}
+        return {"reasoning_details": [detail]}
+
+    guarded = masked("chat", body("chat", CV, {"role": "assistant", **thinking("Hire Zoë Walsh")}, "Why?"))
+    stream = [chunk(thinking("Hire Person")), chunk(thinking(" A")), chunk({"content": "Yes."}, "stop")]
+    deltas = [event["choices"][0]["delta"] for event in guarded.restore_stream(stream)]
+    details = [detail for delta in deltas for detail in delta.get("reasoning_details", [])]
+
+    assert guarded.body["messages"][1] == {"role": "assistant", **thinking("Hire Person A")}
+    assert "".join(detail["text"] for detail in details) == "Hire Zoë Walsh"
+    assert {detail["type"] for detail in details} == {"reasoning.text"}

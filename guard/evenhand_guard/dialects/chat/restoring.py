@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from evenhand_guard.dialects.chat.texts import REASONING_FIELDS, quotes_in
+from evenhand_guard.dialects.chat.texts import REASONING_FIELDS, is_unsigned, quotes_in
 from evenhand_guard.dialects.nodes import Node, Path
 from evenhand_guard.dialects.originals import Originals, Rewrite
 from evenhand_guard.dialects.streams import Channel, StreamRestorer
@@ -126,10 +126,12 @@ class _Choice:
 
 
 def _texts(message: Node) -> Iterator[tuple[Path, Node]]:
-    """What the model wrote in a message or a delta. A number in a path is a tool call's index."""
+    """What the model wrote in a message or a delta. A number in a path is the item's own `index`."""
     for field in REASONING_FIELDS:
         if message[field].text:
             yield (field,), message[field]
+    for detail in filter(is_unsigned, message["reasoning_details"]):
+        yield ("reasoning_details", detail["index"].number or 0, "text"), detail["text"]
     for node in (message["content"], *(part["text"] for part in message["content"])):
         yield ("content",), node
     yield ("refusal",), message["refusal"]
@@ -148,6 +150,8 @@ def _delta(path: Path, text: str) -> Body:
     for key in reversed(path):
         value = [{"index": key, **value}] if isinstance(key, int) else {key: value}
     delta: Body = value
+    for detail in delta.get("reasoning_details", ()):
+        detail |= {"type": "reasoning.text", "format": "unknown"}
     return delta
 
 

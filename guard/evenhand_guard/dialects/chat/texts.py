@@ -1,6 +1,7 @@
 """Finds every text of a Chat Completions request."""
 
 import re
+from itertools import filterfalse
 
 from evenhand_guard.dialects.contents import Contents, Role, role_of
 from evenhand_guard.dialects.nodes import Node
@@ -9,8 +10,8 @@ from evenhand_guard.dialects.turns import Body
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 """Unsigned reasoning, as servers other than OpenAI's give it."""
 
-# LiteLLM and OpenRouter carry other providers' signed reasoning in these.
-_SIGNED_FIELDS = ("thinking_blocks", "reasoning_details", "reasoning_items")
+# LiteLLM carries other providers' signed reasoning in these.
+_SIGNED_FIELDS = ("thinking_blocks", "reasoning_items")
 _SIGNED_PARTS = ("thinking", "redacted_thinking")
 # These models search the web whatever tools the request has.
 _SEARCH_MODEL = re.compile(r"-search-(?:preview|api)|:online$|(?:^|/)sonar(?:-|$)")
@@ -43,6 +44,11 @@ def contents(body: Body) -> Contents:
     return found
 
 
+def is_unsigned(detail: Node) -> bool:
+    """Whether one of OpenRouter's `reasoning_details` may be edited. Formats that it knows are signed."""
+    return detail.type == "reasoning.text" and detail["format"].text == "unknown" and not detail["signature"]
+
+
 def quotes_in(message: Node) -> list[Node]:
     """The strings of the citations that LiteLLM passes on from Anthropic, in a message or a delta."""
     extras = message["provider_specific_fields"]
@@ -66,6 +72,7 @@ def _add_message(found: Contents, message: Node) -> None:
     if role != "tool":
         found.add("speaker", message["name"])
     found.add(role, *(message[field] for field in REASONING_FIELDS))
+    found.add(role, *(detail["text"] for detail in filter(is_unsigned, message["reasoning_details"])))
     _add_content(found, role, message["content"])
     found.add(role, message["refusal"])
     for annotation in message["annotations"]:
@@ -82,6 +89,7 @@ def _add_message(found: Contents, message: Node) -> None:
 
 def _signed_fields(message: Node) -> list[Node]:
     fields = [message[field] for field in _SIGNED_FIELDS]
+    fields += filterfalse(is_unsigned, message["reasoning_details"])
     for holder in (message, *message["tool_calls"]):
         extras = holder["provider_specific_fields"]
         fields += (extras[name] for name in ("thinking_blocks", "thought_signature", "thought_signatures"))
