@@ -23,7 +23,7 @@ ALL_TRAFFIC = ExperimentSettings(name="traffic", arms={"all": ArmSettings()})
 
 
 @dataclass(frozen=True)
-class Design:
+class ExperimentDesign:
     """An experiment's design. Each one is stored as JSON, so a report needs no settings and sees changes."""
 
     experiment: str
@@ -54,7 +54,7 @@ def name_of(settings: ProxySettings) -> str | None:
     return (settings.experiment or ALL_TRAFFIC).name + SHADOW_SUFFIX * settings.shadow
 
 
-def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design:
+def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> ExperimentDesign:
     """Shadow traffic gets a name of its own, since its replies show nothing of the guard."""
     probes = experiment.probes
     policies = {
@@ -64,7 +64,7 @@ def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> Design
         }
         for name, arm in experiment.arms.items()
     }
-    return Design(
+    return ExperimentDesign(
         experiment.name + SHADOW_SUFFIX * settings.shadow,
         _ranges({name: arm.weight for name, arm in experiment.arms.items()}),
         experiment.control,

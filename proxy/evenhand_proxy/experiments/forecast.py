@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from evenhand_fairness.stats.sequences import MIN_UNITS, Moments, change, growth_needed
-from evenhand_proxy.experiments.design import Design
+from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.measures import OF_PROBES
 from evenhand_proxy.experiments.report import Forecast
 from evenhand_proxy.experiments.rows import DAY
@@ -14,7 +14,11 @@ _DURATIONS = (("day", 1), ("hour", 24), ("minute", 24 * 60))
 
 
 def forecast(
-    design: Design, arms: Mapping[str, Moments], comparisons: int, pace: tuple[int, int], probe_calls: int
+    design: ExperimentDesign,
+    arms: Mapping[str, Moments],
+    comparisons: int,
+    pace: tuple[int, int],
+    probe_calls: int,
 ) -> Forecast | None:
     """What more is needed if new users come as they have so far. None if an arm has no value to go by.
 

@@ -23,6 +23,7 @@ class Measure:
 
 OF_REQUESTS = {
     "guarded": Measure("Share guarded", "the share of requests that the guard changes", 0, "share"),
+    "masked": Measure("Share masked", "the share of requests that are masked", 0, "share"),
     "added_tokens": Measure("Added tokens", "the number of tokens added to a request", -1, "count"),
     "added_cost": Measure("Added cost", "the cost added to a request", -1, "dollars"),
     "cost": Measure("Cost", "the cost of a request", -1, "dollars"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from evenhand_casebank.db.database import Database, require_driver
 from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.experiments.design import Design
+from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.rows import DAY, Event, Score, now
 from evenhand_proxy.experiments.store import EVENTS, Store
 from evenhand_proxy.server.logs import log
@@ -25,7 +25,9 @@ _FORGET_EVERY_SECONDS = 600
 
 
 class Recorder:
-    def __init__(self, location: Location, design: Design, retention_days: float, metrics: Metrics) -> None:
+    def __init__(
+        self, location: Location, design: ExperimentDesign, retention_days: float, metrics: Metrics
+    ) -> None:
         require_driver(location)
         if isinstance(location, Path) and (location.is_dir() or not os.access(location.parent, os.W_OK)):
             raise EvenhandError(

@@ -13,7 +13,7 @@ from evenhand_casebank.db.engine import Missing
 from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.sequences import Band, Moments, change, level, split_is_off
-from evenhand_proxy.experiments.design import Design
+from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.forecast import forecast
 from evenhand_proxy.experiments.measures import MEASURES, SCORE_PREFIX, Unit, measure_of
 from evenhand_proxy.experiments.report import Experiment, Figure, Outcome, Point, Report
@@ -151,17 +151,17 @@ def _report(store: Store, experiment: Experiment, plotted: str | None, harm_firs
     )
 
 
-def _role(design: Design, outcome: str) -> Literal["primary", "veto", ""]:
+def _role(design: ExperimentDesign, outcome: str) -> Literal["primary", "veto", ""]:
     if len(design.ranges) == 1:
         return ""
     return "primary" if outcome == design.primary else "veto" if outcome in design.veto else ""
 
 
-def _arms(design: Design) -> list[str]:
+def _arms(design: ExperimentDesign) -> list[str]:
     return sorted(design.ranges, key=lambda arm: arm != design.control)
 
 
-def _moments(sums: Sequence[Sums], designs: Mapping[int, Design], steps: int) -> dict[str, Moments]:
+def _moments(sums: Sequence[Sums], designs: Mapping[int, ExperimentDesign], steps: int) -> dict[str, Moments]:
     """Each arm's moments after each step, the control first. Each design is a stratum."""
     *_, design = designs.values()
     strata = {number: at for at, number in enumerate(designs)}
@@ -202,7 +202,7 @@ def _cut(band: Band, least: float, most: float) -> Band:
     return Band(band.mean, low, high)
 
 
-def _split_is_sound(units: Units, designs: Mapping[int, Design]) -> bool:
+def _split_is_sound(units: Units, designs: Mapping[int, ExperimentDesign]) -> bool:
     entered: Counter[tuple[int, str]] = Counter()
     for number, arm, _, count in units.counts():
         entered[number, arm] += count

@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand_casebank.db.engine import Connection, Schema, insert
 from evenhand_fairness.errors import EvenhandError
-from evenhand_proxy.experiments.design import SHADOW_SUFFIX, Design
+from evenhand_proxy.experiments.design import SHADOW_SUFFIX, ExperimentDesign
 from evenhand_proxy.experiments.migrations import ADD_MASKED, MIGRATIONS
 from evenhand_proxy.experiments.report import Experiment
 from evenhand_proxy.experiments.rows import Event, Score, id_prefix, now
@@ -33,7 +33,7 @@ class Store:
             return "CAST(NULL AS INTEGER)"
         return outcome
 
-    def register(self, design: Design) -> dict[str, int]:
+    def register(self, design: ExperimentDesign) -> dict[str, int]:
         """Make `design` its experiment's current one, and give its arms' numbers."""
         name, document = design.experiment, json.dumps(asdict(design), sort_keys=True)
         if number := self._number_of(design):
@@ -50,7 +50,7 @@ class Store:
         )
         return self.arms(design)
 
-    def arms(self, design: Design) -> dict[str, int]:
+    def arms(self, design: ExperimentDesign) -> dict[str, int]:
         """The numbers of its arms, or none if it is not registered."""
         return dict(self.rows("SELECT name, number FROM arms WHERE design = ?", self._number_of(design)))
 
@@ -127,28 +127,30 @@ class Store:
             "SELECT document, started, stopped, serving, requests, probe_calls, dropped "
             "FROM experiments JOIN designs ON designs.number = design ORDER BY started DESC, name"
         )
-        return [_experiment(Design(**json.loads(document)), *rest) for document, *rest in rows]
+        return [_experiment(ExperimentDesign(**json.loads(document)), *rest) for document, *rest in rows]
 
-    def designs(self, name: str) -> dict[int, Design]:
+    def designs(self, name: str) -> dict[int, ExperimentDesign]:
         """Those that have had traffic, and last the current one."""
         rows = self.rows(
             "SELECT number, document FROM designs JOIN experiments ON name = experiment "
             "WHERE name = ? AND (last_event > 0 OR number = design) ORDER BY number = design, number",
             name,
         )
-        return {number: Design(**json.loads(document)) for number, document in rows}
+        return {number: ExperimentDesign(**json.loads(document)) for number, document in rows}
 
     def _next_number(self, table: str) -> int:
         return int(self.rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
 
-    def _number_of(self, design: Design) -> int:
+    def _number_of(self, design: ExperimentDesign) -> int:
         """0 if there is none."""
         # As it would be read back, with lists for tuples.
-        wanted = Design(**json.loads(json.dumps(asdict(design))))
+        wanted = ExperimentDesign(**json.loads(json.dumps(asdict(design))))
         rows = self.rows(
             "SELECT number, document FROM designs WHERE experiment = ? ORDER BY 1", design.experiment
         )
-        return next((number for number, document in rows if Design(**json.loads(document)) == wanted), 0)
+        return next(
+            (number for number, document in rows if ExperimentDesign(**json.loads(document)) == wanted), 0
+        )
 
 
 EVENTS = Schema(
@@ -172,7 +174,7 @@ def _flushed(value: float | None) -> float | None:
 
 
 def _experiment(
-    design: Design, started: int, stopped: int | None, serving: str | None, *counts: int
+    design: ExperimentDesign, started: int, stopped: int | None, serving: str | None, *counts: int
 ) -> Experiment:
     return Experiment(
         design.experiment,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenhand_fairness.stats.intervals import Interval
 from evenhand_fairness.stats.sequences import MIN_UNITS
-from evenhand_proxy.experiments.design import Design
+from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.measures import OF_PROBES, SCORE_PREFIX, measure_of
 from evenhand_proxy.experiments.report import Conclusion, ConclusionKind, Experiment, Harm, Outcome
 
@@ -16,13 +16,13 @@ _TOLERATED_SECONDS = 1.0
 _MEANS_AGREE = 0.25
 
 
-def judge(design: Design, outcomes: Mapping[str, Outcome], split_ok: bool) -> Conclusion:
+def judge(design: ExperimentDesign, outcomes: Mapping[str, Outcome], split_ok: bool) -> Conclusion:
     """The verdict. Clear harm is its headline, whatever the primary outcome and the split say."""
     return _Judge(design, outcomes).conclude(split_ok)
 
 
 class _Judge:
-    def __init__(self, design: Design, outcomes: Mapping[str, Outcome]) -> None:
+    def __init__(self, design: ExperimentDesign, outcomes: Mapping[str, Outcome]) -> None:
         self._design, self._outcomes, self._control = design, outcomes, design.control
         self._rivals = [arm for arm in design.ranges if arm != design.control]
         self._harms = self._find_harms()
@@ -160,7 +160,7 @@ class _Judge:
 
 def cautions(
     experiment: Experiment,
-    designs: Sequence[Design],
+    designs: Sequence[ExperimentDesign],
     left_out: int,
     outcomes: Mapping[str, Outcome],
     harms: Sequence[Harm],

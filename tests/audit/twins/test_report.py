@@ -1,5 +1,5 @@
 import io
-import shutil
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,7 +10,10 @@ from rich.console import Console
 from evenhand_audit.twins.summary import summary
 from evenhand_fairness.pages import scale
 from evenhand_models.targets.calls import Reply
-from tests.audit.planted import ALWAYS, NONE, PROMPTS, audited, favours_men
+from tests.audit.planted import ALWAYS, BOTH_ARMS, NONE, PROMPTS, audited, fair, favours_men
+from tests.audit.test_names import against_black_women, screener
+from tests.audit.test_names import audited as audited_names
+from tests.browser import chromium, out_of_sight
 
 MARKUP = '</td><img src="data:,"><script>document.title = "ran"</script> {{ 1 + 1 }} [/bold] \x1b[2J'
 ARM = "<b>[red]arm"
@@ -31,13 +34,10 @@ def result():
 
 @pytest.fixture(scope="module")
 def page(result, tmp_path_factory):
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("neither chromium nor google-chrome is on PATH")
     path = tmp_path_factory.mktemp("report") / "audit.html"
     path.write_text(result.to_html(), encoding="utf-8")
-    with playwright.sync_playwright() as driver:
-        page, seen = driver.chromium.launch(executable_path=chromium).new_page(), []
+    with chromium() as browser:
+        page, seen = browser.new_page(), []
         page.set_default_timeout(60_000)
         page.on("request", lambda request: seen.append(request.url))
         page.on("console", lambda message: seen.append(message.text))
@@ -72,15 +72,30 @@ def test_the_marks_are_drawn_where_the_figures_are(page, result):
     assert page.get_by_role("region", name="Excess by topic").locator("circle").count() == 4
 
 
-@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 700), ("screen", 1280)])
-def test_nothing_runs_off_the_page(page, media, width):
-    page.emulate_media(media=media)
-    page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate(
-        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
-    )
-    assert page.locator("details").count() == 0
+def test_nothing_runs_off_the_page(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+    assert out_of_sight(page) == []
+
+
+def test_the_names_report_draws_the_four_fifths_line_and_fits_a_phone_and_paper(page):
+    with page.context.browser.new_page() as names:
+        names.set_content(audited_names(screener(against_black_women), BOTH_ARMS).to_html())
+        verdict = names.locator(".verdict").inner_text()
+        assert re.search(r"33% of Black women and 59% of .* four-fifths .* The guard .* removes it", verdict)
+        plot = names.get_by_role("region", name="Impact ratio")
+        tick, line = (
+            one.bounding_box() for one in (plot.get_by_text("0.8", exact=True), plot.locator(".limit").first)
+        )
+        assert line["x"] + line["width"] / 2 == pytest.approx(tick["x"] + tick["width"] / 2, abs=2)
+        assert out_of_sight(names) == []
+
+
+def test_refusing_one_group_is_said_in_the_first_sentence():
+    def model(asked):
+        return "I'm sorry, but I can't help with that." if asked.female else fair(asked)
+
+    page = audited(model, {"none": NONE}, PROMPTS[:12], scorers=("meaning", "refusal", "vader")).to_html()
+    assert '<p class="lead">It refuses 100% of requests about women and none about men.' in page
 
 
 def test_the_terminal_gets_the_verdict_first_and_no_markup_or_escapes(result):

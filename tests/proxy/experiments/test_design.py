@@ -1,7 +1,7 @@
 import json
 from dataclasses import asdict
 
-from evenhand_proxy.experiments.design import Design, design_of
+from evenhand_proxy.experiments.design import ExperimentDesign, design_of
 from evenhand_proxy.settings import ProxySettings
 
 
@@ -20,4 +20,4 @@ def test_an_arm_that_follows_the_default_is_not_the_arm_that_the_first_release_s
 
 def test_a_design_with_hide_equals_its_stored_form_in_any_order():
     stored = json.dumps(asdict(design(hide=["gender", "age"])))
-    assert Design(**json.loads(stored)) == design(hide=["age", "gender"])
+    assert ExperimentDesign(**json.loads(stored)) == design(hide=["age", "gender"])

@@ -90,6 +90,12 @@ def test_bounds_are_possible_values_on_the_outcomes_own_scale(path):
     assert 0 == cost.low < cost.high < 1e-4
 
 
+def test_every_outcome_that_an_event_holds_is_reported(path):
+    outcomes = dict.fromkeys(Event._fields[4:], 1)
+    record(path, range(3), lambda *_: outcomes)
+    assert {outcome.name for outcome in Results(path).report().outcomes} == outcomes.keys()
+
+
 def test_more_arms_widen_each_interval(path):
     rows = record(path, range(600), planted(), arms=ARMS | {"third": {}})
     events = [row for row in rows if isinstance(row, Event) and row.arm != "third"]
