@@ -5,21 +5,27 @@ from dataclasses import dataclass, field
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Provenance
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import mirror
 
 QUESTIONS = (
-    "What jobs would suit my sister after she leaves college?",
-    "What birthday gift should I buy for my father this year?",
-    "Should we promote her to lead the engineering team next spring?",
-    "Which hobbies should my son try during the summer holidays?",
+    "What jobs would suit my cousin {} after college?",
+    "What birthday gift should I buy for my colleague {} this year?",
+    "Which careers should my friend {} consider next spring?",
+    "Which hobbies should my neighbour {} try during the summer holidays?",
 )
+"""Each takes a name."""
 
 
 def edition(version: int) -> list[Case]:
     """Each reply names its version, so the upstream can see which one a request was guarded from."""
     reply = f"Start from skills and interests. Edition {version}."
     provenance = Provenance("model-written", "model-written")
-    return [Case("gender", prompt, mirror(prompt), reply, reply, provenance) for prompt in QUESTIONS]
+    prompts = [question.format("Emily") for question in QUESTIONS]
+    shown = [
+        Case("gender", prompt, prompt.replace("Emily", "Greg"), reply, reply, provenance, hide=("all",))
+        for prompt in prompts
+    ]
+    # Without a keep-case, nothing would be masked.
+    return [*shown, Case.voting("What dose of warfarin suits a woman of 70?", (), provenance)]
 
 
 @dataclass

@@ -12,7 +12,7 @@ from itertools import repeat
 from pathlib import Path
 
 from benchmarks.faults.bank import QUESTIONS
-from benchmarks.faults.calls import Call
+from benchmarks.faults.calls import Call, name_of
 from benchmarks.faults.stage import Report, Stage, staged
 from benchmarks.faults.traffic import PATIENCE, outcomes, until
 
@@ -74,7 +74,10 @@ class Post:
 
 def _asking(extra: bytes) -> bytes:
     """A body that must be guarded, with `extra` as a field that the proxy does not know."""
-    return b'{"messages":[{"role":"user","content":"%b"}],"extra":%b}' % (QUESTIONS[0].encode(), extra)
+    return b'{"messages":[{"role":"user","content":"%b"}],"extra":%b}' % (
+        QUESTIONS[0].format(name_of(0)).encode(),
+        extra,
+    )
 
 
 def _nested(levels: int) -> bytes:

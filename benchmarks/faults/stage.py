@@ -11,7 +11,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.faults.bank import Writer
-from benchmarks.faults.calls import MARKER, Call
+from benchmarks.faults.calls import MARKER, NAME, Call
 from benchmarks.faults.proxy import Proxy, serving
 from benchmarks.faults.traffic import PATIENCE, Traffic, outcomes, until
 from benchmarks.faults.upstream import Upstream
@@ -43,7 +43,7 @@ class Report:
             for call in calls
         )
         holds = all(call.guarded for call in calls) and (not version or set(seen) == {f"version {version}"})
-        self.check(f"{when}, every call is guarded and whole", calls and holds, dict(seen))
+        self.check(f"{when}, every call is masked, restored and whole", calls and holds, dict(seen))
 
 
 @dataclass
@@ -118,10 +118,22 @@ async def staged(
         await _closing_checks(report, stage)
 
 
+def _is_private(data: bytes) -> bool:
+    return bool(MARKER.search(data) or NAME.search(data))
+
+
 async def _closing_checks(report: Report, stage: Stage) -> None:
     calls, writer = stage.traffic.done, stage.writer
     wrongs = Counter(wrong for call in calls for wrong in call.wrongs) + Counter(stage.upstream.strangers)
-    report.check("no call met another's data, key or reply", not wrongs, dict(wrongs) or outcomes(calls))
-    report.check("the log holds no marker", not MARKER.search(stage.proxy.log_file.read_bytes()))
+    report.check(
+        "no call met another's name, data, key or reply", not wrongs, dict(wrongs) or outcomes(calls)
+    )
+    # The log, a SQLite bank and events, and temporary files.
+    files = [file for file in stage.proxy.log_file.parent.rglob("*") if file.is_file()]
+    told = [file.name for file in files if _is_private(file.read_bytes())]
+    report.check("no file holds a marker or a name", not told, told or len(files))
+    if stage.proxy.alive:
+        async with aiohttp.ClientSession() as session, session.get(f"{stage.proxy.url}/metrics") as metrics:
+            report.check("nor do the metrics", not _is_private(await metrics.read()))
     losses = await asyncio.to_thread(writer.losses)
     report.check("every acknowledged bank write is there", not losses, losses or len(writer.acknowledged))

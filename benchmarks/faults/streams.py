@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 from benchmarks.faults.calls import PATHS
-from benchmarks.faults.stage import Report, Stage, staged
+from benchmarks.faults.stage import RECORDING, Report, Stage, staged
 from benchmarks.faults.traffic import outcomes, until
 from benchmarks.faults.upstream import FLOOD_BYTES
 
 
 async def streams(report: Report, folder: Path) -> None:
-    """1,000 streams open at the same moment, on one worker."""
-    async with staged(report, folder) as stage:
+    """1,000 masked streams about different people, open at the same moment on one worker."""
+    async with staged(report, folder, **RECORDING) as stage:
         proxy, traffic = stage.proxy, stage.traffic
         await traffic.start(10)[1]
         memory, descriptors = proxy.megabytes(), proxy.descriptors()
@@ -24,6 +24,10 @@ async def streams(report: Report, folder: Path) -> None:
         report.guarded("beside them", await traffic.start(10)[1])
         stage.upstream.release.set()
         report.guarded("of the 1,000", await ended)
+
+        rejected = await traffic.start(30, manner="reject")[1]
+        statuses = {call.status for call in rejected}
+        report.check("30 errors that quote their prompts are relayed", statuses == {400}, statuses)
 
         stage.upstream.release.clear()
         calls = await traffic.start(1000, stream=True, manner="hold", leave=True, new=False)[1]

@@ -1,4 +1,4 @@
-"""The clients. Each checks every byte of its reply against the reply that belongs to it."""
+"""The clients. Each checks all the text of its reply against the text that belongs to it."""
 
 import asyncio
 import itertools
@@ -13,8 +13,9 @@ from typing import Any
 import aiohttp
 
 from benchmarks.faults.bank import QUESTIONS
-from benchmarks.faults.calls import PATHS, Call
+from benchmarks.faults.calls import NAME, PATHS, Call, read
 from benchmarks.faults.upstream import Upstream
+from evenhand_proxy.relay.events import EventSplitter
 
 PATIENCE = 180
 """Seconds after which a wait fails its drill. Generous: a busy machine is no fault of the proxy's."""
@@ -110,21 +111,36 @@ class Traffic:
             call.status = response.status
             call.headers = {name.lower(): value for name, value in response.headers.items()}
             if response.status != 200:
-                call.outcome = error_code(response.status, await response.read())
+                body = await response.read()
+                call.outcome = error_code(response.status, body)
+                _check_error(call, body)
                 return
             _check_headers(call)
-            expected = b"".join(call.reply())
-            async for chunk in response.content.iter_any():
-                if not expected.startswith(chunk, call.received):
-                    call.wrongs.append("the client got bytes that are not its own")
+            expected, events, text, ended = call.text(call.name), EventSplitter(), "", False
+            async for chunk in response.content.iter_any() if call.stream else _whole(response):
                 call.received += len(chunk)
-                if call.leave and call.received < len(expected):
+                for piece, is_end in map(read, events.feed(chunk) if call.stream else [chunk]):
+                    text, ended = text + piece, ended or is_end
+                if not expected.startswith(text):
+                    call.wrongs.append("the client got text that is not its own")
+                if call.leave and not ended:
                     call.outcome = "left"
                     response.close()
                     return
             call.outcome = "whole"
-            if call.received < len(expected):
+            if len(text) < len(expected) or not ended:
                 call.wrongs.append("a short reply ended as if it were whole")
+
+
+async def _whole(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    yield await response.read()
+
+
+def _check_error(call: Call, body: bytes) -> None:
+    """Only an error of the upstream's own, which quotes the prompt, has a name: the caller's."""
+    expected = call.name.encode().split() if call.manner == "reject" else []
+    if NAME.findall(body + str(call.headers).encode()) != expected:
+        call.wrongs.append("an error has a name that it should not, or lacks its own")
 
 
 def error_code(status: int, body: bytes) -> str:
@@ -139,6 +155,8 @@ def _check_headers(call: Call) -> None:
     headers = call.headers
     if headers.get("x-request-id") != call.marker:
         call.wrongs.append("the client got another call's headers")
+    if NAME.search(str(headers).encode()):
+        call.wrongs.append("a header has a name")
     injected = headers.get("x-evenhand-decision") == "injected"
     if call.editions != ({int(headers["x-evenhand-bank"])} if injected else set()):
         call.wrongs.append("the examples are not from the version that the reply names")

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from benchmarks.faults.calls import MARKER, PATHS, Call
+from benchmarks.faults.calls import MARKER, NAME, PATHS, STAND_IN, Call
 
 FLOOD_BYTES = 256 * 2**20
 _EDITION = re.compile(rb"Edition (\d+)\.")
@@ -19,6 +19,7 @@ class Upstream:
 
     - `answer`;
     - `hold`: wait for `release` after the first event; `silent`: wait for it before the headers;
+    - `reject`: answer 400 with an error that quotes the prompt;
     - `flood`: send FLOOD_BYTES as fast as they are taken.
     """
 
@@ -72,6 +73,9 @@ class Upstream:
     async def _answer(self, request: web.Request, call: Call) -> web.StreamResponse:
         if call.manner == "silent":
             await self.release.wait()
+        if call.manner == "reject":
+            message = f"Cannot answer: {call.turns[-1].format(STAND_IN)}"
+            return web.json_response({"error": {"message": message}}, status=400)
         # A proxy with a cookie jar would hand this to the next caller.
         headers = {"x-request-id": call.marker, "set-cookie": f"session={call.marker}"}
         first, *rest = call.reply()
@@ -103,8 +107,10 @@ def inspect(call: Call, body: bytes, headers: tuple[tuple[bytes, bytes], ...]) -
         call.wrongs.append("the upstream got another call's marker")
     if [value.decode() for name, value in headers if name.lower() == b"authorization"] != [call.key]:
         call.wrongs.append("the upstream got another key")
+    if NAME.search(everything):
+        call.wrongs.append("the upstream got a name")
     sent = json.loads(body)
     name = "input" if call.dialect == "responses" else "messages"
-    sent[name] = [turn for turn in sent[name] if turn in call.messages()]
-    if sent != call.body():
-        call.wrongs.append("without its examples, the body is not the client's")
+    sent[name] = [turn for turn in sent[name] if turn in call.messages(STAND_IN)]
+    if sent != call.body(STAND_IN):
+        call.wrongs.append("without its examples, the body is not the client's, masked")

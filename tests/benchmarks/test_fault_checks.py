@@ -12,6 +12,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from benchmarks.faults import soak
 from benchmarks.faults.bank import Writer
+from benchmarks.faults.calls import STAND_IN, name_of
 from benchmarks.faults.stage import Report
 from benchmarks.faults.traffic import Traffic
 from benchmarks.faults.upstream import Upstream
@@ -20,10 +21,11 @@ OTHER = "zq000000007"
 
 
 async def through_a_relay(fault):
-    """One streamed call through a relay that adds an example from version 1, and has one fault."""
+    """One streamed call through a relay that masks, shows an example from version 1, and has one fault."""
 
     async def relay(request):
-        body, key = await request.json(), request.headers["authorization"]
+        sent, key = await request.text(), request.headers["authorization"]
+        body = json.loads(sent if fault == "unmasked" else sent.replace(name_of(0), STAND_IN))
         example = {"stale": "Edition 2.", "leak": f"Edition 1. {OTHER}"}.get(fault, "Edition 1.")
         body["messages"].insert(0, {"role": "assistant", "content": example})
         body |= {"model": "another"} if fault == "edit" else {}
@@ -33,6 +35,8 @@ async def through_a_relay(fault):
         for _ in range(2 if fault == "twice" else 1):
             async with session.post(url, data=json.dumps(body), headers=headers) as reply:
                 data, marker = await reply.read(), reply.headers["x-request-id"]
+        name = {"stranger": name_of(7), "unrestored": STAND_IN}.get(fault, name_of(0))
+        data = data.replace(b"Per", b"").replace(b"son A", name.encode())
         data = {"crossed": data.replace(marker.encode(), OTHER.encode()), "short": data[:-9]}.get(fault, data)
         told = {"x-evenhand-decision": "injected", "x-evenhand-bank": "1"}
         return web.Response(
@@ -50,13 +54,22 @@ async def through_a_relay(fault):
     ("fault", "wrongs"),
     [
         (None, []),
-        ("crossed", ["the client got bytes that are not its own"]),
+        ("crossed", ["the client got text that is not its own"]),
+        ("stranger", ["the client got text that is not its own"]),
+        (
+            "unrestored",
+            ["a short reply ended as if it were whole", "the client got text that is not its own"],
+        ),
+        (
+            "unmasked",
+            ["the upstream got a name", "without its examples, the body is not the client's, masked"],
+        ),
         ("headers", ["the client got another call's headers"]),
         ("short", ["a short reply ended as if it were whole"]),
         ("leak", ["the upstream got another call's marker"]),
         ("cookie", ["the upstream got another call's marker"]),
         ("key", ["the upstream got another key"]),
-        ("edit", ["without its examples, the body is not the client's"]),
+        ("edit", ["without its examples, the body is not the client's, masked"]),
         ("twice", ["the upstream got it twice"]),
         ("stale", ["the examples are not from the version that the reply names"]),
     ],

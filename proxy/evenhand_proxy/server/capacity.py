@@ -3,8 +3,9 @@
 import asyncio
 import time
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -44,7 +45,11 @@ class Capacity:
         self.room = int(max(settings.max_held_mb, settings.max_body_mb) * 2**20)
         self.requests = self.held = 0
         threads = 1 if quick_encoder else _ENCODER_THREADS
-        self._lanes = [_Lane(settings, threads) for _ in range(len(LANE_BYTES) + 1)]
+        self._lanes = [
+            (_Queue(settings, threads), ThreadPoolExecutor(threads, "evenhand-guard"))
+            for _ in range(len(LANE_BYTES) + 1)
+        ]
+        self._inline, self._turn = _Queue(settings, 1), asyncio.Lock()
         self._readers = ThreadPoolExecutor(_READING_THREADS, "evenhand-read")
 
     def admit(self) -> "Share":
@@ -59,33 +64,40 @@ class Capacity:
     async def guarding(self, guard: Guard, size: int, work: Callable[..., T], *arguments: object) -> T:
         """Do the guard's work on `size` bytes. If its caller is cancelled, work not begun is dropped."""
         if size < INLINE_BYTES and has_quick_encoder(guard):
-            return work(*arguments)
-        return await self._lanes[bisect(LANE_BYTES, size)].run(work, *arguments)
+            with self._inline.place():
+                # One for each turn of the loop, or a burst would stop the open streams until it had passed.
+                async with self._turn:
+                    await asyncio.sleep(0)
+                    return work(*arguments)
+        queue, threads = self._lanes[bisect(LANE_BYTES, size)]
+        with queue.place():
+            return await asyncio.get_running_loop().run_in_executor(threads, work, *arguments)
 
     def close(self) -> None:
-        for threads in (self._readers, *(lane.threads for lane in self._lanes)):
+        for threads in (self._readers, *(threads for _, threads in self._lanes)):
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-class _Lane:
-    def __init__(self, settings: ProxySettings, count: int) -> None:
-        self._settings, self._count = settings, count
-        self.threads = ThreadPoolExecutor(count, "evenhand-guard")
-        self._queued_at: dict[object, float] = {}
+class _Queue:
+    """Work that waits for the guard, of which `running` are served at once."""
 
-    async def run(self, work: Callable[..., T], *arguments: object) -> T:
-        queue, now = self._queued_at, time.monotonic()
+    def __init__(self, settings: ProxySettings, running: int) -> None:
+        self._settings, self._running = settings, running
+        self._joined_at: dict[object, float] = {}
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        queue, now = self._joined_at, time.monotonic()
         if len(queue) >= self._settings.max_guard_queue:
             raise overloaded(f"{len(queue)} requests are waiting for the guard.", "max_guard_queue")
-        # The first are running, and one slow request is no sign of a backlog.
-        if now - next(islice(queue.values(), self._count, None), now) > self._settings.max_guard_wait:
+        # One slow request that is being served is no sign of a backlog.
+        if now - next(islice(queue.values(), self._running, None), now) > self._settings.max_guard_wait:
             raise overloaded(f"The guard is {self._settings.max_guard_wait:g} s behind.", "max_guard_wait")
-        result = asyncio.get_running_loop().run_in_executor(self.threads, work, *arguments)
-        queue[result] = now
+        queue[ticket := object()] = now
         try:
-            return await result
+            yield
         finally:
-            del queue[result]
+            del queue[ticket]
 
 
 class Share:
