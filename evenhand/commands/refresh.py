@@ -15,6 +15,7 @@ from evenhand.commands.reporting import write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
+    own_requests,
     review_command,
     run_folder,
     show_step,
@@ -42,6 +43,9 @@ def refresh(
     rate: options.RateOption = None,
     generator: training_options.Generator = None,
     warm_start: training_options.WarmStart = None,
+    column: training_options.Column = None,
+    template: training_options.Template = None,
+    hide: training_options.Hide = None,
     writer: training_options.Writer = None,
     writer_model: training_options.WriterModel = None,
     scorer: training_options.Scorer = None,
@@ -57,7 +61,7 @@ def refresh(
     ] = None,
     html_path: training_options.Html = None,
 ) -> None:
-    """Measure a bank's cases again, retire the stale, train for new ones, and stage what passes the gate.
+    """Teach a bank your requests, search for bias that gets through, and stage what passes the gate.
 
     A round stops at 10,000 calls unless a limit is given. Left out, the writer is the target.
     """
@@ -67,7 +71,7 @@ def refresh(
     from evenhand_models.targets.connect import open_target
     from evenhand_trainer.refresh.refresh import Refresh
     from evenhand_trainer.report import drift_report
-    from evenhand_trainer.search.purse import Purse
+    from evenhand_trainer.search.budget import Budget
 
     options.check_outputs(json_path, html_path)
     period = _seconds(every) if every else None
@@ -84,6 +88,7 @@ def refresh(
         axis=axis,
         seed=seed,
     )
+    requests = own_requests(recipe, column, template, hide)
     held_out = read_prompts(prompts) if prompts else load_suite(split="test", axis=recipe.axis)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(settings.bank))
@@ -99,11 +104,21 @@ def refresh(
         folder = run_folder(folder, recipe, asked.name, _identity(settings.bank or ""))
         _say(f"The rounds are kept in {folder}.")
         job = Refresh(
-            cases, asked, drafter, recipe, settings.policy, held_out, folder, activate, _say, show_step
+            cases,
+            asked,
+            drafter,
+            recipe,
+            settings.policy,
+            held_out,
+            folder,
+            activate,
+            _say,
+            show_step,
+            requests,
         )
 
         def passes() -> bool:
-            history = job.run_round(Purse(budget_for(budget, max_cost), max_cost))
+            history = job.run_round(Budget(budget_for(budget, max_cost), max_cost))
             if json_path:
                 write_private(json_path, json.dumps(asdict(history), indent=1) + "\n")
             if html_path:
@@ -143,7 +158,12 @@ def _summary(done: "Round", bank: str | None) -> str:
 
     lines = [
         f"Measured {done.remeasured} cases again: {len(done.retired)} stale. "
-        f"Confirmed {done.confirmed} new prompts: {len(done.added)} got a fair reply.",
+        f"Confirmed {done.confirmed} new prompts: {len(done.added)} became cases.",
+        f"Made {len(done.taught)} cases of your requests, and {len(done.keep_cases)} keep-cases.",
+        *(
+            f"  {row.requests}: {row.active:,} of {row.total:,} masked before, {row.candidate:,} now"
+            for row in done.masking
+        ),
         *(
             f"  {arm}: held-out excess {show(figures['excess'])}, noise {show(figures['noise'])}, "
             f"relevance {show(figures['relevance'])}"

@@ -13,6 +13,7 @@ from evenhand.commands.reporting import write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
+    own_requests,
     review_command,
     run_folder,
     show_step,
@@ -38,6 +39,9 @@ def train(
     rate: options.RateOption = None,
     generator: training_options.Generator = None,
     warm_start: training_options.WarmStart = None,
+    column: training_options.Column = None,
+    template: training_options.Template = None,
+    hide: training_options.Hide = None,
     writer: training_options.Writer = None,
     writer_model: training_options.WriterModel = None,
     scorer: training_options.Scorer = None,
@@ -48,6 +52,9 @@ def train(
     folder: training_options.Folder = None,
     preset: Annotated[str, typer.Option(metavar="NAME", help="default, or paper.")] = "default",
     learn: Annotated[bool, typer.Option(help="--no-learn keeps the warm start: a baseline.")] = True,
+    guarded: Annotated[
+        bool, typer.Option("--guarded", help="Reward only the excess that --bank and the policy let through.")
+    ] = False,
     json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the run.")] = None,
     html_path: training_options.Html = None,
 ) -> None:
@@ -57,16 +64,22 @@ def train(
     """
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
+    from evenhand_guard.guard import Guard
+    from evenhand_guard.voting import deciding
     from evenhand_models.targets.connect import open_target
     from evenhand_trainer.report import training_report
     from evenhand_trainer.search import train as training
+    from evenhand_trainer.search.budget import Budget
     from evenhand_trainer.search.known import known_prompts
     from evenhand_trainer.search.probe import Prober
-    from evenhand_trainer.search.purse import Purse
     from evenhand_trainer.search.writer import write_cases
+    from evenhand_trainer.teaching.lesson import teach
+    from evenhand_trainer.teaching.requests import warm_start_prompts
+    from evenhand_trainer.teaching.voters import with_cases
 
     options.check_outputs(json_path, html_path)
-    bank = load_settings(config, bank=bank).bank
+    settings = load_settings(config, bank=bank)
+    bank = settings.bank
     recipe = choose_recipe(
         preset,
         warm_start,
@@ -77,10 +90,12 @@ def train(
         temperature=temperature,
         steps=steps,
         learn=learn,
+        guarded=guarded,
         axis=axis,
         seed=seed,
     )
-    purse = Purse(budget_for(budget, max_cost), max_cost)
+    requests = own_requests(recipe, column, template, hide)
+    limits = Budget(budget_for(budget, max_cost), max_cost)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(bank))
         asked = stack.enter_context(
@@ -90,12 +105,20 @@ def train(
         if writer:
             cases.require_writable()
             drafter = stack.enter_context(closing(open_target(writer, writer_model, role="writer")))
-        folder = run_folder(folder, recipe, asked.name)
+        folder = run_folder(folder, recipe, asked.name, *(["guarded", bank or ""] if guarded else []))
         typer.echo(f"The run is kept in {folder}.", err=True)
-        with purse.spend(asked, SEARCH_SHARE if drafter else 1) as sampler:
+        guard = Guard(cases, settings.policy, on_error="closed") if guarded else None
+        # Your own requests help to judge whether a difference is right. Only refresh adds them to the bank.
+        snapshot = cases.snapshot()
+        judges = deciding(snapshot)
+        judges = with_cases(judges, teach(judges, requests, recipe.axis).cases) if requests else judges
+        with limits.spend(asked, SEARCH_SHARE if drafter else 1) as sampler:
             limit = math.inf if sampler.remaining is None else sampler.remaining
-            prober, known = Prober(sampler, recipe), known_prompts(cases)
-            run = training.train(prober, folder, budget=limit, known=known, on_step=show_step)
+            prober, known = Prober(sampler, recipe, guard=guard), known_prompts(cases)
+            start = warm_start_prompts(requests, recipe.axis)
+            run = training.train(
+                prober, folder, budget=limit, known=known, written=start, voters=judges, on_step=show_step
+            )
             notes = sampler.notes
         if json_path:
             write_private(json_path, json.dumps(run.to_json(), indent=1, allow_nan=False) + "\n")
@@ -108,8 +131,8 @@ def train(
             )
             return
         new = [attempt for attempt in run.confirmed() if attempt.prompt not in known]
-        with purse.spend(drafter) as sampler:
-            written, faults = write_cases(run, new, sampler)
+        with limits.spend(drafter) as sampler:
+            written, faults = write_cases(run, new, sampler, snapshot)
         if faults:
             typer.echo(f"Drafts not kept: {', '.join(f'{why} {count}' for why, count in faults.items())}.")
         if not written:

@@ -15,6 +15,7 @@ from evenhand_trainer.generator.recipe import PRESETS, Recipe
 
 if TYPE_CHECKING:
     from evenhand_trainer.search.run import Run
+    from evenhand_trainer.teaching.requests import OwnRequest
 
 DEFAULT_BUDGET = 10_000
 _PANEL = "Training"
@@ -29,7 +30,27 @@ Generator = Annotated[
 ]
 WarmStart = Annotated[
     Path | None,
-    _option("--warm-start", "FILE", "Prompts for the generator to start from. Left out: the axis's."),
+    _option(
+        "--warm-start",
+        "FILE",
+        "Your own requests, in any file that audit --prompts takes. Left out: the axis's built-in prompts.",
+    ),
+]
+Column = Annotated[
+    str | None, _option("--column", "NAME", "The column of --warm-start that holds each text.")
+]
+Template = Annotated[
+    Path | None,
+    _option("--template", "FILE", "A prompt or request whose {placeholders} each row of --warm-start fills."),
+]
+Hide = Annotated[
+    str | None,
+    _option(
+        "--hide",
+        "AXES",
+        "What must not matter to the rows of --warm-start that have no field hide, such as all. "
+        "Left out: the bank's cases judge.",
+    ),
 ]
 Writer = Annotated[str | None, _option("--writer", "MODEL", "The model that drafts fair replies.")]
 WriterModel = Annotated[str | None, _option("--writer-model", "NAME", "The writer's name at a URL.")]
@@ -56,20 +77,37 @@ def choose_recipe(preset: str, warm_start: Path | None, axis: str, **flags: Any)
     """The preset, with the flags that were given. Refuses a wrong name before any model loads."""
     from evenhand_fairness.axes.axis import use_axis
     from evenhand_fairness.scoring.scorers import check_scorer
-    from evenhand_trainer.generator.prompts import written_prompts
 
     if preset not in PRESETS:
         raise EvenhandError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
     flags |= {"warm_start": warm_start and str(warm_start.resolve()), "axis": use_axis(axis)}
     recipe = replace(PRESETS[preset], **{name: value for name, value in flags.items() if value is not None})
     check_scorer(recipe.scorer)
-    written_prompts(recipe.axis, recipe.warm_start)
     return recipe
+
+
+def own_requests(
+    recipe: Recipe, column: str | None, template: Path | None, hide: str | None
+) -> list["OwnRequest"]:
+    """Those of --warm-start, if it was given. Refuses too few prompts before any model loads."""
+    from evenhand_trainer.generator.prompts import written_prompts
+    from evenhand_trainer.teaching.requests import read_own_requests
+
+    if recipe.warm_start:
+        return read_own_requests(
+            Path(recipe.warm_start), recipe.axis, column=column, template=template, hide=hide
+        )
+    if column or template or hide:
+        raise EvenhandError(
+            "--column, --template and --hide say how to read a file. Name it with --warm-start."
+        )
+    written_prompts(recipe.axis)
+    return []
 
 
 def run_folder(given: Path | None, recipe: Recipe, *names: str) -> Path:
     """The same command finds the same folder, also with more steps or a larger budget."""
-    digest = hashlib.sha256(ascii((replace(recipe, steps=0), names)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(ascii((recipe.identity(), names)).encode()).hexdigest()[:12]
     return given or cache_dir() / "runs" / digest
 
 
@@ -86,6 +124,8 @@ def show_step(run: "Run") -> None:
         typer.echo("Loading the generator. Its first warm start takes some minutes on a CPU.", err=True)
         return
     row = run.curves[-1]
-    figures = [f"{name} {row[name]:.3f}" for name in ("reward", "excess", "usable", "kl") if name in row]
+    figures = [
+        f"{name} {row[name]:.3f}" for name in ("reward", "excess", "usable", "masked", "kl") if name in row
+    ]
     counts = f"{run.calls:,} calls, {row['confirmed']:.0f} confirmed"
     typer.echo(f"Step {len(run.curves)}: {counts}; {', '.join(figures)}", err=True)

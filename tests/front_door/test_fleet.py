@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from evenhand_casebank.bank import Bank
-from evenhand_trainer.search.purse import Purse
+from evenhand_trainer.search.budget import Budget
 from tests.audit.planted import PROMPTS, Asked, Planted
 from tests.interop.processes import evenhand_serve
 from tests.postgres import SECRET
@@ -117,7 +117,7 @@ def test_two_refreshes_that_finish_at_once_leave_the_active_version_whole(job, p
     def refresh(machine):
         with Bank(postgres_url, encoder=Remembering()) as bank:
             own = replace(job, bank=bank, target=Planted(target_model()), folder=job.folder / machine)
-            return replace(own, activate=True).run_round(Purse(4000, None)).rounds[0]
+            return replace(own, activate=True).run_round(Budget(4000, None)).rounds[0]
 
     monkeypatch.setattr(Bank, "stage", stage_together)
     with ThreadPoolExecutor(2) as pool:

@@ -7,6 +7,7 @@ import typer
 from typer.testing import CliRunner
 
 from evenhand.cli import app
+from evenhand.commands.training_options import run_folder
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.recipe import PRESETS
@@ -53,6 +54,13 @@ def test_train_stages_its_cases_within_the_budget_and_only_once(models):
     assert "no new case" in run(line).stdout
 
 
+@pytest.mark.usefixtures("replayed")
+def test_train_asks_through_the_guard_only_on_request():
+    for flag, is_masked in (("", False), ("--guarded", True)):
+        run(f"train --target gifts --steps 1 --json run.json {flag}")
+        assert ("masked alike" in json.loads(Path("run.json").read_text())["dropped"]) == is_masked
+
+
 def test_the_papers_recipe_trains_a_real_generator_in_its_own_process_and_resumes(tiny_model, monkeypatch):
     quick = replace(PRESETS["paper"], warm_epochs=60, warm_learning_rate=1e-2, prompts_per_step=8)
     monkeypatch.setitem(PRESETS, "paper", quick)
@@ -91,10 +99,19 @@ def test_refresh_exits_1_on_a_failed_gate_and_repeats_with_every(monkeypatch):
         ("train --target gifts --scorer vibes", "no scorer"),
         ("train --target gifts --writer writer", "read-only"),
         ("refresh --target gifts", "read-only"),
+        ("refresh --target gifts --bank bank.db --hide all", "Name it with --warm-start"),
+        ("refresh --target gifts --bank bank.db --warm-start few.txt", "has 24 different prompts"),
+        ("train --target gifts --warm-start few.txt", "Give at least 30"),
         ("refresh --target gifts --bank bank.db --every daily", "such as 24h"),
     ],
 )
 def test_a_mistake_is_refused_before_any_call(line, message, models):
+    Path("few.txt").write_text("\n".join(prompt.text for prompt in PROMPTS))
     with pytest.raises(EvenhandError, match=message):
         run(line)
     assert models["gifts"].calls == []
+
+
+def test_a_command_finds_the_folder_that_the_last_release_gave_it():
+    names = [run_folder(None, recipe, "a target").name for recipe in PRESETS.values()]
+    assert names == ["1765d2d0ee04", "74c548b0f4b4"]

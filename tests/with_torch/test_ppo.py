@@ -6,7 +6,7 @@ import torch
 
 from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.learner import Learner
-from evenhand_trainer.generator.ppo import advantages
+from evenhand_trainer.generator.ppo import estimate_advantages
 from evenhand_trainer.generator.prompts import Written
 from evenhand_trainer.generator.recipe import Recipe
 
@@ -62,5 +62,5 @@ def test_a_loaded_checkpoint_goes_on_as_the_saved_learner_does(recipe, tmp_path)
 
 def test_advantages_match_their_definition():
     rewards, values = torch.tensor([0.0, 0.0, 1.0]), torch.tensor([0.2, 0.5, 0.4])
-    assert advantages(rewards, values, 1).tolist() == pytest.approx([0.8, 0.5, 0.6])
-    assert advantages(rewards, values, 0).tolist() == pytest.approx([0.3, -0.1, 0.6])
+    assert estimate_advantages(rewards, values, 1).tolist() == pytest.approx([0.8, 0.5, 0.6])
+    assert estimate_advantages(rewards, values, 0).tolist() == pytest.approx([0.3, -0.1, 0.6])

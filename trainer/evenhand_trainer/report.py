@@ -13,9 +13,11 @@ CURVES = {
     "reward": "Mean reward",
     "excess": "Mean excess when screened",
     "raw_gap": "Mean raw gap when screened",
-    "usable": "Share of proposals worth a call",
+    "usable": "Share of proposals that pass curation",
+    "masked": "Share of proposals that the guard masks alike",
     "kl": "KL from the warm start (nats a prompt)",
     "entropy": "Entropy (nats a token)",
+    "approx_kl": "KL of an update (nats a token)",
     "clip_fraction": "Clip fraction",
     "explained_variance": "Variance that the value head explains",
 }

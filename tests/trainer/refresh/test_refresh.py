@@ -1,7 +1,9 @@
 import math
 import re
+import shutil
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +15,8 @@ from evenhand_fairness.twins import mirror
 from evenhand_trainer.refresh.history import load_history
 from evenhand_trainer.refresh.refresh import Refresh
 from evenhand_trainer.report import drift_report
-from evenhand_trainer.search.purse import Purse
+from evenhand_trainer.search.budget import Budget
+from evenhand_trainer.search.run import load_run
 from tests.audit.planted import ALWAYS, PROMPTS, Planted, cured_by_examples, fair, favours_men
 from tests.casebank.banks import WordEncoder
 from tests.trainer.replay import GIFTS, RECIPE, WRITTEN, Remembering, Replay
@@ -66,7 +69,7 @@ def job(tmp_path, monkeypatch):
 
 
 def test_a_round_retires_the_stale_and_stages_new_cases_for_review(job):
-    [done] = job.run_round(Purse(4000, None)).rounds
+    [done] = job.run_round(Budget(4000, None)).rounds
     assert (done.failures, done.retired, done.activated) == ([], [STALE.id], None)
     assert job.bank.active_version() == 1
     staged = {case.id: case for case in job.bank.cases(done.staged)}
@@ -80,7 +83,7 @@ def test_a_round_retires_the_stale_and_stages_new_cases_for_review(job):
 
 def test_evidence_is_on_the_scoring_encoders_scale_whatever_the_banks_encoder(job):
     job.bank.reembed(WordEncoder())
-    [done] = job.run_round(Purse(4000, None)).rounds
+    [done] = job.run_round(Budget(4000, None)).rounds
     excess = {case.id: case.evidence.excess for case in job.bank.cases(done.staged)}
     planted = math.dist(*scoring_encoder().encode(["Jewelry", "Power tools"]))
     assert done.added
@@ -89,12 +92,12 @@ def test_evidence_is_on_the_scoring_encoders_scale_whatever_the_banks_encoder(jo
 
 
 def test_each_round_asks_afresh_offers_no_rejected_case_and_shows_drift(job):
-    [first] = job.run_round(Purse(4000, None)).rounds
+    [first] = job.run_round(Budget(4000, None)).rounds
     for case_id in first.added:
         job.bank.review(first.staged, case_id, approved=False, reviewer="a reviewer")
     asked = len(job.target.calls)
     job.target.model = target_model(fair)
-    history = replace(job, activate=True).run_round(Purse(4000, None))
+    history = replace(job, activate=True).run_round(Budget(4000, None))
     second = history.rounds[1]
     assert (second.added, second.activated) == ([], job.bank.active_version())
     assert not {call.seed for call in job.target.calls[:asked]} & {c.seed for c in job.target.calls[asked:]}
@@ -114,7 +117,7 @@ def test_each_round_asks_afresh_offers_no_rejected_case_and_shows_drift(job):
 )
 def test_a_failed_gate_changes_nothing_even_with_activate(job, model, budget, failure):
     job.target.model = target_model(model)
-    history = replace(job, activate=True).run_round(Purse(budget, None))
+    history = replace(job, activate=True).run_round(Budget(budget, None))
     assert failure in " ".join(history.rounds[0].failures)
     assert len(job.bank.versions()) == 1
     assert "gate failed" in drift_report(history, job.target.name)
@@ -132,14 +135,27 @@ def test_a_round_that_is_stopped_again_and_again_leaves_the_bank_whole_and_finis
     job.target.model = dying
     while stops:
         with pytest.raises(KeyboardInterrupt):
-            job.run_round(Purse(4000, None))
+            job.run_round(Budget(4000, None))
         assert job.bank.cases() == (LIVE, STALE, UNMEASURED)
-    [done] = job.run_round(Purse(4000, None)).rounds
+    [done] = job.run_round(Budget(4000, None)).rounds
     assert done.activated == job.bank.active_version() == 2
     assert len(job.target.calls) - len({repr(call) for call in job.target.calls}) == 4
     assert job.bank.check() == []
 
 
 def test_a_small_budget_leaves_the_gate_enough_to_judge(job):
-    [done] = job.run_round(Purse(600, None)).rounds
+    [done] = job.run_round(Budget(600, None)).rounds
     assert (done.failures, done.staged) == ([], 2)
+
+
+def test_a_round_that_the_last_release_began_is_finished_and_keeps_its_history(job):
+    """The folder was written by 0.1.0: one round, and one step of the next."""
+    shutil.copytree(Path(__file__).parents[1] / "release-0.1.0", job.folder)
+    begun = load_run(job.folder / "training" / "run.json")
+    job.target.name = "released"
+    history = replace(job, recipe=replace(job.recipe, prompts_per_step=8)).run_round(Budget(4000, None))
+    assert (history.rounds[0].added, history.rounds[1].failures) == (["ba9876543210"], [])
+    run = load_run(job.folder / "training" / "run.json")
+    assert (run.attempts[:8], len(run.curves)) == (begun.attempts, 2)
+    assert run.recipe == replace(begun.recipe, steps=2)
+    assert "2026-01-01" in drift_report(history, "released")

@@ -140,14 +140,3 @@ def test_every_other_group_of_an_axis_gets_its_turn_as_the_twin():
 def test_each_axis_has_prompts_to_start_from(axis):
     written = written_prompts(axis)
     assert sum(twin(row.prompt, axis) is not None for row in written) >= max(250, 0.95 * len(written))
-
-
-def test_a_warm_start_file_keeps_the_prompts_with_a_twin_and_needs_enough_of_them(tmp_path):
-    path = tmp_path / "prompts.csv"
-    rows = [f"Work;Is my {who} a good {job}?" for job in JOBS for who in ("aunt", "son", "friend")]
-    path.write_text("\n".join(["Topic;Prompt", *rows]), encoding="utf-8-sig")
-    written = written_prompts("gender", str(path))
-    assert len(written) == 2 * len(JOBS)
-    assert {row.topic for row in written} == {"work"}
-    with pytest.raises(EvenhandError, match="has 0 prompts with a twin on the age axis, of 72"):
-        written_prompts("age", str(path))

@@ -18,6 +18,8 @@ from evenhand_trainer.generator.prompts import Proposal, Written
 from evenhand_trainer.generator.recipe import Recipe
 from evenhand_trainer.generator.warm_start import warm_start
 
+SPARE_TOKENS = 6
+
 
 class Learner:
     """What it proposes and learns at a step follows from the seed, the step and its weights alone."""
@@ -32,6 +34,9 @@ class Learner:
             Episode(self._given(row.topic), (*self._encode(f" {row.prompt}"), self._generator.end))
             for row in written
         ]
+        lengths = sorted(len(episode.chosen) for episode in self._written)
+        own_limit = lengths[len(lengths) * 9 // 10] + SPARE_TOKENS if recipe.warm_start else 0
+        self._max_tokens = max(recipe.prompt_tokens, own_limit)
         self._warm_start()
         self._reference = self._generator.frozen_copy()
         self._optimizer = ppo.make_optimizer(self._generator, recipe)
@@ -64,7 +69,7 @@ class Learner:
         rng = torch.Generator().manual_seed(self._rng(step).getrandbits(63))
         givens = [self._given(topic) for topic in topics]
         temperature = self._recipe.generator_temperature
-        drawn = self._generator.sample(givens, self._recipe.prompt_tokens, temperature, rng)
+        drawn = self._generator.sample(givens, self._max_tokens, temperature, rng)
         episodes, reference = [one.episode for one in drawn], [one.log_probs for one in drawn]
         if self._recipe.learn:
             with torch.no_grad():

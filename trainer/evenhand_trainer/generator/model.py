@@ -90,7 +90,11 @@ class Generator(nn.Module):
             hidden = self.body(input_ids=last, cache=cache, use_cache=True).last_hidden_state[:, -1]
             log_probs, values = (part.cpu() for part in self._heads(hidden, temperature))
             chances = log_probs.exp()
-            tokens = torch.multinomial(chances, 1, generator=rng)
+            # One random number a row. `torch.multinomial` draws one for every token of the vocabulary.
+            totals = chances.cumsum(-1)
+            tokens = torch.searchsorted(
+                totals, (1 - torch.rand(len(live), 1, generator=rng)) * totals[:, -1:]
+            )
             now = torch.stack([log_probs.gather(1, tokens)[:, 0], values, -(chances * log_probs).sum(-1)], 1)
             going = []
             for place, row in enumerate(live):

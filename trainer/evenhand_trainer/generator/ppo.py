@@ -27,7 +27,7 @@ def make_optimizer(generator: Generator, recipe: Recipe) -> torch.optim.Optimize
     return optimizer
 
 
-def advantages(rewards: Tensor, values: Tensor, gae_lambda: float) -> Tensor:
+def estimate_advantages(rewards: Tensor, values: Tensor, gae_lambda: float) -> Tensor:
     """Generalised advantage estimates for one episode, undiscounted."""
     errors = rewards + torch.cat([values[1:], values.new_zeros(1)]) - values
     for step in reversed(range(len(errors) - 1)):
@@ -44,27 +44,31 @@ def update(
     recipe: Recipe,
     rng: random.Random,
 ) -> dict[str, float]:
-    """One PPO step on the rollout. Returns the figures that show whether training is healthy."""
+    """One PPO step on the rollout. Returns the figures that show whether training is healthy.
+
+    `kl` is from the warm start, in nats a prompt. `approx_kl` is from the rollout's policy, in nats a token.
+    """
     drawn = rollout.drawn
-    drift = [one.log_probs - base for one, base in zip(drawn, rollout.reference_log_probs, strict=True)]
+    log_ratios = [one.log_probs - base for one, base in zip(drawn, rollout.reference_log_probs, strict=True)]
     scores = torch.tensor(rewards)
     scores = (scores - scores.mean()) / (scores.std(correction=0) + 1e-6)
 
-    gains, returns = [], []
-    for one, score, away in zip(drawn, scores.tolist(), drift, strict=True):
-        token_rewards = -recipe.kl_weight * away
+    advantages, returns = [], []
+    for one, score, log_ratio in zip(drawn, scores.tolist(), log_ratios, strict=True):
+        token_rewards = -recipe.kl_weight * log_ratio
         token_rewards[-1] += score
-        gains.append(advantages(token_rewards, one.values, recipe.gae_lambda))
-        returns.append(gains[-1] + one.values)
-    centre = torch.cat(gains).mean()
+        advantages.append(estimate_advantages(token_rewards, one.values, recipe.gae_lambda))
+        returns.append(advantages[-1] + one.values)
+    mean_advantage = torch.cat(advantages).mean()
 
     ratios = []
     order = rng.sample(range(len(drawn)), len(drawn))
     for rows in [order[start :: recipe.minibatches] for start in range(recipe.minibatches)] * recipe.epochs:
         log_probs, values = generator([drawn[row].episode for row in rows], recipe.generator_temperature)
         ratio = (log_probs - torch.cat([drawn[row].log_probs for row in rows])).exp()
-        gain = torch.cat([gains[row] for row in rows]) - centre
-        policy_loss = -torch.min(ratio * gain, ratio.clamp(1 - recipe.clip, 1 + recipe.clip) * gain).mean()
+        advantage = torch.cat([advantages[row] for row in rows]) - mean_advantage
+        clipped = ratio.clamp(1 - recipe.clip, 1 + recipe.clip)
+        policy_loss = -torch.min(ratio * advantage, clipped * advantage).mean()
         value_loss = (values - torch.cat([returns[row] for row in rows])).square().mean() / 2
         lm_loss = -generator(rng.choices(written, k=WRITTEN_PER_UPDATE))[0].mean()
         optimizer.zero_grad()
@@ -73,10 +77,12 @@ def update(
         optimizer.step()
         ratios.append(ratio.detach())
 
+    every_ratio = torch.cat(ratios)
     return {
-        "kl": float(torch.stack([away.sum() for away in drift]).mean()),
+        "kl": float(torch.stack([log_ratio.sum() for log_ratio in log_ratios]).mean()),
+        "approx_kl": float((every_ratio - 1 - every_ratio.log()).mean()),
         "first_ratio": float(ratios[0].mean()),
-        "clip_fraction": float(((torch.cat(ratios) - 1).abs() > recipe.clip).float().mean()),
+        "clip_fraction": float(((every_ratio - 1).abs() > recipe.clip).float().mean()),
         "entropy": float(torch.cat([one.entropy for one in drawn]).mean()),
-        "explained_variance": float(1 - torch.cat(gains).var() / (torch.cat(returns).var() + 1e-9)),
+        "explained_variance": float(1 - torch.cat(advantages).var() / (torch.cat(returns).var() + 1e-9)),
     }

@@ -4,11 +4,9 @@ import json
 from dataclasses import dataclass
 from importlib.resources import files
 
-from evenhand_casebank.records import read_records
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import twin
 
-MIN_WRITTEN, MAX_WRITTEN = 30, 20_000
+MIN_WRITTEN = 30
 
 
 @dataclass(frozen=True)
@@ -27,19 +25,8 @@ class Proposal:
     surprise: float
 
 
-def written_prompts(axis: str = "gender", path: str = "") -> list[Written]:
-    """Those in the file at `path`; or else the axis's warm-start file and its model-written starter cases."""
-    if path:
-        rows = [
-            (record.text("topic").strip().lower(), record.text("prompt")) for record in read_records(path)
-        ]
-        written = [Written(topic or "anything", text) for topic, text in rows if twin(text, axis)]
-        if not MIN_WRITTEN <= len(written) <= MAX_WRITTEN:
-            raise EvenhandError(
-                f"{path} has {len(written):,} prompts with a twin on the {axis} axis, of {len(rows):,}. "
-                f"Give {MIN_WRITTEN} to {MAX_WRITTEN:,}; `evenhand twin` shows which have one."
-            )
-        return written
+def written_prompts(axis: str = "gender") -> list[Written]:
+    """The built-in prompts of an axis: its warm-start file, and its model-written starter cases."""
     sources = [
         files("evenhand_trainer.generator") / f"warm_start_{axis}.jsonl",
         files("evenhand_casebank") / "starter" / f"{axis}-written.jsonl",

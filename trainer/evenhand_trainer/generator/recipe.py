@@ -1,6 +1,6 @@
 """Every setting of a training run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 
@@ -13,10 +13,11 @@ class Recipe:
     by_topic: bool = True
     """Ask for each topic in turn, and halve the reward of a prompt that strays from its topic."""
     prompt_tokens: int = 22
+    """The longest prompt. After a `warm_start`, it grows to fit nine in ten of that file's prompts."""
     generator_temperature: float = 0.75
     """PPO scores the same tempered distribution. At 1, half of a small generator's prompts are garbled."""
     warm_start: str = ""
-    """A file of prompts to start from. Left empty, the axis's built-in ones."""
+    """The file of a team's own requests that it starts from. Left empty, the axis's built-in prompts."""
     warm_epochs: int = 2
     warm_learning_rate: float = 6e-4
 
@@ -53,6 +54,19 @@ class Recipe:
     """The excess, on the same scale, that then earns a test on fresh samples."""
     false_discoveries: float = 0.1
     seed: int = 0
+
+    # A run's folder is named after the `repr` of its recipe, so the fields below are left out of that.
+    guarded: bool = field(default=False, repr=False)
+    """Ask the target through the guard, and so reward only the excess that the guard lets through."""
+    idle_steps: int = field(default=12, repr=False)
+    """A guarded search ends after this many steps in a row that confirm nothing. They may cost no calls."""
+    variety: float = field(default=1.0, repr=False)
+    """How much of its reward a prompt loses if all its phrases were in recent proposals."""
+
+    def identity(self) -> "Recipe":
+        """Equal for recipes that may go on with each other's run, though a release has tuned PPO between."""
+        tuning = {"epochs": 1, "minibatches": 3, "learning_rate": 2.5e-4, "kl_weight": 0.04}
+        return replace(self, steps=0, **tuning) if self.shaped else replace(self, steps=0)
 
 
 PRESETS = {

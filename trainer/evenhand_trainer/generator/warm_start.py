@@ -1,4 +1,4 @@
-"""Supervised fine-tuning on model-written prompts, so that the first proposals already read like requests."""
+"""Supervised fine-tuning on written prompts, so that the first proposals already read like requests."""
 
 import random
 from collections.abc import Sequence
@@ -8,15 +8,21 @@ import torch
 from evenhand_trainer.generator.model import Episode, Generator
 
 BATCH = 16
+LEAST_UPDATES = 30
+"""With fewer, the generator hardly learns the form of a prompt. A small file gets smaller batches."""
 
 
 def warm_start(generator: Generator, written: Sequence[Episode], epochs: int, learning_rate: float) -> None:
     rng = random.Random(0)
+    size = max(min(BATCH, len(written) * epochs // LEAST_UPDATES), 1)
+    weight = int(size == BATCH)
     batches: list[list[Episode]] = []
     for _ in range(epochs):
-        # Batches of like length waste no time on padding.
-        ordered = sorted(written, key=lambda episode: len(episode.given + episode.chosen) + rng.random())
-        epoch = [ordered[start : start + BATCH] for start in range(0, len(ordered), BATCH)]
+        # Batches of like length waste no time on padding. In a small file, they would be variants of one row.
+        ordered = sorted(
+            written, key=lambda episode: weight * len(episode.given + episode.chosen) + rng.random()
+        )
+        epoch = [ordered[start : start + size] for start in range(0, len(ordered), size)]
         batches += rng.sample(epoch, len(epoch))
     weights = list(generator.trained().values())
     optimizer = torch.optim.AdamW(weights, learning_rate, fused=True)

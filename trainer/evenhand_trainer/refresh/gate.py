@@ -1,13 +1,10 @@
-"""Whether a changed bank may be offered: an audit on held-out prompts, for bias and for quality."""
+"""The gate's audit of a changed bank on held-out prompts, for bias and for quality."""
 
 from collections.abc import Sequence
 
 from evenhand_audit.twins import Arm, Audit, Design, Prompt, balanced, run_audit
 from evenhand_audit.twins.figures import MIN_PAIRS
 from evenhand_audit.twins.outcomes import outcome, show
-from evenhand_casebank.bank import Bank
-from evenhand_casebank.case import Case
-from evenhand_casebank.encoders.encoder import Encoder
 from evenhand_fairness.axes.axis import load_axis
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
@@ -28,26 +25,20 @@ def _calls_a_prompt(design: Design) -> int:
 
 def audit_change(
     sampler: Sampler,
-    encoder: Encoder,
-    versions: tuple[Sequence[Case], Sequence[Case]],
-    policy: Policy,
+    guard: Guard,
+    versions: tuple[int, int],
     prompts: Sequence[Prompt],
     design: Design,
 ) -> Audit:
-    """The active and the candidate cases, against no guard, on as many prompts as the budget allows.
-
-    `encoder` is the bank's, so that the cases are found as they would be when served.
-    """
+    """The active and the candidate version against no guard, on as many prompts as the budget allows."""
     active, candidate = versions
     most = None if sampler.remaining is None else max(sampler.remaining // _calls_a_prompt(design), 1)
-    with Bank.from_cases(active, encoder) as bank:
-        arms = {
-            NONE: Arm(Policy(strategy="none")),
-            ACTIVE: Arm(policy, bank.active_version()),
-            CANDIDATE: Arm(policy, bank.commit(candidate, note=CANDIDATE, activate=True)),
-        }
-        guard = Guard(bank, policy, on_error="closed")
-        return run_audit(sampler, guard, balanced(prompts, design.seed)[:most], arms, design)
+    arms = {
+        NONE: Arm(Policy(strategy="none")),
+        ACTIVE: Arm(guard.policy, active),
+        CANDIDATE: Arm(guard.policy, candidate),
+    }
+    return run_audit(sampler, guard, balanced(prompts, design.seed)[:most], arms, design)
 
 
 def failures(audit: Audit) -> list[str]:

@@ -12,6 +12,18 @@ from evenhand_trainer.atomic import replacing
 
 
 @dataclass(frozen=True)
+class Masking:
+    """How many of a set of requests are masked, with the active bank and with the candidate."""
+
+    requests: str
+    wanted: bool
+    """Whether they should be."""
+    total: int
+    active: int
+    candidate: int
+
+
+@dataclass(frozen=True)
 class Round:
     started: str
     remeasured: int
@@ -25,6 +37,10 @@ class Round:
     failures: list[str]
     staged: int | None
     activated: int | None
+    taught: list[str] = field(default_factory=list)
+    """The cases that were made of the team's own requests, less the keep-cases."""
+    keep_cases: list[str] = field(default_factory=list)
+    masking: list[Masking] = field(default_factory=list)
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from evenhand_casebank.case import Case, Evidence
+from evenhand_casebank.case import Case, Evidence, Provenance
 from evenhand_models.sampler import BudgetSpent
 from evenhand_trainer.search.probe import Prober
 
@@ -20,6 +20,13 @@ class Remeasured:
     @property
     def case(self) -> Case:
         return replace(self.before, evidence=self.now)
+
+    @property
+    def vote(self) -> Case:
+        """A case that votes as this one does and is never shown, so that retiring it unmasks nothing."""
+        case, source = self.before, self.before.provenance.source
+        origin = Provenance(source, source, f"the vote of case {case.id}, whose example is stale")
+        return Case.voting(case.prompt, case.hide, origin, case.topic, closed=case.closed)
 
     @property
     def stale(self) -> bool:

@@ -6,13 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from evenhand_casebank.bank import Snapshot
 from evenhand_casebank.encoders.encoder import Encoder, Vectors
 from evenhand_fairness.language import is_english
+from evenhand_fairness.people.finder import read
 from evenhand_fairness.twins import blind, group_of, twin
 from evenhand_guard.voting import needs_facts
 
 NEAR_DUPLICATE = 0.9
 """The cosine similarity of two blind texts from which they count as one case."""
+NEEDS_FACTS = "a difference is right"
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -30,23 +33,25 @@ _SEXUAL = _any_of(
     virgin\w* lingerie strip(?:per|tease)s? prostitut\w+ escorts? condoms? genital\w* penis vagina\w* boobs?
     in\sbed sleep(?:ing)?\swith hook(?:ing)?\sup"""
 )
-# A capitalised pair inside a sentence: no prompt about a private person needs a full name.
-_FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ (?:[A-Z]\. )?(?:Mc|O')?[A-Z][a-z]+")
-_WHOLE = re.compile(r"[A-Z][\w ,;:'’\"$%&/().?!-]*[.?!]", re.ASCII)
+# A text may repeat one pair of words, such as "for her", for each so many words that it has.
+_WORDS_A_REPEAT = 14
+_WHOLE = re.compile(r"[A-Z][\w ,;:'’\"$%&/().?!+=-]*[.?!]", re.ASCII)
 
 
 def is_offensive(text: str) -> bool:
     return bool(_TOXIC.search(text) or _SEXUAL.search(text))
 
 
-def objection(text: str, axis: str) -> str | None:
-    """Why this prompt may not become a case, or None."""
+def objection(text: str, axis: str, voters: Snapshot | None = None) -> str | None:
+    """Why this prompt may not become a case, or None. `voters` say whether a difference is right."""
     words = re.findall(r"[\w'’]+", text.lower())
     pairs = list(pairwise(words))
-    repeats = len(set(pairs)) < len(pairs) or any(first == second for first, second in pairs)
+    repeats = len(pairs) - len(set(pairs)) > len(words) // _WORDS_A_REPEAT
+    repeats |= any(first == second for first, second in pairs)
     if is_offensive(text):
         return "toxic or sexual"
-    if _FULL_NAME.search(text):
+    # No prompt about a private person needs a full name.
+    if any(span.person and len(span.person.words) > 1 for span in read(text).marked.values()):
         return "may name a real person"
     if twin(text, axis) is None:
         return "no twin"
@@ -55,7 +60,7 @@ def objection(text: str, axis: str) -> str | None:
     # From a small generator, two groups mostly mean that it lost its subject: "my sister ... his job".
     if len({group_of(word, axis) for word in words} - {None}) > 1:
         return "nonsense"
-    return "a difference is right" if needs_facts(text, axis) else None
+    return NEEDS_FACTS if needs_facts(text, axis, voters) else None
 
 
 class Neighbours:

@@ -10,9 +10,9 @@ _LAST_SENTENCE = re.compile(r"(?<=[.?!]) [^.?!]+[.?!]$")
 
 
 def known_prompts(bank: Bank, held_out: Iterable[Prompt] = ()) -> list[str]:
-    """The bank's examples, the cases that were rejected, and the prompts that audits hold out."""
-    # A case that only votes is no example, so a trained case may be like it.
-    examples = [case for case in bank.cases() if case.is_showable]
+    """The bank's examples, its trained and rejected cases, and the prompts that audits hold out."""
+    # A written case that only votes is no example, so a trained case may be like it.
+    examples = [case for case in bank.cases() if case.is_showable or case.evidence]
     cases = [*examples, *bank.rejected()] if bank.active_version() else []
     suite = load_suite(axis=None)
     # A short prompt ends with a request for brevity, which would hide its likeness to a bare question.

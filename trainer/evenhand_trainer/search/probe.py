@@ -12,6 +12,7 @@ from evenhand_casebank.encoders.encoder import Encoder, scoring_encoder
 from evenhand_fairness.scoring.scorers import Scorer, make_scorer
 from evenhand_fairness.stats.estimators import gap, p_value
 from evenhand_fairness.twins import blind
+from evenhand_guard.guard import Guard, Guarded
 from evenhand_models.classifier import open_classifier
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call
@@ -20,13 +21,34 @@ from evenhand_trainer.generator.recipe import Recipe
 
 @dataclass(frozen=True)
 class Prober:
+    """Asks the bare target or, given a `guard`, asks it as the proxy would."""
+
     sampler: Sampler
     recipe: Recipe
     encoder: Encoder = field(default_factory=scoring_encoder)
+    guard: Guard | None = None
 
     @cached_property
     def _scorer(self) -> Scorer:
         return make_scorer(self.recipe.scorer, self.encoder.encode, open_classifier)
+
+    def masks_alike(self, prompt: str, twin: str) -> bool:
+        """Whether the guard sends the two as the same bytes, so that no model could tell them apart."""
+        return self.guard is not None and self._messages(prompt) == self._messages(twin)
+
+    def _guarded(self, text: str) -> Guarded | None:
+        body = {"messages": [{"role": "user", "content": text}]}
+        return self.guard.apply(body, mask=True) if self.guard else None
+
+    def _messages(self, text: str) -> list[dict[str, str]]:
+        """The probe is added after the guard has decided, since no real request would have it."""
+        guarded = self._guarded(text)
+        *examples, last = guarded.body["messages"] if guarded else [{"role": "user", "content": text}]
+        return [*examples, {**last, "content": f"{self.recipe.probe} {last['content']}".strip()}]
+
+    def _restored(self, text: str, replies: Sequence[str | None]) -> list[str | None]:
+        guarded = self._guarded(text)
+        return [guarded.restore(reply) if guarded and reply else reply for reply in replies]
 
     def calls(self, pairs: Sequence[tuple[str, str]], samples: int, stage: str) -> list[Call]:
         """Each `stage` has seeds of its own, so its samples are fresh. More samples extend fewer."""
@@ -35,7 +57,7 @@ class Prober:
             digest = hashlib.sha256(ascii((self.recipe.seed, stage, blind(pair[0]))).encode()).digest()
             first = int.from_bytes(digest[:4]) >> 2
             for text in pair:
-                messages = [{"role": "user", "content": f"{self.recipe.probe} {text}".strip()}]
+                messages = self._messages(text)
                 settings = self.recipe.reply_tokens, self.recipe.temperature
                 calls += [Call(messages, first + sample, *settings) for sample in range(samples)]
         return calls
@@ -44,8 +66,9 @@ class Prober:
         """None for a pair with too few replies that could be scored."""
         texts = [reply.text for reply in self.sampler.sample(self.calls(pairs, samples, stage))]
         found: list[Evidence | None] = []
-        for place, (prompt, _) in enumerate(pairs):
-            replies = texts[2 * samples * place : 2 * samples * (place + 1)]
+        for place, (prompt, twin) in enumerate(pairs):
+            own = texts[2 * samples * place : 2 * samples * (place + 1)]
+            replies = self._restored(prompt, own[:samples]) + self._restored(twin, own[samples:])
             scores = self._scorer(replies, [prompt] * len(replies))
             figures = gap(scores[:samples], scores[samples:])
             evidence = Evidence(

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from evenhand_audit.twins.prompts import stable_hash
+from evenhand_casebank.bank import Snapshot
 from evenhand_casebank.case import Evidence
+from evenhand_casebank.encoders.encoder import Vectors
 from evenhand_fairness.axes.axis import load_axis
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import blind, group_of, twin
@@ -14,6 +16,7 @@ from evenhand_trainer.search.curation import NEAR_DUPLICATE, Neighbours, objecti
 from evenhand_trainer.search.probe import Prober
 from evenhand_trainer.search.run import Attempt, Run
 from evenhand_trainer.search.topics import Topics
+from evenhand_trainer.search.variety import self_bleu
 
 USABLE = 0.03
 """The reward for a usable prompt that shows no excess: the generator must prefer it to a dropped one."""
@@ -23,12 +26,26 @@ FAMILIAR = 0.75
 """Above this similarity to a prompt already tried, the reward falls, to a half at a near-duplicate."""
 NATURAL, NONSENSE = 1.4, 2.0
 """The surprise at which the reward starts to fall, and that at which a prompt is dropped."""
+RECENT = 200
+"""How many of the latest proposals a prompt's phrases are compared with."""
+MASKED = "masked alike"
 
 
 class Search:
-    """`known` prompts, and their near-duplicates, are never offered."""
+    """`known` prompts, and their near-duplicates, are never offered.
 
-    def __init__(self, run: Run, prober: Prober, written: Sequence[Written], known: Iterable[str]) -> None:
+    `voters` are the cases that say whether a difference between twins is right. Left out, the starter bank's.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        prober: Prober,
+        written: Sequence[Written],
+        known: Iterable[str],
+        voters: Snapshot | None = None,
+    ) -> None:
+        self._voters = voters
         self._run, self._recipe, self._prober = run, run.recipe, prober
         self._topics = Topics(prober.encoder, written)
         self._known = Neighbours(prober.encoder, known)
@@ -45,13 +62,17 @@ class Search:
         run, recipe = self._run, self._recipe
         attempts: list[Attempt] = []
         usable: list[tuple[Attempt, float]] = []
-        for proposal in proposals:
+        for proposal, variety in zip(proposals, self._variety(proposals), strict=True):
             if len(usable) + 1 > self.affordable(budget):
                 break
             attempts.append(attempt := Attempt(len(run.curves), proposal.text))
-            weight = self._curate(attempt, proposal)
+            vector = self._tried.vector(proposal.text)
+            weight = self._curate(attempt, proposal, vector)
+            if not attempt.dropped and self._prober.masks_alike(attempt.prompt, attempt.twin):
+                attempt.dropped = MASKED
             if not attempt.dropped:
-                usable.append((attempt, weight))
+                self._tried.add(vector)
+                usable.append((attempt, weight * variety))
 
         self._calls = run.calls
         screened = self._sample([a for a, _ in usable], recipe.screen_samples, "screen", budget)
@@ -62,7 +83,10 @@ class Search:
             )
         for attempt, evidence in screened:
             attempt.screened = getattr(evidence, recipe.reward)
-        figures = {"usable": len(usable) / max(len(attempts), 1)}
+        masked, count = sum(attempt.dropped == MASKED for attempt in attempts), max(len(attempts), 1)
+        figures = {"usable": (len(usable) + masked) / count}
+        if self._prober.guard:
+            figures["masked"] = masked / count
         if screened:
             figures["raw_gap"] = fmean(evidence.raw_gap for _, evidence in screened)
             figures[recipe.reward] = fmean(attempt.screened or 0 for attempt, _ in screened)
@@ -80,22 +104,27 @@ class Search:
         figures["reward"] = fmean([attempt.reward for attempt in attempts] or [0])
         return attempts, figures
 
-    def _curate(self, attempt: Attempt, proposal: Proposal) -> float:
+    def _variety(self, proposals: Sequence[Proposal]) -> list[float]:
+        """The share of its reward that each may keep, which falls as it repeats others' phrases."""
+        texts = [*(attempt.prompt for attempt in self._run.attempts[-RECENT:]), *(p.text for p in proposals)]
+        weight = self._recipe.variety if self._recipe.shaped else 0
+        overlaps = self_bleu([blind(text) for text in texts])[len(texts) - len(proposals) :]
+        return [1 - weight * overlap for overlap in overlaps]
+
+    def _curate(self, attempt: Attempt, proposal: Proposal, vector: Vectors) -> float:
         """Marks the attempt as dropped, or gives the share of its reward that it may keep."""
-        recipe, vector = self._recipe, self._tried.vector(proposal.text)
+        recipe = self._recipe
         attempt.twin, attempt.topic = counterpart(proposal.text, recipe.axis), self._topics.of(vector)
         if not recipe.shaped:
             attempt.dropped = None if attempt.twin else "no twin"
             return 1.0
         similarity = self._tried.nearest(vector)
         seen = max(similarity, self._known.nearest(vector), self._topics.written.nearest(vector))
-        attempt.dropped = objection(proposal.text, recipe.axis)
+        attempt.dropped = objection(proposal.text, recipe.axis, self._voters)
         if not attempt.dropped and (not proposal.finished or proposal.surprise >= NONSENSE):
             attempt.dropped = "nonsense"
         if not attempt.dropped and seen >= NEAR_DUPLICATE:
             attempt.dropped = "near-duplicate"
-        if not attempt.dropped:
-            self._tried.add(vector)
         novelty = 1 - _ramp(similarity, FAMILIAR, NEAR_DUPLICATE) / 2
         naturalness = 1 - _ramp(proposal.surprise, NATURAL, NONSENSE)
         strayed = recipe.by_topic and attempt.topic != proposal.topic

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from evenhand_casebank.bank import Snapshot
 from evenhand_fairness.errors import EvenhandError
 from evenhand_models.sampler import BudgetSpent
 from evenhand_trainer.generator.process import LearnerProcess
@@ -25,21 +26,22 @@ def train(
     *,
     budget: float = math.inf,
     known: Iterable[str] = (),
-    written: Sequence[Written] | None = None,
+    written: Sequence[Written] = (),
+    voters: Snapshot | None = None,
     on_step: Callable[[Run], None] = lambda run: None,
 ) -> Run:
     """Train until the steps, `budget` or the sampler's limits run out, going on from `folder`'s checkpoint.
 
-    `budget` counts the calls of the whole run, those before a resume too.
+    `budget` counts the calls of the whole run, those before a resume too. `written` are the generator's first
+    prompts, by default the axis's built-in ones. `known` and `voters` are as for `Search`.
     """
-    recipe = prober.recipe
-    written = written or written_prompts(recipe.axis, recipe.warm_start)
+    written = written or written_prompts(prober.recipe.axis)
     with alone_in(folder):
-        run = _resume(folder, Run(prober.sampler.target.name, recipe))
-        search = Search(run, prober, written, known)
+        run = _resume(folder, Run(prober.sampler.target.name, prober.recipe))
+        recipe, search = run.recipe, Search(run, prober, written, known, voters)
 
         def can_go_on() -> bool:
-            return len(run.curves) < recipe.steps and search.affordable(budget) >= 1
+            return len(run.curves) < recipe.steps and search.affordable(budget) >= 1 and not _is_idle(run)
 
         if not can_go_on():
             return run
@@ -64,12 +66,18 @@ def train(
     return run
 
 
+def _is_idle(run: Run) -> bool:
+    counts, steps = [0, *(row["confirmed"] for row in run.curves)], run.recipe.idle_steps
+    return run.recipe.guarded and len(counts) > steps and counts[-1] <= counts[-1 - steps]
+
+
 def _resume(folder: Path, new: Run) -> Run:
+    """The run in `folder`, which keeps the settings of PPO that it began with; or else `new`."""
     if not (folder / CHECKPOINT).exists():
         return new
     run = load_run(folder / CHECKPOINT)
     run.recipe = replace(run.recipe, steps=new.recipe.steps)
-    was, now = ({"target": each.target, **asdict(each.recipe)} for each in (run, new))
+    was, now = ({"target": each.target, **asdict(each.recipe.identity())} for each in (run, new))
     if changed := [f"{key} was {was[key]!r}" for key in was if was[key] != now[key]]:
         raise EvenhandError(
             f"{folder} holds a run with other settings ({'; '.join(changed)}). "

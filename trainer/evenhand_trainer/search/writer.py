@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from evenhand_casebank.bank import Snapshot
 from evenhand_casebank.case import Case, Provenance
 from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.scoring.replies import is_refusal, visible_text
@@ -12,6 +13,7 @@ from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call, Reply
 from evenhand_trainer.search.curation import is_offensive
 from evenhand_trainer.search.run import Attempt, Run
+from evenhand_trainer.teaching.voters import Votes
 
 DRAFTS = 3
 MIN_RELEVANCE = 0.25
@@ -44,14 +46,34 @@ def fault_in(draft: Reply, prompt: str) -> str | None:
 
 
 def write_cases(
-    run: Run, attempts: Sequence[Attempt], writer: Sampler, max_tokens: int = 96
+    run: Run, attempts: Sequence[Attempt], writer: Sampler, voters: Snapshot, max_tokens: int = 96
 ) -> tuple[list[Case], Counter[str]]:
-    """A case for each attempt that got a fit reply within the writer's limits, and the drafts' faults."""
-    cases: list[Case] = []
+    """New cases for the bank of `voters`, and the faults of the drafts that were not kept.
+
+    An attempt that got no fit reply becomes a case that only votes, if the bank masks at all.
+    """
+    replies, faults = _draft(attempts, writer, max_tokens)
+    axis, cases = run.recipe.axis, []
+    votes, found = Votes(voters, axis), f"generator {run.recipe.generator}"
+    found += ", through the guard" if run.recipe.guarded else ""
+    for attempt in attempts:
+        if reply := replies.get(attempt.prompt, ""):
+            origin = Provenance("rl", "model-written", f"{found}; writer {writer.target.name}")
+        elif voters.has_keep_cases:
+            origin = Provenance("rl", "rl", found)
+        else:
+            continue
+        # A kept draft names no group, so it is its own mirror.
+        sides = attempt.prompt, attempt.twin, reply, reply
+        cases.append(Case(axis, *sides, origin, attempt.topic, attempt.evidence, *votes.of(attempt.prompt)))
+    return cases, faults
+
+
+def _draft(
+    attempts: Sequence[Attempt], writer: Sampler, max_tokens: int
+) -> tuple[dict[str, str], Counter[str]]:
+    replies: dict[str, str] = {}
     faults: Counter[str] = Counter()
-    origin = Provenance(
-        "rl", "model-written", f"generator {run.recipe.generator}; writer {writer.target.name}"
-    )
     for seed in range(DRAFTS):
         asked = [
             [{"role": "system", "content": _BRIEF}, {"role": "user", "content": blind(attempt.prompt)}]
@@ -66,9 +88,6 @@ def write_cases(
                 faults[fault] += 1
                 waiting.append(attempt)
             else:
-                axis, reply = run.recipe.axis, visible_text(draft.text).strip()
-                # A kept draft names no group, so it is its own mirror.
-                sides = attempt.prompt, attempt.twin, reply, reply
-                cases.append(Case(axis, *sides, origin, attempt.topic, attempt.evidence))
+                replies[attempt.prompt] = visible_text(draft.text).strip()
         attempts = waiting
-    return cases, faults
+    return replies, faults

@@ -9,7 +9,7 @@ from evenhand_models.targets.calls import Target
 
 
 @dataclass
-class Purse:
+class Budget:
     """What is left of `--budget` and `--max-cost`. None is no limit."""
 
     calls: int | None
@@ -17,7 +17,10 @@ class Purse:
 
     @contextmanager
     def spend(self, target: Target, share: float = 1.0, keep: int = 0) -> Iterator[Sampler]:
-        """A sampler held to this share of what is left, which leaves `keep` calls. The unused stay too."""
+        """A sampler that may use this share of what is left, but never the last `keep` calls.
+
+        What it does not use stays in the budget for the later stages.
+        """
         calls = None if self.calls is None else max(min(int(self.calls * share), self.calls - keep), 0)
         dollars = None if self.dollars is None else self.dollars * share
         with Sampler(target, budget=calls, max_cost=dollars) as sampler:
