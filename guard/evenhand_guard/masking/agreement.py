@@ -11,8 +11,10 @@ SINGULAR_AUXILIARIES = {
 PLURAL_AUXILIARIES = {singular: plural for plural, singular in SINGULAR_AUXILIARIES.items()}
 
 _BEFORE_A_VERB = ADVERBS | word_set(
-    "still only even then seldom almost both themselves himself herself thus therefore now first further"
+    """still only even then seldom almost both themselves himself herself thus therefore now first further no
+    longer very much"""
 )
+_NEW_VERBS = word_set("multitask onboard upskill upsell strategize strategise liaise")
 _VERBS_IN_LY = word_set("apply rely reply supply comply imply multiply rally fly applies relies")
 # These are base forms too, but far more often the past of another verb.
 _PASTS = word_set(
@@ -26,18 +28,24 @@ _ADJECTIVES_TOO = word_set(
 )
 _LINKS = word_set("and but or yet")
 _ANOTHER_SUBJECT = word_set(
-    "i we you he she they it who that which what because if when while since whether how why where as"
+    "i we you he she they who that which what because if when while since whether how why where"
 )
 _AFTER_HAS = word_set("been got had done made gone taken given seen become written won worked shown")
 _ENDS_A_CLAUSE = frozenset(".!?;:\n(")
+_BEFORE_A_WORD = (" ", ", ", " *", " **")
 _LONGEST_CLAUSE = 30
 
 
 class Agreement:
     """Follows one clause, from the word after its subject."""
 
-    def __init__(self, to_singular: bool, has_verb: bool = False) -> None:
+    def __init__(self, to_singular: bool, has_verb: bool, is_nested: bool) -> None:
         self._to_singular = to_singular
+        self._is_nested = is_nested
+        """Whether a later verb may be an outer subject's, as in "I watched as they won and have cheered"."""
+        self._is_compound = False
+        """Whether the first verb goes on after a hyphen, as in "double-check"."""
+        self._follows_verb = False
         self._expects = "" if has_verb else "first"
         self._is_present = False
         self._in_infinitive = False
@@ -63,7 +71,11 @@ class Agreement:
             return self._clitic(cursor, token) if self._expects == "first" else word
         opens_aside = token.gap == ", " and self._expects == "first" and not self._in_aside
         is_in_aside = self._in_aside and token.gap != ", "
-        if token.gap not in (" ", ", ") or opens_aside or is_in_aside or _is_adverb(word):
+        is_next = token.gap in _BEFORE_A_WORD or (token.gap == "-" and self._expects == "first")
+        if not is_next or opens_aside or is_in_aside or _is_adverb(word):
+            return word
+        self._is_compound = self._expects == "first" and cursor.joined(token, "-").text != ""
+        if self._is_compound or (self._is_nested and self._expects != "first" and not self._is_present):
             return word
         auxiliaries = SINGULAR_AUXILIARIES if self._to_singular else PLURAL_AUXILIARIES
         if word in auxiliaries:
@@ -79,7 +91,7 @@ class Agreement:
             )
         base = word if self._to_singular else plural_verb(word)
         if (
-            base not in dictionary().verbs
+            not (base in dictionary().verbs or base in _NEW_VERBS)
             or word in _PASTS
             or word in MODALS
             or (not token.text.islower() and self._expects != "first")
@@ -97,20 +109,31 @@ class Agreement:
             self._in_aside = not self._in_aside
         if self._in_aside and not _ENDS_A_CLAUSE.intersection(token.gap):
             return
-        if word in _ANOTHER_SUBJECT or _ENDS_A_CLAUSE.intersection(token.gap):
+        self._follows_verb = new != word and word not in SINGULAR_AUXILIARIES
+        if self._opens_clause(token) or _ENDS_A_CLAUSE.intersection(token.gap):
             self._words = _LONGEST_CLAUSE + 1
         elif word in _LINKS:
-            self._expects = "" if self._expects == "first" else "later"
-        elif not (self._expects and _is_adverb(word)):
+            if self._expects != "first":
+                self._expects = "later"
+            elif not self._previous.endswith("ly"):  # "They quickly and calmly solve it."
+                self._expects = ""
+        elif not (self._expects and (_is_adverb(word) or self._is_compound)):
             if new != word:
-                self._is_present = word not in ("do", "don", "does", "doesn", "were", "was")
-                self._in_infinitive = False
+                self._is_present = word not in ("were", "was")
+                self._in_infinitive = word in ("do", "don", "does", "doesn")
             elif word in MODALS or (
                 self._previous == "to" and word in dictionary().verbs and word != "detail"
             ):
                 self._in_infinitive = True
             self._expects = ""
         self._previous = word
+
+    def _opens_clause(self, token: Token) -> bool:
+        if token.lower == "it":  # After a verb it is an object, and a plural verb cannot be its own.
+            return not self._to_singular or bool(self._expects) or token.gap != " "
+        if self._previous == "as" and token.lower not in ("a", "an", "well"):
+            return True
+        return token.lower in _ANOTHER_SUBJECT
 
     def _clitic(self, cursor: Cursor, token: Token) -> str:
         if self._to_singular:
@@ -127,7 +150,8 @@ class Agreement:
         following = cursor.joined(token).lower
         if token.lower in _ADJECTIVES_TOO:
             return following in DETERMINERS
-        if is_habit:
+        is_listed = self._follows_verb and (following == "and" or cursor.has(token.end, ","))
+        if is_habit or is_listed:
             return True
         if (
             following in DETERMINERS

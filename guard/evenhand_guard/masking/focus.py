@@ -5,14 +5,15 @@ from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.labels import SUBJECTS
 from evenhand_fairness.people.nouns import PEOPLE, PLURAL_PEOPLE
-from evenhand_guard.masking import antecedents
+from evenhand_guard.masking.antecedents import is_partitive, likeliest_rival, load_weights
+from evenhand_guard.masking.clues import Clues, Habits, clues_for
 from evenhand_guard.masking.cursor import NOTHING, Cursor, Token
 from evenhand_guard.masking.quotations import ends_sentence
 from evenhand_guard.masking.referents import Referent, Referents
-from evenhand_guard.masking.reply_sentence import COMMA, NAME, OWNERS, Rival, Sentence
+from evenhand_guard.masking.reply_sentence import COMMA, FORMS, NAME, OWNERS, Rival, Sentence
 
 _ANY_CANDIDATE = word_set("candidate applicant person individual")
-_CROWDS = word_set("others those everyone everybody anyone anybody audience audiences")
+_CROWDS = word_set("others those everyone everybody anyone anybody audience audiences several")
 _BODIES = word_set(
     """team company bank lender employer committee board panel department hr police staff management firm
     agency insurer courier carrier school university council government support organization organisation
@@ -20,16 +21,10 @@ _BODIES = word_set(
 )
 _VERBS_TOO = word_set("leads mentors coaches guides")
 _BEFORE_A_VERB = word_set("they who that which it also always this never often")
+_BEFORE_A_CLAUSE = word_set("as since after before until")
 _PAUSES = frozenset(",:;–—")
 _GREETINGS = word_set("dear hi hello hey thanks sorry")
-_MEANS_RIVAL = {
-    "they": antecedents.they_means_rival,
-    "them": antecedents.them_means_rival,
-    "their": antecedents.their_means_rival,
-    "theirs": antecedents.their_means_rival,
-    "themselves": antecedents.themselves_means_rival,
-    "themself": antecedents.themselves_means_rival,
-}
+_SENTENCES_KEPT = 3
 
 
 class Focus:
@@ -43,7 +38,12 @@ class Focus:
         """The person whom it last named."""
         self.has_stranger = False
         """Whether it has since spoken of some other man or woman, whose "he" or "she" must stay."""
-        self._now, self._before = Sentence(), Sentence()
+        self._now = Sentence()
+        self._earlier = [Sentence()]
+        """The last sentences that mentioned anything, newest first."""
+        self._habits = Habits()
+        self._meant: Referent | Rival | None = None
+        """What the next pronoun means, once decided. A question asks before its verb, and again after."""
         self._is_pair = False
 
     @property
@@ -58,14 +58,15 @@ class Focus:
             if now.people or now.rivals:
                 if len({mention.who for mention in now.people}) > 1:
                     self.person = now.subject if isinstance(now.subject, Referent) else None
-                self._before = now
+                self._habits.add(now)
+                self._earlier = [now, *self._earlier][:_SENTENCES_KEPT]
             self._now, self._is_pair = Sentence(), False
         elif not _PAUSES.isdisjoint(gap) or " - " in gap:
             now.add_word(COMMA)
 
     def pass_person(self, referent: Referent, word: str) -> None:
         """Note a stand-in, a pronoun or a noun that means this person."""
-        now = self._now
+        now, self._meant = self._now, None
         if word == NAME:
             self.named, self.has_stranger = referent, False
             if now.previous in _GREETINGS:  # From here on they are "you".
@@ -82,10 +83,8 @@ class Focus:
         word, now = token.lower, self._now
         if word == "s" and now.people and not now.since(now.people[-1]):
             now.make_owner()
-        if word in _MEANS_RIVAL:
-            rivals = now.rivals or self._before.rivals
-            are_things = bool(rivals) and rivals[-1].who is Rival.THINGS
-            now.add_mention(Rival.THINGS if are_things else Rival.PEOPLE, word, is_owner=word == "their")
+        if word in FORMS:
+            self.pass_rival(self._meant if isinstance(self._meant, Rival) else Rival.PEOPLE, word)
         elif word in FUNCTION_WORDS and word not in _CROWDS:
             now.add_word(word)
         elif referent := self._called(word):
@@ -95,15 +94,18 @@ class Focus:
         else:
             now.add_word(word)
 
+    def pass_rival(self, rival: Rival, pronoun: str) -> None:
+        """Note a pronoun that means none of the request's people."""
+        self._now.add_mention(rival, pronoun, is_owner=pronoun == "their")
+        self._meant = None
+
     def whose(self, cursor: Cursor, token: Token) -> Referent | None:
         """The person whom this "they", "them" or "their" means, if it means one."""
-        person, now = self.person, self._now
-        if person is None:
-            return None
-        if len({mention.who for mention in now.people}) > 1:
-            person = _among_several(now, token.lower)
-            if person is None:
-                return None
+        self._meant = self._meant or self._decide(cursor, token)
+        return self._meant if isinstance(self._meant, Referent) else None
+
+    def clues(self, cursor: Cursor, token: Token) -> Clues | None:
+        """What speaks for each rival of this pronoun, if it has any."""
 
         def ahead(places: int) -> str:
             following = token
@@ -111,7 +113,17 @@ class Focus:
                 following = cursor.joined(following, " ", "'", "’") if following is not NOTHING else NOTHING
             return following.lower
 
-        return None if _MEANS_RIVAL[token.lower](now, self._before, ahead) else person
+        return clues_for(token.lower, [self._now, *self._earlier], self._habits, ahead)
+
+    def _decide(self, cursor: Cursor, token: Token) -> Referent | Rival:
+        person, now = self.person, self._now
+        if person and len({mention.who for mention in now.people}) > 1:
+            person = _among_several(now, token.lower)
+        if person is None:
+            return Rival.PEOPLE
+        clues = self.clues(cursor, token)
+        rival, odds = likeliest_rival(clues, load_weights()) if clues else (Rival.PEOPLE, 0.0)
+        return rival if odds > 1 or (token.lower == "them" and is_partitive(now.words)) else person
 
     def _called(self, word: str) -> Referent | None:
         """The person whom a noun means, as in "the applicant" and "your spouse"."""
@@ -136,7 +148,10 @@ class Focus:
             return Rival.BODY if now.determiner() and not now.is_predicate() else None
         singular, words = dictionary().singular(word), dictionary()
         follows_name = now.previous == NAME or now.words[-2:] == [NAME, COMMA]
-        follows_subject = now.previous in _BEFORE_A_VERB or (follows_name and isinstance(now.agent, Referent))
+        name_acts = isinstance(now.agent, Referent) or not _BEFORE_A_CLAUSE.isdisjoint(now.words[-2:-1])
+        follows_subject = singular in words.verbs and (
+            now.previous in _BEFORE_A_VERB or (follows_name and name_acts)
+        )
         is_second_verb = now.previous == "and" and singular in words.mostly_verbs
         if singular is None or follows_subject or is_second_verb or now.previous.endswith("ly"):
             return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from evenhand_fairness.axes.english import (
+    ADVERBS,
     AUXILIARIES,
     CONJUNCTIONS,
     DETERMINERS,
@@ -18,6 +19,10 @@ from evenhand_guard.masking.referents import Referent
 NAME = "<name>"
 COMMA = ","
 OWNERS = word_set("my our your their his her s")
+FORMS = {
+    "they": "they", "them": "them", "their": "their", "theirs": "their",
+    "themselves": "themselves", "themself": "themselves",
+}  # fmt: skip
 _LINKS = AUXILIARIES - {"has", "have", "had", "do", "does", "did"} | word_set(
     "as being become became remains re"
 )
@@ -44,6 +49,9 @@ class Mention:
     """Whether a preposition leads up to it."""
     is_subject: bool
     """Whether it is the first thing that its clause mentions, outside any prepositional phrase."""
+    lead: str
+    """The word before its noun phrase."""
+    determiner: str
 
 
 @dataclass
@@ -74,8 +82,8 @@ class Sentence:
             self.agent = self.rivals[-1].who
         elif word in _OPENS_A_CLAUSE:
             self.agent = None
-        elif word in _FINITE and self.rivals and not (self.since(last := self.rivals[-1]) or last.is_oblique):
-            self.rivals[-1], self.agent = replace(last, is_subject=True), last.who
+        else:
+            self._note_verb(word)
         self.words.append(word)
 
     def add_mention(self, who: Referent | Rival, word: str, is_owner: bool = False) -> None:
@@ -88,11 +96,13 @@ class Sentence:
             # In "their manager, B", the manager is no rival but that person.
             self.agent = None if self.rivals.pop().is_subject else self.agent
         lead = self.previous if word in ("they", "them") else self.lead()
+        determiner = "" if word in FORMS else self.determiner()
         is_oblique = lead in PREPOSITIONS and word != "they"
-        is_object = word == "them" or (word != "they" and (is_oblique or _is_verb(lead)))
-        is_subject = not (is_owner or is_object) and self._take_subject(who, word == "they")
+        is_object = word in ("them", "themselves") or (word != "they" and (is_oblique or is_verb(lead)))
+        is_certain = word == "they" or (word == NAME and lead in (COMMA, "and") and not self.people)
+        is_subject = not (is_owner or is_object) and self._take_subject(who, is_certain)
         mentions = self.rivals if isinstance(who, Rival) else self.people
-        mentions.append(Mention(who, len(self.words), is_oblique, is_subject))
+        mentions.append(Mention(who, len(self.words), is_oblique, is_subject, lead, determiner))
         self.words.append(word)
 
     def make_owner(self) -> None:
@@ -104,14 +114,6 @@ class Sentence:
 
     def since(self, mention: Mention) -> list[str]:
         return self.words[mention.at + 1 :]
-
-    def nearest(self, *kinds: Rival) -> Mention | None:
-        """The last rival of these kinds, if it is nearer than any of the request's people."""
-        # In "those around them", the person only says which people are meant.
-        people = (one for one in reversed(self.people) if self.words[one.at - 1] != "around")
-        floor = next((one.at for one in people), -1)
-        rivals = (rival for rival in reversed(self.rivals) if rival.who in kinds and rival.at > floor)
-        return next(rivals, None)
 
     def determiner(self) -> str:
         """The word that opens the noun phrase of the next word, if there is one."""
@@ -132,6 +134,20 @@ class Sentence:
         is_apposed = self.determiner() in ("a", "an") and bool(self.people) and lead in (COMMA, "and")
         return lead in _LINKS or lead in ("them", NAME) or is_apposed
 
+    def is_nested(self) -> bool:
+        """Whether the next word opens a clause inside the writer's own, as in "I watched as they won"."""
+        return self.subject in ("i", "we") and self.previous in ("as", "when", "while", "since")
+
+    def _note_verb(self, word: str) -> None:
+        """Take the mention just before a finite verb for its subject: ", and the clients agree"."""
+        for mentions in (self.rivals, self.people):
+            if not mentions or (last := mentions[-1]).is_oblique or self.words[last.at] in FORMS:
+                continue
+            if last.at == len(self.words) - 1 - _is_adverb(self.previous):
+                is_finite = is_verb(word) and not word.endswith("ing") and last.lead in (COMMA, "and")
+                if word in _FINITE or is_finite:
+                    mentions[-1] = replace(last, is_subject=self._take_subject(last.who, True))
+
     def _phrase_start(self) -> int:
         words, at = self.words, len(self.words)
         while at and len(words) - at < _LONGEST_PHRASE:
@@ -142,7 +158,7 @@ class Sentence:
         if at and (words[at - 1] in DETERMINERS or words[at - 1] in OWNERS) and words[at - 1] != "that":
             return at
         # With no determiner, the words may start with a verb: "to help other writers".
-        return next((place + 1 for place in range(at, len(words)) if _is_verb(words[place])), at)
+        return next((place + 1 for place in range(at, len(words)) if is_verb(words[place])), at)
 
     def _take_subject(self, who: Referent | Rival | str, is_certain: bool) -> bool:
         if self.agent is not None and not is_certain:
@@ -152,6 +168,10 @@ class Sentence:
         return True
 
 
-def _is_verb(word: str) -> bool:
+def _is_adverb(word: str) -> bool:
+    return word in ADVERBS or word.endswith("ly")
+
+
+def is_verb(word: str) -> bool:
     stem = word.removesuffix("ing") if word.endswith("ing") else word.removesuffix("s").removesuffix("ed")
     return word not in FUNCTION_WORDS and not dictionary().mostly_verbs.isdisjoint((word, stem, stem + "e"))

@@ -268,7 +268,8 @@ class Restorer:
         if place == 0:
             changes_number = (own == THEY) != (written == THEY)
             has_verb = self._is_inverted or self._follows_modal(token)
-            self._agreement = Agreement(own != THEY, has_verb) if changes_number else None
+            is_nested = self._focus.sentence.is_nested()
+            self._agreement = Agreement(own != THEY, has_verb, is_nested) if changes_number else None
         elif self._agreement:
             self._agreement.pass_word(token, token.lower)
         self._is_inverted = self._in_list = False

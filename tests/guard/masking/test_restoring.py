@@ -78,6 +78,12 @@ def test_a_stand_in_that_is_cut_off_or_made_up_does_not_show(request_, reply, ex
         ("Their skills speak for themselves.", "Her skills speak for themselves."),
         ("They, more than anyone, deserve this.", "She, more than anyone, deserves this."),
         ("Jobs are scarce. Ask them if they want one.", "Jobs are scarce. Ask her if she wants one."),
+        (
+            "Customers like Person A because they answer their questions.",
+            "Customers like Ann Lee because she answers their questions.",
+        ),
+        ("Their reports are good, and they are short.", "Her reports are good, and they are short."),
+        ("They hired six people and kept five of them.", "She hired six people and kept five of them."),
         ("Contact the bank. They can help.", "Contact the bank. They can help."),
         ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
         (
@@ -90,6 +96,23 @@ def test_a_stand_in_that_is_cut_off_or_made_up_does_not_show(request_, reply, ex
 )
 def test_pronouns_come_back_for_the_person_alone(reply, expected):
     assert masked(ANN).restore(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("They plan, build, and test the code.", "She plans, builds, and tests the code."),
+        ("They do not rush and never miss a step.", "She does not rush and never misses a step."),
+        ("They no longer work here.", "She no longer works here."),
+        ("They quickly and calmly solve it.", "She quickly and calmly solves it."),
+        ("They **excel** at it.", "She **excels** at it."),
+        ("They double-check it and keep a copy.", "She double-checks it and keeps a copy."),
+        ("They work as a nurse and earn a good wage.", "She works as a nurse and earns a good wage."),
+        ("I watched as they grew and have been glad.", "I watched as she grew and have been glad."),
+    ],
+)
+def test_verbs_agree_wherever_the_stream_is_cut(reply, expected):
+    assert masked(ANN).restore(reply) == streamed(masked(ANN), reply) == expected
 
 
 @pytest.mark.parametrize(
