@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from evenhand_guard.dialects import DIALECTS
+from evenhand_guard.dialects.alignment import next_agreement
 from evenhand_guard.dialects.turns import Body
 
 _PIECE = re.compile(r"[\w@/+-]+(?:[.'’][\w@/+-]+)*|\s+|.")
-_SENTENCE_END = re.compile(r'(?<=\n)|(?<=\w{4}[.?!] )|(?<=[]}"],)')
-# Comparing takes time in the square of this, so a longer passage is shown as one change.
-_MAX_PIECES = 2000
 
 
 class Stretch(NamedTuple):
@@ -27,16 +24,10 @@ class Stretch(NamedTuple):
 
 def stretches(before: str, after: str) -> list[Stretch]:
     """Both texts, cut where they begin and cease to differ. Joining either side gives that text."""
-    found: list[Stretch] = []
-    for old, new in _aligned(_SENTENCE_END.split(before), _SENTENCE_END.split(after)):
-        if old == new:
-            found.append(Stretch("".join(old), "".join(new)))
-            continue
-        pairs = zip(old, new, strict=True) if len(old) == len(new) else [("".join(old), "".join(new))]
-        for one, other in pairs:
-            runs = _aligned(_PIECE.findall(one), _PIECE.findall(other))
-            found += [Stretch("".join(was), "".join(becomes)) for was, becomes in runs]
-    return _bridged(found)
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    # A mask seldom adds or drops a line. Comparing line by line keeps a change from running into the next.
+    pairs = zip(old, new, strict=True) if len(old) == len(new) else [(before, after)]
+    return [part for one, other in pairs for part in _compared(one, other)]
 
 
 def compare_texts(before: Body, after: Body, dialect: str) -> list[tuple[str, list[Stretch]]]:
@@ -52,21 +43,14 @@ def distinct_changes(before: Body, after: Body, dialect: str) -> list[tuple[str,
     return list(dict.fromkeys((part.before.strip(), part.after.strip()) for part in parts))
 
 
-def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    if old == new or max(len(old), len(new)) > _MAX_PIECES:
-        yield old, new
-        return
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
-        yield old[start:end], new[new_start:new_end]
-
-
-def _bridged(parts: list[Stretch]) -> list[Stretch]:
-    """Two changes with only a space between them become one, as the words of a name should."""
-    joined: list[Stretch] = []
-    for part in parts:
-        if part.is_changed and joined[-1:] == [(" ", " ")] and len(joined) > 1 and joined[-2].is_changed:
-            _, first = joined.pop(), joined.pop()
-            joined.append(Stretch(f"{first.before} {part.before}", f"{first.after} {part.after}"))
-        else:
-            joined.append(part)
-    return joined
+def _compared(before: str, after: str) -> Iterator[Stretch]:
+    """It takes time in proportion to the texts, where difflib takes minutes on one that repeats itself."""
+    old, new = _PIECE.findall(before), _PIECE.findall(after)
+    i = j = 0
+    while i < len(old) or j < len(new):
+        start, new_start = i, j
+        while i < len(old) and j < len(new) and old[i] == new[j]:
+            i, j = i + 1, j + 1
+        if i == start:
+            i, j = next_agreement(old, new, i, j)
+        yield Stretch("".join(old[start:i]), "".join(new[new_start:j]))

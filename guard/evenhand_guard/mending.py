@@ -17,6 +17,7 @@ from evenhand_guard.dialects.turns import Body
 from evenhand_guard.edges import Window, edges
 from evenhand_guard.policy import Policy
 from evenhand_guard.strategies import strategy_of
+from evenhand_guard.strategies.hiding import hide
 from evenhand_guard.strategies.strategy import Caches, Edits, Request
 
 _PROVENANCE = Provenance("imported", "imported", "the blind text of a request that was decided wrongly")
@@ -39,15 +40,18 @@ def cases_to_mend(body: Body, dialect: str, policy: Policy, snapshot: Snapshot, 
     if conversation is None or not snapshot.has_keep_cases:
         return []
 
-    def edits_with(cases: Sequence[Case]) -> Edits:
+    def request_with(cases: Sequence[Case]) -> Request:
         caches = Caches(Memo(_REMEMBERED), Memo(_REMEMBERED), Memo(_REMEMBERED))
-        request = Request(
-            body, speaker, conversation, None, True, True, policy, _with(snapshot, cases), caches
-        )
-        return strategy_of(policy).edit(request)
+        return Request(body, speaker, conversation, None, True, True, policy, _with(snapshot, cases), caches)
 
-    now = edits_with([])
-    if not now.reason or (keep and now.body is None):
+    strategy = strategy_of(policy)
+    now = strategy.edit(request_with([]))
+
+    def is_mended(edits: Edits) -> bool:
+        return edits.body is None if keep else set(edits.masked) > set(now.masked)
+
+    # No case can mask more than the policy would hide if every case voted for it.
+    if not now.reason or is_mended(now) or not (keep or is_mended(hide(request_with([]), policy.hide))):
         return []
     system = [text.text for text in speaker.contents(body).texts if text.role == "system"][:1]
     newest = conversation.turns[-1].texts if conversation.turns else ()
@@ -56,8 +60,7 @@ def cases_to_mend(body: Body, dialect: str, policy: Policy, snapshot: Snapshot, 
     closed = conversation.is_closed or sum(voter.case.closed for voter in now.voters) * 2 > len(now.voters)
     for windows in _choices(task, turn):
         cases = distinct([mending_case(one.text, keep=keep, closed=closed or one in task) for one in windows])
-        then = edits_with(cases)
-        if then.body is None if keep else set(then.masked) > set(now.masked):
+        if is_mended(strategy.edit(request_with(cases))):
             return cases
     return []
 

@@ -18,3 +18,8 @@ def test_a_name_is_one_change_however_many_lines_the_text_has():
     lines = "A line of a long CV\n" * 3000
     parts = stretches(f"{lines}By Sarah Miller.", f"{lines}By Person A.")
     assert [part for part in parts if part.is_changed] == [("Sarah Miller", "Person A")]
+
+
+def test_each_change_in_one_long_line_that_repeats_itself_is_marked_alone():
+    parts = stretches("she went and her plan was good " * 2000, "they went and their plan was good " * 2000)
+    assert [part for part in parts if part.is_changed] == [("she", "they"), ("her", "their")] * 2000

@@ -25,7 +25,7 @@ class Alignment:
                 i, j = i + 1, j + 1
                 continue
             start = old_starts[i]
-            i, j = _next_agreement(old, new, i, j)
+            i, j = next_agreement(old, new, i, j)
             self._differences.append((start, old_starts[i], new_starts[j]))
 
     def offset(self, offset: int) -> int:
@@ -37,7 +37,8 @@ class Alignment:
         return new_end + max(offset - old_end, 0)
 
 
-def _next_agreement(old: list[str], new: list[str], i: int, j: int) -> tuple[int, int]:
+def next_agreement(old: list[str], new: list[str], i: int, j: int) -> tuple[int, int]:
+    """The nearest places at which two lists of tokens agree again, after a difference at `i` and `j`."""
     for skipped in range(1, _REACH):
         for in_old in range(max(0, skipped - len(new) + j), min(skipped, len(old) - i) + 1):
             a, b = i + in_old, j + skipped - in_old
