@@ -14,7 +14,7 @@ from pathlib import Path
 import aiohttp
 import psutil
 
-from benchmarks.faults import changes, disk, limits, outages, soak, streams
+from benchmarks.faults import changes, disk, limits, masking, outages, soak, streams
 from benchmarks.faults.stage import Report
 from evenhand_proxy.server.run import allow_many_sockets
 
@@ -22,7 +22,8 @@ DRILLS = {
     drill.__name__: drill
     for drill in (
         *(streams.streams, streams.stall, streams.sigterm, changes.kill, changes.activate),
-        *(outages.sqlite, outages.postgres, disk.disk, limits.limits, limits.waiting, soak.soak),
+        *(outages.sqlite, outages.postgres, disk.disk, limits.limits, limits.waiting),
+        *(masking.masking, soak.soak),
     )
 }
 

@@ -31,6 +31,8 @@ class Upstream:
         self.pause = 0.02
         """Seconds between events."""
         self.open = self.flooded = self.sunk = 0
+        self.last_sunk = b""
+        """The body of the last request to the sink, if its query has `keep`."""
         self.url = ""
 
     @asynccontextmanager
@@ -51,8 +53,9 @@ class Upstream:
 
     async def _sink(self, request: web.Request) -> web.Response:
         """Takes a body of any size or shape, and answers after `release`."""
-        async for _ in request.content.iter_any():
-            pass
+        self.last_sunk = b""
+        async for chunk in request.content.iter_any():
+            self.last_sunk += chunk if "keep" in request.query else b""
         self.sunk += 1
         await self.release.wait()
         return web.json_response({})

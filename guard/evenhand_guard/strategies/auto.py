@@ -1,6 +1,7 @@
 """The strategy `auto`: the nearest cases decide whether a request is masked, and some are shown."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -51,10 +52,14 @@ class Auto:
         return None if snapshot.has_keep_cases else NO_KEEP_CASES
 
     def edit(self, request: Request) -> Edits:
-        polling = _Polling(request)
         turns = request.conversation.turns
-        if turns and too_long(*turns[-1].texts):
-            return Edits(skip="limit", unmasked=("limit",))
+        with suppress(TooLarge):
+            if not (turns and too_long(*turns[-1].texts)):
+                return self._edit(request)
+        return Edits(skip="limit", unmasked=("limit",))
+
+    def _edit(self, request: Request) -> Edits:
+        polling, turns = _Polling(request), request.conversation.turns
         verdict = polling.verdict(len(turns))
         masked, reason = self._masked(request, polling, verdict)
         shown = show(request, polling.retrieve, masked.body, every_turn=True)
@@ -164,10 +169,7 @@ class _Polling:
         history = sum(len(text.text) for text in self._texts) - sum(map(len, (*self._system[:1], *newest)))
         if history > _SHARED_HISTORY_CHARS:
             return {}
-        try:
-            self.first_reading = FirstReading(self._texts)
-        except TooLarge:
-            return {}
+        self.first_reading = FirstReading(self._texts)
         return {reading.view.source.strip(): reading for reading in self.first_reading.readings}
 
 
