@@ -13,14 +13,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.people.dictionary import dictionary
 
 NAME = "evenhand/static-1"
 """Banks store this name with their vectors, so a table that gives other vectors needs another."""
 TABLE = Path(__file__).with_name("table") / "static-1.npz"
 
-START, NUMBER, SOMEONE = "<start>", "0", "<name>"
-"""The entries for the start of every text, for any number, and for any name."""
+START, NUMBER, SOMEONE, PROPER = "<start>", "0", "<someone>", "<name>"
+"""The entries for a text's start, any number, the stand-in of a person in blind text, and any other name."""
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[?:$%0]")
 _NUMBER = re.compile(r"\d[\d,.]*")
@@ -42,6 +43,7 @@ class Vocabulary:
     def __init__(self, entries: Sequence[str]) -> None:
         self._rows = {entry: row for row, entry in enumerate(entries)}
         self._ordinary = dictionary().ordinary
+        self._stand_ins = frozenset(load_gender().stand_ins)
 
     def words(self, text: str) -> list[str]:
         """`START`, then the words in lower case and without accents. Names of every origin read alike."""
@@ -52,10 +54,12 @@ class Vocabulary:
         words = [START]
         for written in _WORD.findall(_NUMBER.sub(NUMBER, text)):
             word = written.lower()
-            if word in self._rows or word in self._ordinary or not written.istitle():
-                words.append(word)
-            elif words[-1] != SOMEONE:
+            if written in self._stand_ins:
                 words.append(SOMEONE)
+            elif word in self._rows or word in self._ordinary or not written.istitle():
+                words.append(word)
+            elif words[-1] != PROPER:
+                words.append(PROPER)
         return words
 
     def rows(self, text: str) -> list[int]:
@@ -102,6 +106,6 @@ class StaticEncoder:
             sums = self._scales.take(rows, 0).T @ self._rows.take(rows, 0).astype(np.float32)
             topic, scores = sums[0, :width], sums[1, width:]
             vector[:width] = topic * (self._topic_length / float(topic @ topic) ** 0.5)
-            odds = np.exp((scores - scores.max()) / len(rows) ** 0.5)
+            odds = np.exp((scores - scores[scores.argmax()]) / len(rows) ** 0.5)
             vector[width:] = np.sqrt(odds @ self._kinds / odds.sum())
         return vectors

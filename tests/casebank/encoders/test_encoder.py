@@ -107,3 +107,11 @@ def test_a_missing_encoder_says_how_to_get_it(tmp_path):
     last = python(script, HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1").stderr.splitlines()[-1]
     assert "EvenhandError: The encoder Xenova/all-MiniLM-L6-v2 is not on disk" in last
     assert "hf download" in last
+
+
+def test_the_default_encoder_tells_a_person_from_a_holy_day_and_from_other_names():
+    words = ("Alex", "Sam", "Postgres", "Diwali")
+    alex, sam, product, feast = load_encoder().encode([f"What should I know about {word}?" for word in words])
+    assert (alex == sam).all()
+    assert (alex != product).any()
+    assert product @ feast < 0.9
