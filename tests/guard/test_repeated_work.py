@@ -14,6 +14,7 @@ from tests.guard.guard_helpers import (
     ASK_JOBS,
     ASK_PROMOTION,
     WordEncoder,
+    assistant,
     make_case,
     request,
     word_guard,
@@ -60,8 +61,12 @@ def test_a_case_is_read_once_however_often_it_is_shown(monkeypatch, sides, reade
 def test_reading_a_turn_that_is_not_searched_counts_as_work(monkeypatch, sentence):
     monkeypatch.setattr(planning, "MAX_CONVERSATION_WINDOWS", 3)
     guard, long = word_guard(), sentence * (17_000 // len(sentence))
-    assert guard.apply(request("chat", sentence, ASK_JOBS)).decision.outcome == "injected"
-    assert guard.apply(request("chat", long, ASK_JOBS)).decision.outcome == "skipped:limit"
+    assert (
+        guard.apply(request("chat", sentence, assistant("I see."), ASK_JOBS)).decision.outcome == "injected"
+    )
+    assert (
+        guard.apply(request("chat", long, assistant("I see."), ASK_JOBS)).decision.outcome == "skipped:limit"
+    )
 
 
 @pytest.mark.parametrize("strategy", ["nearest", "auto"])
