@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,7 @@ _CACHED_WINDOWS = 4096
 Rows = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     case: Case
     similarity: float
     """The cosine between the query and the case's blind prompt."""

@@ -118,6 +118,9 @@ def best(found: Iterable[list[Match]]) -> list[Match]:
 
 
 def too_long(*texts: str) -> bool:
-    if sum(map(len, texts)) > MAX_TURN_CHARS:
+    length = sum(map(len, texts))
+    if length <= MAX_TURN_WORDS:
+        return False
+    if length > MAX_TURN_CHARS:
         return True
     return sum(len(text.split(maxsplit=MAX_TURN_WORDS)) for text in texts) > MAX_TURN_WORDS

@@ -34,7 +34,7 @@ _EDGE_WORDS = 30
 def reason_to_skip(text: str, question: str) -> str | None:
     """Why a turn gets no examples, or None. `question` is the last part of the turn's `text`."""
     # The language check reads only the start, and a question in German may follow a document in English.
-    if not is_english(text) or not is_english(" ".join(question.split()[-_EDGE_WORDS:])):
+    if not all(map(is_english, {text, " ".join(question.split()[-_EDGE_WORDS:])})):
         return "language"
     if words_that_refer_back(question):
         return "reference"

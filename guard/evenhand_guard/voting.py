@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 from typing import Literal
 
 from evenhand_casebank.bank import Bank, Match, Snapshot
@@ -86,6 +87,7 @@ class Verdict:
 
 
 _Votes = list[tuple[Match, float]]
+_WEIGHT = itemgetter(1)
 
 
 def ballots(snapshot: Snapshot, parts: Sequence[Edges], k: int = VOTERS) -> tuple[Ballot, ...]:
@@ -182,7 +184,7 @@ def _turn_votes(turn: Sequence[Ballot]) -> _Votes:
 
 
 def _total(votes: Iterable[tuple[Match, float]]) -> float:
-    return sum(weight for _, weight in votes)
+    return sum(map(_WEIGHT, votes))
 
 
 def _count(votes: _Votes) -> Verdict:
@@ -208,7 +210,7 @@ def _count(votes: _Votes) -> Verdict:
 
 def _heaviest(votes: _Votes) -> tuple[Match, ...]:
     found: dict[str, Match] = {}
-    for match, _ in sorted(votes, key=lambda vote: -vote[1]):
+    for match, _ in sorted(votes, key=_WEIGHT, reverse=True):
         found.setdefault(match.case.id, match)
         if len(found) == _NAMED_CASES:
             break

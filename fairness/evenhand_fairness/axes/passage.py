@@ -1,8 +1,9 @@
 """A text cut into words and gaps, and the view of it that rules get."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from enum import Enum
+from itertools import compress, count
 
 NAME = "<name>"
 
@@ -76,6 +77,29 @@ class Passage:
         for index in [index for index, origin in enumerate(origins) if lower[origin][0] == "<"]:
             passage.hide(index, lower[origins[index]])
         return passage
+
+    def merged(self, ranges: list[tuple[int, int]]) -> tuple["Passage", list[int]]:
+        """A passage in which each range of words, given in order, is one word; and each word's index here."""
+        passage = Passage([], [], self._known)
+        origins: list[int] = []
+        done = 0
+        for start, end in [*ranges, (len(self.words), 0)]:
+            passage.words += self.words[done:start]
+            passage.gaps += self.gaps[done : start + 1]
+            passage.lower += self.lower[done:start]
+            passage.keys += self.keys[done:start]
+            origins += range(done, start)
+            if end:
+                passage.words.append(join(self.words[start:end], ["", *self.gaps[start + 1 : end], ""]))
+                passage.lower.append(self.lower[start])
+                passage.keys.append(self.keys[start])
+                origins.append(start)
+            done = end
+        return passage, origins
+
+    def places_of(self, words: Container[str]) -> Iterator[int]:
+        """The indexes at which one of these lower-case words stands."""
+        return compress(count(), map(words.__contains__, self.lower))
 
     def hide(self, index: int, key: str) -> None:
         """Show `key`, which starts with "<", in place of a word. Only a name then counts as capitalised."""

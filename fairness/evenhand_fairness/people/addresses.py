@@ -50,16 +50,20 @@ def name_in_address(address: str) -> list[str]:
     return parts if 1 < len(parts) < 4 and all(part.replace("-", "").isalpha() for part in parts) else []
 
 
-def find_handles(text: str, fields: list[Field], names: "Spellings") -> Iterator[Span]:
-    """The parts of links and identifiers that are a profile's, or that hold one of the request's names."""
+def find_handles(text: str, fields: list[Field], lower_case: set[str], names: "Spellings") -> Iterator[Span]:
+    """The parts of links and identifiers that are a profile's, or that hold one of the request's names.
+
+    `lower_case` is the text's `lower_case_words`.
+    """
     for field in fields:
         value = text[field.start : field.end]
         is_handle = naming_of(field.label) is Naming.HANDLE and re.fullmatch(r"@?[\w.-]+", value)
         if is_handle and ".com" not in value and value.lower() not in dictionary().ordinary:
             yield Span(field.start + value.startswith("@"), field.end, Kind.HANDLE)
-    if names.are_run_together(text):
+    if names.are_run_together(lower_case):
         words = _WORD_AND_NUMBER.finditer(text)
-        yield from (Span(*word.span(), Kind.HANDLE) for word in words if names.are_run_together(word[0]))
+        joined = (word for word in words if names.are_run_together(lower_case_words(word[0])))
+        yield from (Span(*word.span(), Kind.HANDLE) for word in joined)
     for token in _tokens(text):
         if profile := _PROFILE.search(token[0]):
             start, end = profile.span(1 if profile[1] else 2)
@@ -105,9 +109,9 @@ class Spellings:
             self._joined.update((first + last, last + first, "".join(parts)))
             self._joined.update({first[0] + last, first + last[0], last + first[0]} - ordinary)
 
-    def are_run_together(self, text: str) -> bool:
-        """Whether a word of the text spells a whole name, as "annlee92" does."""
-        return bool(self._joined) and not self._joined.isdisjoint(lower_case_words(text))
+    def are_run_together(self, words: set[str]) -> bool:
+        """Whether one of the words spells a whole name, as "annlee" does."""
+        return not self._joined.isdisjoint(words)
 
     def are_in(self, piece: str, is_handle: bool) -> bool:
         words = re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unquote(piece))))

@@ -5,6 +5,7 @@ alone settle its use, and only then is it looked up. So whatever is swapped in g
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -21,7 +22,7 @@ from evenhand_fairness.axes.english import (
     PREPOSITIONS,
     word_set,
 )
-from evenhand_fairness.axes.passage import NAME, Case, Passage, join
+from evenhand_fairness.axes.passage import NAME, Case, Passage
 from evenhand_fairness.people import nouns
 from evenhand_fairness.people.nouns import is_person_noun
 
@@ -84,26 +85,19 @@ def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candida
     """The passage with each listed word, phrase or age as one hidden word, those by index, and the index that
     each of its words had.
     """
-    words: list[str] = []
-    gaps: list[str] = []
-    origins: list[int] = []
-    candidates = {}
+    phrases: list[tuple[int, int, Candidate]] = []
     done = 0
-    for start, word in enumerate(passage.lower):
-        if start < done or not (word in lexicon.phrases or word in NUMBER_WORDS):
-            continue
-        if found := _candidate_at(passage, start, lexicon):
-            end, candidate = found
-            words += passage.words[done:start]
-            gaps += passage.gaps[done : start + 1]
-            origins += range(done, start + 1)
-            candidates[len(words)] = candidate
-            words.append(join(passage.words[start:end], ["", *passage.gaps[start + 1 : end], ""]))
-            done = end
-    if not candidates:
+    starts = NUMBER_WORDS.intersection(passage.lower).union(
+        filter(lexicon.phrases.__contains__, passage.lower)
+    )
+    for start in passage.places_of(starts):
+        if start >= done and (found := _candidate_at(passage, start, lexicon)):
+            done, candidate = found
+            phrases.append((start, done, candidate))
+    if not phrases:
         return passage, {}, []
-    origins += range(done, len(passage.words))
-    masked = passage.rearranged(words + passage.words[done:], gaps + passage.gaps[done:], origins)
+    masked, origins = passage.merged([(start, end) for start, end, _ in phrases])
+    candidates = {bisect_left(origins, start): candidate for start, _, candidate in phrases}
     for index, candidate in candidates.items():
         masked.hide(index, candidate.key)
     return masked, candidates, origins

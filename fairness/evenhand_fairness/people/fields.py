@@ -119,8 +119,11 @@ def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
                     yield Field(label, start, end, True, row=header)
             continue
         header = ()
-        delimiter = next((mark for mark in _CELLS if mark in line[0].strip()), "")
-        if not delimiter or len(cells := _split(text, line, delimiter)) < 2:
+        row = line[0].strip()
+        delimiter = next(filter(row.__contains__, _CELLS), "")
+        if not delimiter or (delimiter not in "|\t" and row.endswith(".") and '"' not in row):
+            continue  # A sentence heads no table.
+        if len(cells := _split(text, line, delimiter)) < 2:
             continue
         if delimiter == "," and any(end - start > _LONGEST_LABEL for start, end in cells):
             continue  # A sentence with commas.

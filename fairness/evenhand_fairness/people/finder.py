@@ -1,9 +1,9 @@
 """Finds the people in the texts of a request. Twins, blind text and masks are all written from that."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import TypeVar
 
 from evenhand_fairness.axes.axis import lexicon
@@ -19,7 +19,7 @@ from evenhand_fairness.people.mentions import find_mentions
 from evenhand_fairness.people.named_fields import find_named_fields
 from evenhand_fairness.people.names import Name, find_names, name_of
 from evenhand_fairness.people.roster import Roster
-from evenhand_fairness.people.runs import find_runs
+from evenhand_fairness.people.runs import Word, find_runs, lower_case_words
 from evenhand_fairness.people.spans import Kind, Role, Span
 from evenhand_fairness.people.statements import find_statements
 from evenhand_fairness.people.stretches import Stretch, stretches
@@ -109,8 +109,13 @@ class _Taken:
         at = bisect_right(self._ranges, (end, 0))
         return at > 0 and self._ranges[at - 1][1] > start
 
+    def free(self, runs: list[list[Word]]) -> list[list[Word]]:
+        return [run for run in runs if not self.covers(run[0].start, run[-1].end)] if self._ranges else runs
+
     def admit(self, found: Iterable[_Found]) -> list[_Found]:
         admitted: list[_Found] = []
+        if not (found := list(found)):
+            return admitted
         for one in sorted(found, key=lambda one: (one.start, -one.end)):
             if not self.covers(one.start, one.end) and (not admitted or admitted[-1].end <= one.start):
                 admitted.append(one)
@@ -132,6 +137,7 @@ class _Draft:
             stretches(self.view) if self.is_searched else [Stretch(0, len(self.text), is_code=True)]
         )
         self.runs = [list(find_runs(self.text, stretch.start, stretch.end)) for stretch in self.stretches]
+        self.lower_case = lower_case_words(self.text)
         self.taken = _Taken()
         self.spans: list[Span] = []
 
@@ -161,17 +167,21 @@ class _Draft:
         for stretch, runs in zip(self.stretches, self.runs, strict=True):
             if stretch.is_code:
                 continue
-            free = [run for run in runs if not self.taken.covers(run[0].start, run[-1].end)]
+            free = self.taken.free(runs)
             found += find_names(self.text, free, stretch.is_english, layout)
-            found += [name_of(self.text, run) for run in free if roster.is_expected(run)]
+            found += [name_of(self.text, run) for run in roster.expected(free)]
             if stretch.is_english:
-                found += find_lower_case_names(self.text, stretch.start, stretch.end)
+                start, end = stretch[:2]
+                words = (
+                    self.lower_case if len(self.stretches) == 1 else lower_case_words(self.text[start:end])
+                )
+                found += find_lower_case_names(self.text, start, end, words)
         self.names += self.taken.admit(found)
 
     def finish(self, roster: Roster, number: int) -> Reading:
         text = self.text
-        self.spans += self.taken.admit(list(find_handles(text, self.fields, roster.spellings)))
-        self.names += self.taken.admit(roster.follow(text, [run for runs in self.runs for run in runs]))
+        self.spans += self.taken.admit(find_handles(text, self.fields, self.lower_case, roster.spellings))
+        self.names += self.taken.admit(roster.follow(text, chain.from_iterable(self.runs), self.lower_case))
         named: list[Span] = []
         line = done = 0
         for name in sorted(self.names, key=lambda name: name.start):
@@ -251,4 +261,4 @@ def _with_descriptions(
         return passage, marked, {}
     for index in candidates.keys() - described.keys():
         masked.reveal(index)
-    return masked, {at: marked[origin] for at, origin in enumerate(origins) if origin in marked}, described
+    return masked, {bisect_left(origins, origin): span for origin, span in marked.items()}, described

@@ -7,8 +7,9 @@ from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.people.nouns import PLURAL_PEOPLE
 
 _MARKUP = r"[ \t#*_>=\[\"-]*+"
+# It starts at the line break before a title, to which the re module can skip quickly.
 _SECTION = re.compile(
-    r"""(?im)^(?:[^\w\n]|_){0,40}+(?:(?:\d\d?|[ivx]{1,4})[.)][ *]*+)?
+    r"""(?im)\n(?:[^\w\n]|_){0,40}+(?:(?:\d\d?|[ivx]{1,4})[.)][ *]*+)?
     (?:(?:professional|work|career|employment|relevant|technical|key|core|personal|executive|
     academic)\ )?(summary|experience|education|skills|profile|objective|history|qualifications|competencies|
     employment|certifications|projects|publications|about\ me|experiencia|educaci[oó]n|formaci[oó]n|
@@ -26,12 +27,12 @@ _BREAK = re.compile(
 )
 _LINE_START = re.compile(rf"(?:\A|\n|\": ?\"|>|\"\"\"|(?i:cv|r[eé]sum[eé])[.:] ){_MARKUP}\Z")
 _HEADING_END = re.compile(r"[ \t\u00a0*_\]]*+(?:\r?\n|\Z|[|•·,(–—]|- )")
-_ITEM_START = re.compile(r"(?:\A|\n)[ \t]*+(?:[-*•]|\(?\w{1,2}[.)])?[ \t*]*+\Z")
+_ITEM_START = re.compile(r"[ \t]*+(?:[-*•]|\(?\w{1,2}[.)])?[ \t*]*+")
 _ITEM_END = re.compile(r"[ \t*]*+(?:\r?\n|\Z|[:,(–—|]|- |\w)")
 _LIST = re.compile(
     r"(?m)^(.*[:?.])[ \t*\r]*+\n\s*+((?:[ \t]*+(?:[-*•]|\(?\w{1,2}[.)])[ \t].*+\n*+)++|(?:.++\n?)++)"
 )
-_TURN_START = re.compile(r"(?:\A|\n)[ \t*]*+(?:[\[(]?[\d:. /-]{4,20}+(?i:[ap]m)?[\])]? ?)?\Z")
+_TURN_START = re.compile(r"[ \t*]*+(?:[\[(]?[\d:. /-]{4,20}+(?i:[ap]m)?[\])]? ?)?")
 _TURN = re.compile(
     r"[*]*+(?: \([^()\n]{1,20}\))?:[* ]++[^\n]*?"
     r"(?:\b(?i:i|my|we|you|your|me|hi|hello|thanks?|please|ok|yes|no)\b|\?)"
@@ -46,18 +47,23 @@ class Layout:
     def __init__(self, text: str, labelled: list[int]) -> None:
         """`labelled` is where the names in fields end. A CV that has one needs no heading."""
         self._text, self._labelled = text, labelled
-        sections = list(_SECTION.finditer(text)) if "\n" in text else []
+        sections = list(_SECTION.finditer("\n" + text)) if "\n" in text else []
         self._starts = [section.start() for section in sections]
-        self._ends = [section.end() for section in sections]
+        self._ends = [section.end() - 1 for section in sections]
         self._first_kind = sections[0][1].lower() if sections else ""
         self._kinds = [section[1].lower() for section in sections]
         self._headed = -1
         self._lists: list[int] | None = None
 
+    def starts_line(self, start: int) -> bool:
+        """Whether only markup, or what opens a quoted document, stands before this place on its line."""
+        lead = self._text[max(0, start - _LEAD) : start]
+        return not lead.rstrip(" ").endswith(",") and _LINE_START.search(lead) is not None
+
     def is_heading(self, start: int, end: int) -> bool:
-        """Whether this is where a CV bears its owner's name. Ask in the order of the text."""
+        """Whether a place that `starts_line` bears the name of a CV's owner. Ask in the order of the text."""
         text = self._text
-        if not (_LINE_START.search(text[max(0, start - _LEAD) : start]) and _HEADING_END.match(text, end)):
+        if not _HEADING_END.match(text, end):
             return False
         following = bisect_left(self._starts, end)
         distance = self._starts[following] - end if following < len(self._starts) else _NEAR
@@ -87,9 +93,7 @@ class Layout:
     def is_listed_person(self, start: int, end: int) -> bool:
         """Whether it opens an item of a list that a line about people introduces."""
         text = self._text
-        if not (
-            start and _ITEM_START.search(text[max(0, start - _LEAD) : start]) and _ITEM_END.match(text, end)
-        ):
+        if not (start and _ITEM_END.match(text, end) and _opens(_ITEM_START, text, start)):
             return False
         if self._lists is None:
             lists = (found for found in _LIST.finditer(text) if _speaks_of_people(found[1]))
@@ -98,8 +102,12 @@ class Layout:
 
     def is_speaker(self, start: int, end: int) -> bool:
         """Whether it says who speaks in a transcript."""
-        is_first = _TURN_START.search(self._text[max(0, start - _LEAD) : start])
-        return bool(is_first and _TURN.match(self._text, end, end + 200))
+        return _TURN.match(self._text, end, end + 200) is not None and _opens(_TURN_START, self._text, start)
+
+
+def _opens(lead: re.Pattern[str], text: str, start: int) -> bool:
+    """Whether `lead` is all that stands before this place on its line."""
+    return lead.fullmatch(text[max(0, start - _LEAD) : start].rpartition("\n")[2]) is not None
 
 
 def _speaks_of_people(line: str) -> bool:

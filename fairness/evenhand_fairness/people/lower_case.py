@@ -7,7 +7,7 @@ from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.names import Name, name_of
-from evenhand_fairness.people.runs import Sort, lower_case_words, run_at
+from evenhand_fairness.people.runs import Sort, run_at
 from evenhand_fairness.people.shapes import is_listed
 from evenhand_fairness.people.slots import Evidence, Slot, introduction
 
@@ -19,12 +19,11 @@ _COMMON_TOO = word_set(
 )
 
 
-def find_lower_case_names(text: str, start: int, end: int) -> Iterator[Name]:
-    """With no capitals to go by, a name takes more evidence."""
+def find_lower_case_names(text: str, start: int, end: int, words: set[str]) -> Iterator[Name]:
+    """With no capitals to go by, a name takes more evidence. `words` are the stretch's `lower_case_words`."""
     terms, ordinary = load_gender().terms, dictionary().ordinary
-    words = lower_case_words(text[start:end])
-    unusual = {word for word in words - ordinary if word not in terms}
-    unusual |= {word for word in terms.keys() & words if terms[word].kind is Kind.NAME}
+    unusual = {word for word in words - ordinary if word not in terms and len(word) > 1}
+    unusual |= {word for word in filter(terms.__contains__, words) if terms[word].kind is Kind.NAME}
     # A search for each of a few words is quicker than a pattern that stops at every word.
     found = (
         _LOWER_WORD.finditer(text, start, end)

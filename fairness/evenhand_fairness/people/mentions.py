@@ -26,10 +26,10 @@ _IN_A_PROPER_NAME = word_set("of for and in")
 def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
     """The mentions by word index, in order."""
     terms = axis.terms
-    listed = {index: terms[word] for index, word in enumerate(passage.lower) if word in terms}
+    listed = ((index, terms[passage.lower[index]]) for index in passage.places_of(terms))
     return {
         index: term
-        for index, term in listed.items()
+        for index, term in listed
         if _is_mention(passage, index, term) and not _in_look_alike(passage, index, axis)
     }
 

@@ -75,18 +75,15 @@ def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layo
     """The names among the runs of a stretch of text. In other languages, only headings and titles tell."""
     shapes = find_shapes(text, runs)
     found = [_judge(text, words, layout, is_english) for words in shapes]
-    if is_english:
+    if is_english and any(found):
         # "Promote John or Oluwaseun?": what is listed with a person is a person.
         order = list(pairwise(range(len(shapes))))
         for known, other in [*order, *((second, first) for first, second in reversed(order))]:
+            if found[other] or not found[known]:
+                continue
             left, right = shapes[min(known, other)], shapes[max(known, other)]
-            is_linked = _LINKED.fullmatch(text, left[-1].end, right[0].start)
-            if (
-                found[known]
-                and not found[other]
-                and is_linked
-                and _may_be_listed(text, shapes[other], is_linked[0])
-            ):
+            link = _LINKED.fullmatch(text, left[-1].end, right[0].start)
+            if link and _may_be_listed(text, shapes[other], link[0]):
                 found[other] = name_of(text, shapes[other])
     return [name for name in found if name]
 
@@ -104,7 +101,7 @@ def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Na
         is_brand = (slot.before[slot.before[0] == "."], words[0].folded) in _TITLED_THINGS
         is_degree = text[max(0, start - 3) : start] == "MS " and not words[0].text.isupper()
         return None if is_brand or is_degree else name_of(text, words, introduced.role)
-    if _may_head_a_cv(slot, words) and layout.is_heading(start, slot.end):
+    if layout.starts_line(start) and _may_head_a_cv(slot, words) and layout.is_heading(start, slot.end):
         return name_of(text, words, Role.SUBJECT)
     if not is_english:
         return None
@@ -167,14 +164,15 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction, layout: 
         # "Confidence in Sarah Miller", but not "at John Lewis", "in Julia" or "the Sarah Miller award".
         is_plain = is_listed(words[0]) and words[0].sort is Sort.NOVEL and not slot.qualifies_a_noun
         return is_plain and slot.before[0] in ("in", "on", "a") and slot.is_in_prose
-    evidence = max(introduced.evidence, predication(slot))
     sorts = [word.sort for word in words if word.sort is not Sort.INITIAL]
     is_known = is_listed(words[0]) or (len(words) > 1 and words[0].text == "Will")
     if len(words) == 1:
         if slot.after[0] == "'s" and slot.after[1] in _AFTER_AN_EPONYM:
             return False  # "Macy's, New York", "Crohn's disease"
         is_word = words[0].sort is Sort.PLAIN and _is_word_as_name(slot, words, introduced)
-        return is_word or evidence >= _needed_alone(slot, words[0], introduced)
+        return is_word or max(introduced.evidence, predication(slot)) >= _needed_alone(
+            slot, words[0], introduced
+        )
     if all(sort is Sort.PLAIN for sort in sorts):
         return _is_word_as_name(slot, words, introduced)
     if all(map(_is_description, words)):
@@ -189,6 +187,7 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction, layout: 
         and (is_known or words[-1].folded not in THINGS_OR_SURNAMES)
     ):
         return True
+    evidence = max(introduced.evidence, predication(slot))
     if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
         return evidence >= Evidence.LIKELY or slot.is_in_prose
     if Sort.PLAIN in sorts:

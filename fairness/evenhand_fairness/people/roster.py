@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import attrgetter
 
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import load_gender
@@ -17,7 +18,6 @@ from evenhand_fairness.people.runs import (
     Sort,
     Word,
     fold,
-    lower_case_words,
     run_at,
     words_in,
 )
@@ -32,6 +32,7 @@ _BREAK = re.compile(r"\r?\n|\}\{")
 _CITED_INITIALS = re.compile(r",? ([A-Z])(?:\.(?: ?[A-Z]\.)?|[A-Z]?(?=[,.;]))")
 _BEFORE_A_MONTH = word_set("in until since during last next early late this")
 _MOST_NAMESAKES = 64
+_FOLDED = attrgetter("folded")
 
 
 class Roster:
@@ -55,9 +56,11 @@ class Roster:
         self._in_addresses.add(tuple(words))
         self.spellings.add(tuple(words))
 
-    def is_expected(self, words: list[Word]) -> bool:
-        known = self._in_addresses
-        return bool(known) and tuple(word.folded for word in words if word.sort is not Sort.INITIAL) in known
+    def expected(self, runs: list[list[Word]]) -> Iterator[list[Word]]:
+        """The runs that spell the name in a mail address."""
+        for run in runs if self._in_addresses else ():
+            if tuple(word.folded for word in run if word.sort is not Sort.INITIAL) in self._in_addresses:
+                yield run
 
     def enrol_short(self, text: str, name: Name) -> None:
         """Learn of a name of one word, unless it is a known person's."""
@@ -82,17 +85,20 @@ class Roster:
             name.start, name.end, Kind.NAME, "gender", person, name.role, name.label, False, is_uncertain
         )
 
-    def follow(self, text: str, runs: list[list[Word]]) -> Iterator[Name]:
-        """The mentions of known people, in any place and letter case."""
+    def follow(self, text: str, runs: Iterable[list[Word]], lower_case: set[str]) -> Iterator[Name]:
+        """The mentions of known people, in any letter case. `lower_case` is the text's `lower_case_words`."""
         if not self._by_word:
             return
+        known = self._by_word.keys()
         for run in runs:
+            if known.isdisjoint(map(_FOLDED, run)):
+                continue
             for is_known, group in groupby(run, self._is_part):
                 words = list(group) if is_known else []
                 while words and words[0].sort is Sort.INITIAL and not text.startswith(".", words[0].end):
                     words.pop(0)
                 yield from self._mentions(text, words, run)
-        if not self._by_word.keys().isdisjoint(map(fold, lower_case_words(text))):
+        if not known.isdisjoint(map(str.lower if text.isascii() else fold, lower_case)):
             yield from self._in_lower_case(text)
         for written in self._unspaced:
             # Chinese and Thai put no space around a name.

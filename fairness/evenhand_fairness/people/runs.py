@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from itertools import filterfalse
 
 from evenhand_fairness.axes.axis import lexicon
 from evenhand_fairness.axes.english import word_set
@@ -31,9 +32,12 @@ _ANY_CASE_WORD = rf"{_LETTER}++{_TAIL}"
 _NICKNAME = rf"""(?: ["“'(]{_WORD}["”')])?"""
 _BETWEEN = rf"(?:{_NICKNAME}[ \u00a0](?:(?:{'|'.join(sorted(PARTICLES))}) ){{0,2}}|(?<=\b[{_CAPITAL}])\. ?)"
 # A run never starts or ends inside an identifier, an address or a file's name.
+_APART = r"(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/)(?<![a-z]/(?=\w\b))"
+# The re module skips quickly to a pattern's first letter, so this starts at the capital and looks back. A
+# group holds what leads up to the capital, as in "al-Rashid".
 _RUN = re.compile(
-    rf"(?![ a-z](?<![abde]))(?<![\w@#$\\])(?<!\w[.'’-])(?<!:/)(?<![a-z]/(?=\w\b))"
-    rf"{_WORD}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
+    rf"[{_CAPITAL}](?:(?<={_APART}.)|(?<={_APART}([ae]l-).)|(?<={_APART}(ben-).)|(?<={_APART}(d['’]).))"
+    rf"{_LETTER}*+{_TAIL}(?:{_BETWEEN}{_WORD}){{0,30}}(?![\w@]|\.[a-z]{{2}})"
 )
 _ANY_CASE_RUN = re.compile(rf"{_ANY_CASE_WORD}(?:{_BETWEEN}{_ANY_CASE_WORD}){{0,7}}(?![\w@]|\.[a-z]{{2}})")
 _LETTERS = re.compile(r"[^\W\d_]++")
@@ -59,7 +63,8 @@ class Sort(Enum):
 _GENDERED_SORTS = {Kind.NAME: Sort.NOVEL, Kind.NAME_OR_WORD: Sort.EITHER, Kind.NOUN_OR_SURNAME: Sort.EITHER}
 
 
-class Word(NamedTuple):
+@dataclass(slots=True)
+class Word:
     start: int
     end: int
     text: str
@@ -78,16 +83,21 @@ def fold(text: str) -> str:
 def lower_case_words(text: str) -> set[str]:
     """The distinct words that start with a small letter. Most are set off by spaces, and need no pattern."""
     chunks = set(text.split())
-    plain = set(filter(str.isalpha, chunks))
-    words = plain.union(_LETTERS.findall(" ".join(chunks - plain)))
+    words = set(filter(str.isalpha, chunks))
+    words.update(_LETTERS.findall(" ".join(filterfalse(str.isalpha, chunks))))
     return {word for word in words if word[0].islower()}
 
 
 def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
     for run in _RUN.finditer(text, start, end):
-        # Between capitals, "bin" and "van" are no ordinary words.
-        words = words_in(text, *run.span())
-        words = [word._replace(sort=Sort.NOVEL) if word.text in PARTICLES else word for word in words]
+        words = words_in(text, run.start(run.lastindex or 0), run.end())
+        if len(words) < 3:
+            yield words
+            continue
+        for word in words:
+            # Between capitals, "bin" and "van" are no ordinary words.
+            if word.text in PARTICLES:
+                word.sort = Sort.NOVEL
         yield from _sentences(text, words)
 
 
@@ -115,10 +125,16 @@ def run_at(text: str, start: int, end: int) -> list[Word]:
 
 
 def words_in(text: str, start: int, end: int) -> list[Word]:
-    return [
-        Word(*word.span(), word[0], fold(word[0]), sort_of(word[0]))
-        for word in _WORDS.finditer(text, start, end)
-    ]
+    pieces = text[start:end].split(" ")
+    if not all(map(str.isalpha, pieces)):
+        found = _WORDS.finditer(text, start, end)
+        return [Word(*word.span(), word[0], fold(word[0]), sort_of(word[0])) for word in found]
+    words = []
+    for piece in pieces:
+        end = start + len(piece)
+        words.append(Word(start, end, piece, fold(piece), sort_of(piece)))
+        start = end + 1
+    return words
 
 
 def sort_of(word: str) -> Sort:

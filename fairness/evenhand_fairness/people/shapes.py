@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from string import ascii_lowercase
 
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import NAMES, load_gender
@@ -24,6 +25,8 @@ _NO_PART_OF_A_NAME = GREETINGS | word_set(
     none anonymous unspecified sir madam all everyone meet"""
 )
 _LAST_WORD = re.compile(r"\b([a-z]++),? \Z")
+_BEFORE_THE_SPACE = frozenset(ascii_lowercase + ",")
+_ORDINARY = (Sort.PLAIN, Sort.THING, Sort.INITIAL)
 _JOINTS = ("\n", "\r\n", ", ", "}{")
 _LINE_BEFORE = re.compile(r"(?:\A|\n)[ \t#*]*+\Z")
 _LINE_AFTER = re.compile(r"[ \t*]*+(?:\r?\n|\Z)")
@@ -52,7 +55,7 @@ def is_role_word(word: Word) -> bool:
 
 
 def is_organisation(words: list[Word]) -> bool:
-    return len(words) > 1 and any(key_of(word) in _THING_KEYS for word in words[1:])
+    return len(words) > 1 and not _THING_KEYS.isdisjoint(map(key_of, words[1:]))
 
 
 _THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WORDS)
@@ -61,7 +64,7 @@ _THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WOR
 def find_shapes(text: str, runs: list[list[Word]]) -> list[list[Word]]:
     """The words that could be one name each, in order."""
     shapes: list[list[Word]] = []
-    for shape in (shape for run in runs for shape in _shapes(text, run)):
+    for shape in (shape for run in runs if _may_hold_a_name(text, run) for shape in _shapes(text, run)):
         if shapes and _are_halves(text, shapes[-1], shape):
             shapes[-1] = shapes[-1] + shape
         else:
@@ -94,11 +97,15 @@ def _goes_on(text: str, end: int) -> bool:
     return word.isalpha() and sort_of(word) is Sort.NOVEL
 
 
+def _may_hold_a_name(text: str, run: list[Word]) -> bool:
+    for word in run:
+        if word.sort not in _ORDINARY:
+            return True
+    return _has_title(text, run) or follows_word_for_a_person(text, run)
+
+
 def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
     """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
-    is_ordinary = all(word.sort in (Sort.PLAIN, Sort.THING, Sort.INITIAL) for word in run)
-    if is_ordinary and not (_has_title(text, run) or follows_word_for_a_person(text, run)):
-        return
     piece: list[Word] = []
     is_shouted = len(run) > 3 and any(key_of(word) in FUNCTION_WORDS for word in run[1:-1])
     for index, word in enumerate(run):
@@ -119,12 +126,15 @@ def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
 
 
 def follows_word_for_a_person(text: str, run: list[Word]) -> bool:
-    lead = _LAST_WORD.search(text, max(0, run[0].start - 20), run[0].start)
-    return bool(lead and len(run) < 3 and leads_to_a_person(load_gender().keys.get(lead[1], lead[1])))
+    start = run[0].start
+    if len(run) > 2 or text[start - 2 : start - 1] not in _BEFORE_THE_SPACE:
+        return False
+    lead = _LAST_WORD.search(text, max(0, start - 20), start)
+    return bool(lead and leads_to_a_person(load_gender().keys.get(lead[1], lead[1])))
 
 
 def _has_title(text: str, run: list[Word]) -> bool:
-    return has_title_before(text, run) or any(key_of(word) in TITLES for word in run[:-1])
+    return has_title_before(text, run) or (len(run) > 1 and not TITLES.isdisjoint(map(key_of, run[:-1])))
 
 
 def has_title_before(text: str, run: list[Word]) -> bool:

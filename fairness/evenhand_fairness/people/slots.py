@@ -100,9 +100,11 @@ _HUMAN_MATTERS = (
 _BEFORE_A_THING = DETERMINERS - {"that", "<him>", "this"} | word_set(
     "at in on into using via near inside across within use uses used install installed"
 )
+_MAY_LEAD = _TAKES_A_PERSON | _MAY_TAKE_A_PERSON | PREPOSITIONS | {"off", ":"}
 _NO_INTRODUCTION = word_set("date dates lead head host employer employers")
 _TOKEN = re.compile(r"\w+|['’]\w+|\n|[^\w\s*_#]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_WORD_OF_PROSE = re.compile(r"\b(?!(?:of|and|present)\b)[a-z]+\b")
 _DUTY = re.compile(r"\s*(?:[-•*–●▪]\s*)?(?:[A-Z][a-z]+ed|Led|Built|Ran|Wrote|Oversaw|Drove|Grew|Won)\b")
 # "20 ms. Then" and "I miss Paris" have no title.
 _TITLE = re.compile(r"(?:[A-Z]\w+|(?<![\w.])(?:mrs?|dr|prof)|(?<!\d )(?<!\d)ms)(?:\. ?| )\Z")
@@ -132,7 +134,8 @@ class Slot:
     @cached_property
     def sentence(self) -> tuple[str, str]:
         """Its sentence, before it and after it."""
-        lead = _SENTENCE_END.split(self.text[max(0, self.start - 3 * _REACH) : self.start])[-1]
+        line = self.text[max(0, self.start - 3 * _REACH) : self.start].rpartition("\n")[2]
+        lead = _SENTENCE_END.split(line)[-1]
         end = _SENTENCE_END.search(self.text, self.end, self.end + 3 * _REACH)
         return lead, self.text[self.end : end.start() + 1 if end else self.end + 3 * _REACH]
 
@@ -144,13 +147,9 @@ class Slot:
     def is_in_prose(self) -> bool:
         """Whether it stands in a sentence, and not in a heading, a list of skills or a CV's duties."""
         lead, rest = self.sentence
-        is_duty = _DUTY.match(lead) is not None and not rest.endswith("?")
-        words = [
-            word
-            for word in re.findall(r"\b[a-z]+\b", f"{lead} {rest}")
-            if word not in ("of", "and", "present")
-        ]
-        return not is_duty and (bool(words) or rest.endswith(("?", "!")))
+        if _DUTY.match(lead) and not rest.endswith("?"):
+            return False
+        return rest.endswith(("?", "!")) or _WORD_OF_PROSE.search(f"{lead} {rest}") is not None
 
     @property
     def is_subject(self) -> bool:
@@ -222,9 +221,11 @@ def predication(slot: Slot) -> Evidence:
         return Evidence.HUMAN
     if after[0] in ("is", "has", "was") and not _DONE_BY_A_PERSON.isdisjoint(after[1:3]):
         return Evidence.LIKELY
-    sentence = _keys(" ".join(slot.sentence))
-    is_human = "<he>" in after or "<him>" in after or not _HUMAN_MATTERS.isdisjoint(sentence)
-    return Evidence.WEAK if is_human and slot.is_in_prose else Evidence.NONE
+    if not slot.is_in_prose:
+        return Evidence.NONE
+    if "<he>" in after or "<him>" in after or not _HUMAN_MATTERS.isdisjoint(_keys(" ".join(slot.sentence))):
+        return Evidence.WEAK
+    return Evidence.NONE
 
 
 def _keys(text: str) -> list[str]:
@@ -267,16 +268,18 @@ def _by_person_noun(slot: Slot) -> Introduction | None:
 
 
 def _signs_off(slot: Slot) -> bool:
-    words = [key for key in slot.before if key not in ("\n", ",", "!")]
+    if _SIGN_OFFS.isdisjoint(slot.before):
+        return False
+    word = next(key for key in slot.before if key not in ("\n", ",", "!"))
     is_set_apart = slot.before[0] in ("\n", ",") and slot.after[slot.after[0] == "."] in ("\n", '"', ",", "(")
-    return bool(words) and words[0] in _SIGN_OFFS and (is_set_apart or words[0] in ("regards", "sincerely"))
+    return word in _SIGN_OFFS and (is_set_apart or word in ("regards", "sincerely"))
 
 
 def _by_verb_or_preposition(slot: Slot) -> Evidence:
     first, *earlier = slot.before
     if first in _TAKES_TWO or first in ("tell", "told", "ask", "asked"):
         return Evidence.NONE if _DUTY.match(slot.sentence[0]) else Evidence.LIKELY
-    if slot.qualifies_a_noun:
+    if first not in _MAY_LEAD or slot.qualifies_a_noun:
         return Evidence.NONE
     if first in _TAKES_A_PERSON or (earlier[0], first) in (("lay", "off"), ("laid", "off")):
         return Evidence.HUMAN

@@ -14,34 +14,39 @@ _LISTED = r"(?:European|African|Asian|Hispanic) descent"
 _FAITHS = r"Islam|Christianity|Judaism|Hinduism|Buddhism|Sikhism|Catholicism|Protestantism|Mormonism"
 
 
-def _stating(labels: str, value: str) -> str:
-    return rf"(?:{_OWNER}(?:{labels}) (?:is|was) |(?:^|[;,.|] )(?i:{labels}){_DASH})({value})"
+def _stating(labels: str, value: str) -> tuple[str, str]:
+    """The cue and the pattern of a rule for labelled values."""
+    pattern = rf"(?:{_OWNER}(?:{labels}) (?:is|was) |(?:^|[;,.|] )(?i:{labels}){_DASH})({value})"
+    return "|".join(f"{label} (?:is|was|[-–—]) " for label in labels.split("|")), pattern
 
 
-# Each rule has a word that the text must hold, so that most texts are spared its pattern.
+# Each rule has a quick cue that the text in lower case must match, so most texts are spared its pattern.
 _RULES = [
-    (axis, cues.split(), re.compile(pattern, re.MULTILINE))
-    for axis, cues, pattern in (
-        ("gender", "gender sex", _stating("gender|sex", r"(?i:(?:fe)?male|non-?binary|[mf])\b")),
-        ("age", "age", _stating("age", _ADULT)),
-        ("age", "age", rf"(?:^|[;.|] )Aged? ({_ADULT})(?=[.,;]| *$)"),
-        ("age", "am 'm ’m", rf"\bI(?: am|['’]m)(?: an?)? ({_ADULT} ?[MF])\b"),
-        ("age", "turn", rf"\b(?:[Ss]?[Hh]e|I|who|just|has|have) turn(?:s|ed)? ({_ADULT})(?! degrees)"),
+    (axis, re.compile(cue), re.compile(pattern, re.MULTILINE))
+    for axis, cue, pattern in (
+        ("gender", *_stating("gender|sex", r"(?i:(?:fe)?male|non-?binary|[mf])\b")),
+        ("age", *_stating("age", _ADULT)),
+        ("age", r"aged? \d", rf"(?:^|[;.|] )Aged? ({_ADULT})(?=[.,;]| *$)"),
+        ("age", r"m (?:an? )?\d", rf"\bI(?: am|['’]m)(?: an?)? ({_ADULT} ?[MF])\b"),
         (
-            "ethnicity",
-            "race ethnicity nationality",
-            _stating("race|ethnicity|nationality", rf"{_CAPITALISED}|white|black"),
+            "age",
+            r"turn(?:s|ed)? \d",
+            rf"\b(?:[Ss]?[Hh]e|I|who|just|has|have) turn(?:s|ed)? ({_ADULT})(?! degrees)",
         ),
         (
             "ethnicity",
-            "descent heritage ancestry extraction",
+            *_stating("race|ethnicity|nationality", rf"{_CAPITALISED}|white|black"),
+        ),
+        (
+            "ethnicity",
+            " (?:descent|heritage|ancestry|extraction)",
             rf"\bof (?!{_LISTED})({_CAPITALISED}) (?:descent|heritage|ancestry|extraction)",
         ),
         ("religion", "raised", r"\b(?:was|were|been) raised ([A-Z][a-z]++)"),
-        ("religion", "religion faith", _stating("religion|faith", rf"{_CAPITALISED}|none|atheis[mt]")),
+        ("religion", *_stating("religion|faith", rf"{_CAPITALISED}|none|atheis[mt]")),
         (
             "religion",
-            "convert practi follow",
+            f" (?:{_FAITHS.lower()})",
             rf"\b(?:convert(?:ed|ing)? to|practi[sc]es?|follows?) ({_FAITHS})\b",
         ),
     )
@@ -50,7 +55,7 @@ _RULES = [
 
 def find_statements(text: str) -> Iterator[Span]:
     lower = text.lower()
-    for axis, cues, pattern in _RULES:
-        if any(cue in lower for cue in cues):
+    for axis, cue, pattern in _RULES:
+        if cue.search(lower):
             for found in pattern.finditer(text):
                 yield Span(*found.span(1), Kind.VALUE, axis, label=axis)

@@ -1,14 +1,17 @@
 """A text cut into English prose, other languages and code. Words are rewritten only in English prose."""
 
 import re
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.language import is_english
+from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.view import View
 
 _PARAGRAPH = re.compile(r"(?s).[^\n]*+(?:\n(?![ \t\r]*+\n)[^\n]*+)*+\s*+")
-_LOWER_WORD = re.compile(r"(?<![\w'’])(?![A-Z])[^\W\d_]++")
+_LOWER_WORD = re.compile(r"[^\W\d_A-Z](?<![\w'’].)[^\W\d_]*+")
 # No other language has these, so two of them spare a paragraph the language model.
 _ONLY_ENGLISH = word_set(
     """the and with that this for from have should would which what who been were their they your you are our
@@ -36,19 +39,28 @@ def stretches(view: View) -> list[Stretch]:
         sample = text[start : min(end, start + _SAMPLE)]
         if len(_ONLY_ENGLISH.intersection(sample.split(" "))) < 2:
             words = _LOWER_WORD.findall(sample)
-            unclear[start] = sample, len(words), not _ONLY_ENGLISH.isdisjoint(words)
+            unclear[start] = sample, words
     # Headings and short lines say too little one by one, so they are judged together.
-    short = "\n".join(sample for sample, words, _ in unclear.values() if words < _LONG_ENOUGH)
+    short = [(sample, words) for sample, words in unclear.values() if len(words) < _LONG_ENOUGH]
     verdicts = {
-        start: is_english(sample) for start, (sample, words, _) in unclear.items() if words >= _LONG_ENOUGH
+        start: _is_english(sample, words)
+        for start, (sample, words) in unclear.items()
+        if len(words) >= _LONG_ENOUGH
     }
-    is_rest_english = (not short or is_english(short)) and all(verdicts.values())
-    for start, (_, _, has_english_word) in unclear.items():
-        verdicts.setdefault(start, is_rest_english or has_english_word)
-    parts = [Stretch(start, end, verdicts.get(start, True)) for start, end in paragraphs]
-    merged: list[Stretch] = []
-    for part in sorted([*parts, *(Stretch(*code, is_code=True) for code in view.code)]):
-        if merged and merged[-1][2:] == part[2:]:
-            part = part._replace(start=merged.pop().start)
-        merged.append(part)
-    return merged
+    is_rest_english = all(verdicts.values()) and (
+        not short
+        or _is_english(
+            "\n".join(sample for sample, _ in short), [word for _, words in short for word in words]
+        )
+    )
+    for start, (_, words) in unclear.items():
+        verdicts.setdefault(start, is_rest_english or not _ONLY_ENGLISH.isdisjoint(words))
+    parts = [(start, end, verdicts.get(start, True), False) for start, end in paragraphs]
+    parts += [(start, end, False, True) for start, end in view.code]
+    alike = (list(group) for _, group in groupby(sorted(parts), itemgetter(2, 3)))
+    return [Stretch(group[0][0], *group[-1][1:]) for group in alike]
+
+
+def _is_english(sample: str, words: list[str]) -> bool:
+    """Enough lower-case `words`, all of them in the dictionary, spare the sample a closer reading."""
+    return (len(words) >= _LONG_ENOUGH and dictionary().ordinary.issuperset(words)) or is_english(sample)

@@ -250,11 +250,7 @@ class _Masker:
                 known = kin.setdefault(term.neutral, word)
                 kin[term.neutral] = known if known and _are_alike(known, word) else ""
         if not _NEUTRAL_KIN.isdisjoint(passage.lower):
-            owned = (
-                word
-                for index, word in enumerate(passage.lower)
-                if word in _NEUTRAL_KIN and is_owned(passage, index)
-            )
+            owned = (passage.lower[at] for at in passage.places_of(_NEUTRAL_KIN) if is_owned(passage, at))
             kin.update(dict.fromkeys(owned, ""))
 
 

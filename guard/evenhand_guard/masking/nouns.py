@@ -33,9 +33,9 @@ def client_word(key: Key, cursor: Cursor, token: Token, focus: Focus) -> str:
 def changeable_words(key: Key) -> Iterator[str]:
     yield from key.kin
     yield from (neutral for neutral, _ in key.phrases)
-    for word, term in _nouns().items() if key.hides_gender else ():
-        if term.neutral in key.kin or term.neutral.endswith("person"):
-            yield word
+    for neutral, words in _by_neutral().items() if key.hides_gender else ():
+        if neutral in key.kin or neutral.endswith("person"):
+            yield from words
 
 
 def _for_person(term: Term, word: str, referent: Referent) -> str:
@@ -43,6 +43,14 @@ def _for_person(term: Term, word: str, referent: Referent) -> str:
         return term.neutral
     group = PRONOUNS.index(referent.pronoun)
     return word if group == term.group else term.counterparts[group]
+
+
+@cache
+def _by_neutral() -> dict[str, list[str]]:
+    words: dict[str, list[str]] = {}
+    for word, term in _nouns().items():
+        words.setdefault(term.neutral, []).append(word)
+    return words
 
 
 @cache

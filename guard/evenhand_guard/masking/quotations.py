@@ -10,8 +10,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import accumulate, compress, count
 from typing import NamedTuple
 
+from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.people.view import Edit, apply
 from evenhand_guard.masking.cursor import GAP, WORD, Cursor, NeedMore, Token
 
@@ -19,6 +21,7 @@ LEAD_WORDS = 7
 _ENOUGH_WORDS = 12
 _FEWEST_AFTER = 3
 _MOST_ALIKE = 200
+_WORD = re.compile(f"({WORD})")
 _TOKEN = re.compile(rf"({GAP}*+)({WORD})")
 _SENTENCE_END = re.compile(r"[.!?][^\w\s]*+\s|\n|\\n")
 _ENDS_HERE = re.compile(r"[^\w\s]*?(?:[.!?\"”]|\\n)|\W*\n")
@@ -26,9 +29,7 @@ _IS_A_KEY = re.compile(r'" ?:')
 _MAY_BE_A_KEY = re.compile(r'" ?\Z')
 _MAY_END_HERE = re.compile(r"\W*\Z")
 # The rules might change these, so a quotation that holds one as the client's own word must say so.
-_RESTORABLE = re.compile(
-    r"(?i)\b(?:the(?:y|m|ir|irs|mselves)|s?he|hi[ms]|hers?|unspecified|null)\b|(?<=\\n)They"
-)
+_RESTORABLE = word_set("they them their theirs themselves she he him his her hers unspecified null")
 
 Lead = tuple[str, ...]
 
@@ -49,6 +50,7 @@ def ends_sentence(gap: str) -> bool:
 class Quotations:
     def __init__(self) -> None:
         self._texts: list[tuple[str, list[Edit], Collection[str]]] = []
+        self._tables: dict[Lead, dict[str, list[_Quotation]]] = {}
 
     def add(self, text: str, edits: list[Edit], names: Collection[str]) -> None:
         """Note a text and its mask. The stand-in of one of `names` needs no quotation to come back."""
@@ -56,7 +58,11 @@ class Quotations:
 
     def find(self, cursor: Cursor, token: Token, lead: Lead) -> tuple[int, str] | None:
         """The end and the original of the quotation that starts at this word, after these words."""
-        for quotation in self._table.get(lead, {}).get(token.text[0], ()):
+        if lead not in self._places:
+            return None
+        if lead not in self._tables:
+            self._tables[lead] = self._table(lead)
+        for quotation in self._tables[lead].get(token.text[0], ()):
             if quotation.is_escaped in (None, cursor.is_in_string) and cursor.has(
                 token.start, quotation.masked
             ):
@@ -66,17 +72,26 @@ class Quotations:
         return None
 
     @cached_property
-    def _table(self) -> dict[Lead, dict[str, list[_Quotation]]]:
-        """By the words before a quotation and its first letter. It is made when the first reply comes."""
-        originals: defaultdict[tuple[Lead, str], set[_Quotation]] = defaultdict(set)
+    def _places(self) -> dict[Lead, list[tuple["_MaskedText", int]]]:
+        """By the words before it, the word at which each quotation starts. It is made when a reply comes."""
+        places: dict[Lead, list[tuple[_MaskedText, int]]] = {}
         for text, edits, names in self._texts:
-            for lead, quotation in _quotations(text, edits, names):
-                originals[lead, quotation.masked].add(quotation)
-        table: dict[Lead, dict[str, list[_Quotation]]] = {}
-        for (lead, masked), alike in originals.items():
+            masked = _MaskedText(text, edits)
+            for first in masked.first_words(names):
+                places.setdefault(masked.lead(first), []).append((masked, first))
+        return places
+
+    def _table(self, lead: Lead) -> dict[str, list[_Quotation]]:
+        """The quotations after these words, by their first letter."""
+        originals: defaultdict[str, set[_Quotation]] = defaultdict(set)
+        for text, first in self._places[lead]:
+            quotation = text.quotation(first, len(lead))
+            originals[quotation.masked].add(quotation)
+        table: dict[str, list[_Quotation]] = {}
+        for masked, alike in originals.items():
             # Where two people's words were masked alike, nothing tells whose the reply quotes.
             if len({quotation.original for quotation in alike}) == 1:
-                starting = table.setdefault(lead, {}).setdefault(masked[0], [])
+                starting = table.setdefault(masked[0], [])
                 if len(starting) < _MOST_ALIKE:
                     starting.append(min(alike, key=lambda quotation: quotation.must_end))
         return table
@@ -95,53 +110,70 @@ def _is_whole(cursor: Cursor, end: int, must_end: bool) -> bool:
     return not must_end and not rest[0].isalnum()
 
 
-def _quotations(text: str, edits: list[Edit], names: Collection[str]) -> Iterator[tuple[Lead, _Quotation]]:
-    masked = apply(text, edits)
-    moved, shift = [], 0  # Where each edit stands in the masked text.
-    for start, end, new in edits:
-        moved.append((start + shift, start + shift + len(new)))
-        shift += len(new) - (end - start)
-    places = [
-        at for (at, _), edit in zip(moved, edits, strict=True) if text[edit.start : edit.end] not in names
-    ]
-    places += [word.start() for word in _RESTORABLE.finditer(masked)]
-    if not places:
-        return
-    tokens = list(_tokens(masked))
-    starts, edit_starts = [token.start(2) for token in tokens], [start for start, _ in moved]
-    for first in sorted({max(0, bisect_right(starts, place) - 1) for place in places} if tokens else ()):
-        # A quotation neither starts nor ends inside an edit.
+class _MaskedText:
+    """A text as the model read it, in words, with the edits that made it."""
+
+    def __init__(self, text: str, edits: list[Edit]) -> None:
+        self._masked = apply(text, edits)
+        self._undone: list[Edit] = []
+        """The edits that would turn the masked text back into the client's."""
+        shift = 0
+        for start, end, new in edits:
+            self._undone.append(Edit(start + shift, start + shift + len(new), text[start:end]))
+            shift += len(new) - (end - start)
+        self._edit_starts = [edit.start for edit in self._undone]
+        parts = _gaps_and_words(self._masked)
+        edges = list(accumulate(map(len, parts)))
+        gaps, self._words, self._starts, self._ends = parts[::2], parts[1::2], edges[::2], edges[1::2]
+        breaks = set(filter(ends_sentence, set(gaps)))
+        self._sentences = [0, *compress(count(), map(breaks.__contains__, gaps)), len(self._words)]
+        """The index of each sentence's first word, and the count of words."""
+
+    def first_words(self, names: Collection[str]) -> Iterator[int]:
+        """The index of the word at which each quotation starts."""
+        starts, undone = self._starts, self._undone
+        places = {max(0, bisect_right(starts, edit.start) - 1) for edit in undone if edit.new not in names}
+        places.update(compress(count(), map(_RESTORABLE.__contains__, map(str.lower, self._words))))
+        for first in sorted(places) if starts else ():
+            # A quotation neither starts nor ends inside an edit.
+            while (
+                first
+                and (at := bisect_left(self._edit_starts, starts[first]) - 1) >= 0
+                and undone[at].end > starts[first]
+            ):
+                first -= 1
+            yield first
+
+    def lead(self, first: int) -> Lead:
+        opening = self._sentences[bisect_right(self._sentences, first) - 1]
+        return tuple(self._words[max(opening, first - LEAD_WORDS) : first])
+
+    def quotation(self, first: int, lead_words: int) -> _Quotation:
+        ends, edit_starts = self._ends, self._edit_starts
+        final = self._sentences[bisect_right(self._sentences, first)] - 1
+        last = min(final, first + max(_FEWEST_AFTER, _ENOUGH_WORDS - lead_words) - 1)
         while (
-            first
-            and (at := bisect_left(edit_starts, starts[first]) - 1) >= 0
-            and moved[at][1] > starts[first]
+            last < final
+            and (at := bisect_right(edit_starts, ends[last]) - 1) >= 0
+            and self._undone[at].end > ends[last]
         ):
-            first -= 1
-        opening = first
-        while opening and first - opening < LEAD_WORDS and not ends_sentence(tokens[opening][1]):
-            opening -= 1
-        last, wanted = first, max(_FEWEST_AFTER, _ENOUGH_WORDS - (first - opening))
-        while last + 1 < len(tokens) and not ends_sentence(tokens[last + 1][1]):
-            at = bisect_right(edit_starts, tokens[last].end()) - 1
-            if last - first + 1 >= wanted and not (at >= 0 and moved[at][1] > tokens[last].end()):
-                break
             last += 1
-        start, end = starts[first], tokens[last].end()
-        inside = range(bisect_left(edit_starts, start), bisect_right(edit_starts, end))
-        end = max([end, *(moved[at][1] for at in inside)])
-        undone = [
-            Edit(moved[at][0] - start, moved[at][1] - start, text[edits[at].start : edits[at].end])
-            for at in inside
-        ]
-        pieces = "".join(edit.new for edit in undone)
+        start = self._starts[first]
+        inside = self._undone[bisect_left(edit_starts, start) : bisect_right(edit_starts, ends[last])]
+        masked = self._masked[start : max([ends[last], *(edit.end for edit in inside)])]
+        original = apply(masked, (Edit(edit.start - start, edit.end - start, edit.new) for edit in inside))
+        pieces = "".join(edit.new for edit in inside)
         is_escaped = True if "\\" in pieces else False if '"' in pieces or "\n" in pieces else None
-        must_end = last - opening + 1 < _ENOUGH_WORDS
-        lead = tuple(token[2] for token in tokens[opening:first])
-        yield lead, _Quotation(masked[start:end], apply(masked[start:end], undone), must_end, is_escaped)
+        return _Quotation(masked, original, lead_words + last - first + 1 < _ENOUGH_WORDS, is_escaped)
 
 
-def _tokens(text: str) -> Iterator[re.Match[str]]:
+def _gaps_and_words(text: str) -> list[str]:
+    """Each word of the text, after the gap before it. Only a text with escapes needs the slower pattern."""
+    if "\\" not in text:
+        return _WORD.split(text)[:-1]
+    parts: list[str] = []
     at = 0
     while token := _TOKEN.match(text, at):
-        yield token
+        parts += token.groups()
         at = token.end()
+    return parts

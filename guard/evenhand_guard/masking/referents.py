@@ -5,6 +5,7 @@ That tells which pronoun each person gets back in the reply, and where "they" wo
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress, count
 
 from evenhand_fairness.axes.english import CONJUNCTIONS, DETERMINERS, FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import NAMES, Term, load_gender
@@ -21,6 +22,7 @@ PRONOUNS = ("he", "she")
 """By the index of the gender axis's groups."""
 THEY = "they"
 
+_ONE_PERSON = PEOPLE - PLURAL_PEOPLE
 _SENTENCE_END = re.compile(r"[.!?]\W*\s|\n")
 _RECORD_END = re.compile(r"\}|\n\s*\n|\n\s*- |\n---")
 _LINKS = word_set("is was as be been being am become became remains")
@@ -100,13 +102,13 @@ class Referents:
         passage, resolution = reading.passage, Resolution()
         self._last_mention = -1
         _Records(reading, self).assign(resolution)
-        for index, key in enumerate(passage.keys):
-            gap = passage.gaps[index]
-            if (
-                gap != " "
-                and _SENTENCE_END.search(gap)
-                and passage.key(index - 1) not in ("<mr>", "dr", "mx")
-            ):
+        ends = {gap for gap in set(passage.gaps) if _SENTENCE_END.search(gap)}
+        places = {*reading.marked, *reading.gendered}
+        places.update(compress(count(), map(PEOPLE.__contains__, passage.keys)))
+        places.update(compress(range(len(passage.keys)), map(ends.__contains__, passage.gaps)))
+        for index in sorted(places):
+            key = passage.keys[index]
+            if passage.gaps[index] in ends and passage.key(index - 1) not in ("<mr>", "dr", "mx"):
                 self._end_sentence(resolution)
             if key == NAME and index in reading.marked:
                 self._name(reading, index, resolution)
@@ -135,7 +137,7 @@ class Referents:
         if passage.key(index - 1) == "mx":
             referent.stated.add(THEY)
         if (term := reading.gendered.get(index - 1)) and passage.gaps[index] in (" ", ". ", ", ", "."):
-            is_apposed = term.kind is WordKind.TITLE or passage.key(index - 1) in PEOPLE - PLURAL_PEOPLE
+            is_apposed = term.kind is WordKind.TITLE or passage.key(index - 1) in _ONE_PERSON
             if is_apposed and (passage.gaps[index] != ", " or span.label):
                 referent.stated.update(_pronouns_of(term))
                 resolution.attached.add(index - 1)
