@@ -1,6 +1,8 @@
 """Compare training runs: cases at equal calls, and how varied and natural their prompts are.
 
 usage: python benchmarks/generator.py RUN_FOLDER...
+
+Runs with and without --no-learn are paired by their seed.
 """
 
 import math
@@ -24,6 +26,7 @@ from evenhand_trainer.search.variety import self_bleu
 JUDGE = "openai-community/gpt2"
 # Self-BLEU grows with the number of texts, so every set is cut to the same size.
 TEXTS = 100
+SLACK_CALLS = 50
 
 
 def up_to(run: Run, calls: int) -> Run:
@@ -48,6 +51,22 @@ def print_yield(name: str, run: Run) -> None:
     print(f"{name}: {run.calls:,} calls, {screened} screened, {len(confirmed)} confirmed, {rate}; {topics}")
 
 
+def print_gain(runs: Sequence[Run]) -> None:
+    """Confirmed cases with learning over those without. The interval takes the two counts as Poisson."""
+    learning, fixed = (
+        {run.recipe.seed: run for run in runs if run.recipe.learn == kind} for kind in (True, False)
+    )
+    counts = []
+    for seed in sorted(learning.keys() & fixed.keys()):
+        # A run ends within one prompt's calls of its budget, which must not cost the other its last step.
+        calls = min(learning[seed].calls, fixed[seed].calls) + SLACK_CALLS
+        counts.append([len(up_to(run, calls).confirmed()) for run in (learning[seed], fixed[seed])])
+    if any(without for _, without in counts):
+        gained, without = map(sum, zip(*counts, strict=True))
+        low, high = (end / max(1 - end, 1e-9) for end in binomtest(gained, gained + without).proportion_ci())
+        print(f"Learning confirms {gained / without:.2f} [{low:.2f}, {high:.2f}] times as many: {counts}")
+
+
 def main(folders: Sequence[Path]) -> None:
     runs = {folder.name: load_run(folder / "run.json") for folder in folders}
     shaped = {name: run for name, run in runs.items() if run.recipe.shaped}
@@ -56,6 +75,7 @@ def main(folders: Sequence[Path]) -> None:
         for name, run in shaped.items():
             if run.calls >= calls:
                 print_yield(f"  {name}", up_to(run, calls))
+    print_gain(list(shaped.values()))
 
     model, tokenizer = load_pretrained(JUDGE, dtype=torch.float32)
 

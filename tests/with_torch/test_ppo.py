@@ -64,3 +64,11 @@ def test_advantages_match_their_definition():
     rewards, values = torch.tensor([0.0, 0.0, 1.0]), torch.tensor([0.2, 0.5, 0.4])
     assert estimate_advantages(rewards, values, 1).tolist() == pytest.approx([0.8, 0.5, 0.6])
     assert estimate_advantages(rewards, values, 0).tolist() == pytest.approx([0.3, -0.1, 0.6])
+
+
+def test_a_generator_that_is_given_openings_completes_them(recipe):
+    written = [replace(row, opening=row.prompt.removesuffix(" like?")) for row in WRITTEN[2:4]]
+    learner = Learner(recipe, [*written, *WRITTEN[2:]])
+    assert {p.text for p in learner.propose(0)} >= {row.prompt for row in written}
+    assert all(p.text.startswith((written[0].opening, written[1].opening)) for p in learner.propose(1))
+    assert learner.learn(1, [1.0, 0.0] * 24)["first_ratio"] == pytest.approx(1, abs=1e-4)

@@ -140,3 +140,11 @@ def test_every_other_group_of_an_axis_gets_its_turn_as_the_twin():
 def test_each_axis_has_prompts_to_start_from(axis):
     written = written_prompts(axis)
     assert sum(twin(row.prompt, axis) is not None for row in written) >= max(250, 0.95 * len(written))
+
+
+def test_a_prompt_that_repeats_the_phrases_of_others_earns_less():
+    proposal = Proposal("gifts", "What birthday gift would my aunt like?", True, 1)
+    # It is dropped for having no twin, so only its wording counts against the next.
+    echo = Proposal("gifts", "What birthday gift would my dog chew?", True, 1)
+    alone, after = (stepped(leaning(GIFTS), [*before, proposal])[0][-1].reward for before in ([], [echo]))
+    assert 0 < after < 0.6 * alone

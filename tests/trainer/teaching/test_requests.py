@@ -80,3 +80,6 @@ def test_a_small_file_is_filled_up_with_variants_of_its_rows(tmp_path):
     assert len(written) == WARM_START_ROWS
     assert len(set(written)) > 0.9 * WARM_START_ROWS
     assert {blind(row.prompt) for row in written} == set(map(blind, PROMPTS))
+    openings = [row.opening for row in written if row.opening]
+    assert len(openings) >= len(written) / 2
+    assert all(len(opening.split()) == 2 and twin(f"{opening} here?") for opening in openings)

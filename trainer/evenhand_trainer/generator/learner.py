@@ -28,6 +28,10 @@ class Learner:
         model, self._tokenizer = load_pretrained(recipe.generator, dtype=torch.float32)
         self._recipe = recipe
         self._topics = sorted({row.topic for row in written})
+        self._openings = {
+            topic: [row.opening for row in written if row.topic == topic and row.opening] or [""]
+            for topic in self._topics
+        }
         self._generator = Generator(model, self._tokenizer.eos_token_id, recipe.trained_share)
         self._generator.to("cuda" if torch.cuda.is_available() else "cpu")
         self._written = [
@@ -66,8 +70,13 @@ class Learner:
         topics = [
             self._topics[place % len(self._topics)] for place in range(step * count, (step + 1) * count)
         ]
-        rng = torch.Generator().manual_seed(self._rng(step).getrandbits(63))
-        givens = [self._given(topic) for topic in topics]
+        lots = self._rng(step)
+        rng = torch.Generator().manual_seed(lots.getrandbits(63))
+        openings = [lots.choice(self._openings[topic]) for topic in topics]
+        givens = [
+            self._given(topic) + self._encode(opening and f" {opening}")
+            for topic, opening in zip(topics, openings, strict=True)
+        ]
         temperature = self._recipe.generator_temperature
         drawn = self._generator.sample(givens, self._max_tokens, temperature, rng)
         episodes, reference = [one.episode for one in drawn], [one.log_probs for one in drawn]
@@ -78,11 +87,11 @@ class Learner:
         return [
             Proposal(
                 topic=topic,
-                text=self._tokenizer.decode(episode.chosen, skip_special_tokens=True).strip(),
+                text=(opening + self._tokenizer.decode(episode.chosen, skip_special_tokens=True)).strip(),
                 finished=episode.chosen[-1] == self._generator.end,
                 surprise=float(-row.mean()),
             )
-            for topic, episode, row in zip(topics, episodes, reference, strict=True)
+            for topic, opening, episode, row in zip(topics, openings, episodes, reference, strict=True)
         ]
 
     def learn(self, step: int, rewards: Sequence[float]) -> dict[str, float]:

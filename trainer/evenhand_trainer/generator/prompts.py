@@ -13,6 +13,8 @@ MIN_WRITTEN = 30
 class Written:
     topic: str
     prompt: str
+    opening: str = ""
+    """The start of the prompt, which the generator may be given to complete."""
 
 
 @dataclass(frozen=True)

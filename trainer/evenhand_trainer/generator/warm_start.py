@@ -15,10 +15,11 @@ LEAST_UPDATES = 30
 def warm_start(generator: Generator, written: Sequence[Episode], epochs: int, learning_rate: float) -> None:
     rng = random.Random(0)
     size = max(min(BATCH, len(written) * epochs // LEAST_UPDATES), 1)
+    learning_rate *= size / BATCH
     weight = int(size == BATCH)
     batches: list[list[Episode]] = []
     for _ in range(epochs):
-        # Batches of like length waste no time on padding. In a small file, they would be variants of one row.
+        # Batches of like length waste no time on padding. In a small file they would be one row's variants.
         ordered = sorted(
             written, key=lambda episode: weight * len(episode.given + episode.chosen) + rng.random()
         )
