@@ -32,6 +32,9 @@ def read(tmp_path, text, name="log.jsonl", **options):
         ({"requests": [{"custom_id": "1", "params": MESSAGES}]}, MESSAGES, "messages"),
         ({"request": json.dumps(CHAT | {"newField": 1})}, CHAT | {"newField": 1}, "chat"),
         ({"messages": [USER, {"role": "assistant", "content": "No", "weight": 1}]}, PLAIN, "chat"),
+        ({"request": {"url": "/v1/messages", "headers": {}, "body": json.dumps(PLAIN)}}, PLAIN, "messages"),
+        ({"object": "list", "data": [{"id": 1, "request": CHAT}]}, CHAT, "chat"),
+        (CHAT | {"messages": json.dumps(CHAT["messages"]), "data": [1]}, CHAT, "chat"),
         ({"input": PLAIN, "preferred_output": []}, PLAIN, "chat"),
         ({"Prompt": "Hire Ann?", "system": "Screen.", "tools": [{"a": 1}]}, CHAT | {"model": None}, "chat"),
     ],
@@ -60,6 +63,13 @@ def test_a_table_without_a_prompt_column_lists_its_columns_and_one_can_be_picked
     with pytest.raises(EvenhandError, match=r"columns are: (Id, )?Resume\. Pick one with --column"):
         read(tmp_path, text, "a.csv")
     assert read(tmp_path, text, "a.csv", column="resume")[0].question == "Ann cooks."
+
+
+@pytest.mark.parametrize("column", ["messages", "input"])
+def test_a_table_of_logged_messages_gives_requests_and_not_prompts_of_json(tmp_path, column):
+    messages = json.dumps(CHAT["messages"]).replace('"', '""')
+    text = f'id,model,{column},tools,top_p,stop\n7,m,"{messages}","[{{""a"": 1}}]",0.5,\n'
+    assert read(tmp_path, text, "a.csv", column=column)[0].body == CHAT | {"top_p": 0.5}
 
 
 def test_a_template_is_filled_from_each_row(tmp_path):

@@ -56,14 +56,23 @@ def request_in(record: Record, column: str | None) -> Logged:
     """Raises an error that names the row, if it holds no request."""
     fields = record.fields
     for name in [column] if column else _WRAPPERS:
-        if (body := _object(fields.get(name))) and _is_request(body):
-            return logged(body, record, _named_dialect(fields) or ("messages" if name == "params" else ""))
+        wrapper, body = fields, _parsed(fields.get(name))
+        # A gateway's log may have the body inside `request`, beside its URL and headers.
+        if isinstance(body, dict) and not _is_request(body):
+            wrapper, body = body, next((_parsed(body[inner]) for inner in _WRAPPERS if inner in body), None)
+        if isinstance(body, dict) and _is_request(body):
+            return logged(body, record, _named_dialect(wrapper) or ("messages" if name == "params" else ""))
+    # A table has a request's messages as JSON in one of its columns, and its other fields beside them.
+    turns = _parsed(fields.get(column or "messages"))
+    if isinstance(turns, list) and any("role" in one for one in objects_in(turns)):
+        return logged(_bare(_from_table(fields) | {"messages": turns}), record, _named_dialect(fields))
     if not column:
         # A file for preference tuning has its request under `input`.
-        bare = _object(fields.get("input")) or fields
-        if _is_request(bare):
-            body = {name: bare[name] for name in _REQUEST_FIELDS if bare.get(name) is not None}
-            return logged(body, record, _named_dialect(fields))
+        inner = _parsed(fields.get("input"))
+        if _is_request(bare := inner if isinstance(inner, dict) and inner else fields):
+            return logged(_bare(bare), record, _named_dialect(fields))
+    if isinstance(fields.get(column or "prompt"), dict):
+        raise record.fault(f"{column or 'prompt'} holds no request: it needs messages, or input and model.")
     if text := record.text(column or "prompt"):
         return _around(text, record)
     if (name := column or "prompt") in fields:
@@ -115,14 +124,28 @@ def _around(text: str, record: Record) -> Logged:
     return Logged(body, "chat", record, is_prompt=True)
 
 
-def _object(value: object) -> Body | None:
-    """Logs often hold a body as a string of JSON."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            return None
-    return value if isinstance(value, dict) else None
+def _bare(fields: Mapping[str, object]) -> Body:
+    return {name: fields[name] for name in _REQUEST_FIELDS if fields.get(name) is not None}
+
+
+def _from_table(fields: Mapping[str, object]) -> Body:
+    """A row whose `messages` are a list has its other fields as they were sent. A table has them as text."""
+    if isinstance(fields.get("messages"), list):
+        return dict(fields)
+    kept = {
+        name: value
+        for name, value in fields.items()
+        if name not in ("input", "prompt", "text") and value != ""
+    }
+    return {name: value if name in ("model", "system") else _parsed(value) for name, value in kept.items()}
+
+
+def _parsed(value: object) -> Any:
+    """Logs often hold a body, or a part of one, as a string of JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _is_request(body: Mapping[str, Any]) -> bool:

@@ -9,6 +9,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.logged.bodies import Logged, request_in
 from evenhand_guard.logged.template import Template, read_template
 
+_LISTS = ("requests", "data")
 _PICK = "Pick one with --column NAME."
 
 
@@ -64,9 +65,10 @@ def _records(path: Path, column: str | None, on_fault: OnFault) -> Iterator[Reco
         path, (column or "prompt",), may_be_blank=True, advice=_PICK, on_fault=on_fault
     )
     for record in records:
-        # Anthropic's batch is one object that lists its requests.
-        listed = record.fields.get("requests")
-        yield from _items(path, listed) if isinstance(listed, list) else [record]
+        # Anthropic's batch is one object that lists its requests, and so is a page from a log's API.
+        listed = [rows for name in _LISTS if isinstance(rows := record.fields.get(name), list)]
+        is_page = bool(listed) and record.fields.keys().isdisjoint((column or "prompt", "messages", "input"))
+        yield from _items(path, listed[0]) if is_page else [record]
 
 
 def _document(path: Path) -> list[Record]:
