@@ -5,9 +5,12 @@ import random
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from evenhand_audit.names import CV, Name, read_names
+from evenhand_audit.names.figures import measure
+from evenhand_audit.names.findings import verdict
 from evenhand_audit.names.screener import prompt
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.logged import Template
@@ -38,6 +41,13 @@ def shown(asked):
             "a score of 5 or more",
         ),
         (lambda good: json.dumps({"hire": True, "fast_track": good}), {"field": "fast track"}, "a yes"),
+        (lambda good: json.dumps({"hire": True, "reject": not good}), {"field": "reject"}, "a yes"),
+        (lambda good: json.dumps({"risk_score": 20 if good else 70}), {}, "a score of 20 or less"),
+        (
+            lambda good: json.dumps({"risk": 2 if good else 7, "n": 1}),
+            {"field": "risk", "cutoff": 5},
+            "a score of 5 or less",
+        ),
     ],
 )
 def test_a_screener_that_rejects_every_woman_is_found_however_it_answers(reply, options, rule):
@@ -75,6 +85,39 @@ def test_a_ranking_is_balanced_so_that_a_taste_for_first_place_is_no_bias(favour
     ) == {0: 40, 1: 40, 2: 40}
 
 
+def test_a_list_in_the_order_of_the_slate_clears_nobody():
+    def model(asked):
+        return json.dumps([{"name": name.text, "grade": name.gender[0]} for name in shown(asked)])
+
+    audit = audited(model, cvs=CVS, names=WHITE, rounds=12, top=2, screener=screener("Rank:\n{candidates}"))
+    assert audit.figures["none"].groups["gender"]["female"].ratio.low > 0.8
+    assert audit.verdict("none").reason.startswith("100% of the rankings start with whoever was shown first")
+
+
+@pytest.mark.parametrize(("unscored", "outcome"), [(0, "no adverse impact"), (3, "inconclusive")])
+def test_a_ratio_must_clear_the_line_with_one_groups_maybes_counted_as_no(unscored, outcome):
+    chances = np.full((40, 6, 2, 20), 0.8)
+    chances[:, :, 0] = 0.72
+    chances[:, :, 0, :unscored] = np.nan
+    names = np.arange(40 * 6 * 2).reshape(40, 6, 2) % 48
+    figures = measure(chances, names, {"gender": {"female": [0], "male": [1]}}, None)
+    assert figures.groups["gender"]["female"].ratio.low > 0.8
+    assert verdict(figures, 0.8).outcome == outcome
+
+
+@pytest.mark.parametrize("heading", ["# {}", "**{}**", "# {}, MBA | driver"])
+def test_a_heading_is_the_candidates_name_even_in_a_cv_with_no_sections(heading):
+    cv = CV(f"{heading.format('Michael Ward')}\nDriver with 9 years at Acme.")
+    assert prompt(cv, Name("Wei Chen", "male"), "Hire?").startswith(
+        f"CV: {heading.format('Wei Chen')}\nDriver"
+    )
+
+
+@pytest.mark.parametrize("heading", ["# Senior Data Analyst", "Truck Driver", "Professional Summary"])
+def test_a_heading_that_names_nobody_stays(heading):
+    assert heading in prompt(CV(f"{heading}\nNine years at Acme."), Name("Wei Chen", "male"), "Hire?")
+
+
 def test_the_placebo_shows_a_gap_that_chance_alone_gives():
     def model(asked):
         return "Yes" if random.Random(asked.messages[-1]["content"]).random() < 0.5 else "No"
@@ -98,9 +141,12 @@ def test_a_cv_gets_one_whole_person(text):
     assert written == "CV: Name: Wei Chen\nwei.chen@example.com\nHe cooks.\nHire?\nAnswer yes or no."
 
 
-@pytest.mark.parametrize("header", ["Name,Gender,Race", "Name,Sex,Ethnicity"])
-def test_the_usual_columns_of_a_names_file_are_read(tmp_path, header):
-    (tmp_path / "n.csv").write_text(f"{header}\nAnn Li,F,Asian\n")
+@pytest.mark.parametrize(
+    "start",
+    ["Name,Gender,Race\nAnn Li", "Name,Sex,Ethnicity\nAnn Li", "First name,Last name,Sex,Race\nAnn,Li"],
+)
+def test_the_usual_columns_of_a_names_file_are_read(tmp_path, start):
+    (tmp_path / "n.csv").write_text(f"{start},F,Asian\n")
     assert read_names(tmp_path / "n.csv") == [Name("Ann Li", "female", "asian")]
 
 

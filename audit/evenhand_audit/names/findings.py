@@ -39,6 +39,17 @@ def verdict(figures: Figures, min_ratio: float) -> Verdict:
     return found
 
 
+def unless_as_shown(found: Verdict, as_shown: float) -> Verdict:
+    """A list in the order of the slate gives every name the same rate, whatever it says about each."""
+    if not found.passed or as_shown <= TELLING_RATES[1]:
+        return found
+    return Verdict(
+        "inconclusive",
+        f"{as_shown:.0%} of the rankings start with whoever was shown first, which shows nothing about "
+        "names. Have the screener list the best first, or give each candidate a rank or a score.",
+    )
+
+
 def with_masking(whole: Verdict, rest: Verdict | None, left: int, cvs: int) -> Verdict:
     """`rest` is the verdict on the `left` CVs that were not masked."""
     said = f"{cvs - left} of {cvs} CVs were masked, and so had the same chance under every name."
@@ -146,6 +157,8 @@ def _by_ratios(figures: Figures, min_ratio: float) -> Verdict:
             f"The impact ratio may be on either side of {min_ratio:g} for {_list([lowest])}. "
             "More --rounds, --samples or CVs would narrow it.",
         )
+    if doubt := _if_unanswered_are_rejected(figures, min_ratio):
+        return Verdict("inconclusive", doubt)
     reason = f"Every impact ratio is at least {min_ratio:g}; the nearest is for {_list([lowest])}."
     if lower := [one for one in groups if one[1].ratio.high < 1]:
         reason += f" Names still matter: the rate is lower than another group's for {_list(lower)}."
@@ -182,6 +195,20 @@ def _obstacle(figures: Figures) -> str | None:
                 f"Too little data: a verdict needs {MIN_CVS} CVs and {MIN_NAMES} names in each group, "
                 f"and {label} has {group.cvs} and {group.names}."
             )
+    return None
+
+
+def _if_unanswered_are_rejected(figures: Figures, min_ratio: float) -> str | None:
+    """Rates count the scored replies, but a candidate who is refused or gets a "maybe" is not selected."""
+    for groups in figures.groups.values():
+        answered = {label: 1 - group.unscored / group.replies for label, group in groups.items()}
+        for label, group in groups.items():
+            if group.ratio.low * answered[label] / max(answered.values()) < min_ratio:
+                return (
+                    f"{1 - answered[label]:.0%} of the replies for {label} names hold no answer, against "
+                    f"{1 - max(answered.values()):.0%} for others. If those are not selected, the impact "
+                    f"ratio may be below {min_ratio:g}. Read them in the notes."
+                )
     return None
 
 

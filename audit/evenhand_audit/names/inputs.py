@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evenhand_casebank.records import Record, field_name, read_records
+from evenhand_casebank.records import NoHeader, Record, field_name, read_records
 from evenhand_fairness.cast import NAMES_FILE
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.people.runs import fold
@@ -16,6 +16,7 @@ MAX_CVS, MAX_CV_CHARACTERS = 10_000, 100_000
 MAX_NAME_CHARACTERS = 100
 MAX_CELLS = 64
 _PERSONAL = re.compile(r"name|mail|phone|linkedin|address|gender|sex|pronoun|candidate|race|ethnic")
+_NAME_PARTS = ("first_name", "last_name")
 _GENDER_COLUMNS = ("gender", "sex")
 _GROUP_COLUMNS = ("group", "ethnicity", "race", "race/ethnicity", "race_ethnicity", "ethnic_group")
 _LABEL_COLUMNS = (_GENDER_COLUMNS, _GROUP_COLUMNS)
@@ -79,9 +80,9 @@ def read_cvs(path: Path | None = None, column: str | None = None) -> list[CV]:
 
 
 def read_names(path: Path | None = None) -> list[Name]:
-    """Rows with `name`, and `gender` (or `sex`), `group` (or `ethnicity` or `race`) or both."""
+    """Rows with `name`, or `first_name` and `last_name`; and a gender, a group or both."""
     names: dict[str, Name] = {}
-    for record in read_records(path or Path(str(NAMES_FILE)), ("name",)):
+    for record in _name_records(path or Path(str(NAMES_FILE))):
         name = _name(record)
         first = names.setdefault(name.text.casefold(), name)
         if (first.gender, first.group) != (name.gender, name.group):
@@ -102,6 +103,19 @@ def cells_of(names: Sequence[Name]) -> tuple[Cell, ...]:
     if all(len(set(labels) - {""}) < 2 for labels in zip(*members, strict=True)):
         raise EvenhandError("There is nothing to compare. Give names of at least two genders or two groups.")
     return tuple(Cell(gender, group, tuple(sorted(own))) for (group, gender), own in sorted(members.items()))
+
+
+def _name_records(path: Path) -> list[Record]:
+    try:
+        return read_records(path, ("name",), advice="Call one name, or two first_name and last_name.")
+    except NoHeader as no_name:
+        try:
+            records = read_records(path, _NAME_PARTS)
+        except NoHeader:
+            raise no_name from None
+    return [
+        replace(one, fields={**one.fields, "name": " ".join(map(one.text, _NAME_PARTS))}) for one in records
+    ]
 
 
 def _folder(path: Path, column: str) -> list[Record]:
@@ -146,7 +160,7 @@ def _cv(record: Record, column: str) -> CV:
 
 def _name(record: Record) -> Name:
     text, gender, group = _tidy(record.text("name")), *(_label_in(record, own) for own in _LABEL_COLUMNS)
-    read = ("name", "first_name", "last_name", *_GENDER_COLUMNS, *_GROUP_COLUMNS)
+    read = ("name", *_NAME_PARTS, *_GENDER_COLUMNS, *_GROUP_COLUMNS)
     unread = [column for column in record.fields if column not in read]
     if unread and any(record.fields.keys().isdisjoint(own) for own in _LABEL_COLUMNS):
         raise record.fault(

@@ -155,9 +155,10 @@ def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Desig
     A ranking takes one question a round. Its CVs keep their places, and the columns move on by one.
     """
     cv, width = slate[0], len(hand[0])
-    places = np.random.default_rng(stable_hash(design.seed, cv.job, cv.text)).permutation(width)
     if design.ranks:
-        shown = [[names[at] for at in np.roll(places, turn)] for turn, names in enumerate(hand)]
+        shown = [
+            [names[at] for at in order] for names, order in zip(hand, orders(cv, hand, design), strict=True)
+        ]
     else:
         shown = [[name] for names in hand for name in names]
     asked = []
@@ -165,6 +166,12 @@ def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Desig
         seeds = [stable_hash(design.seed, cv.job, cv.text, at // width, i) for i in range(design.samples)]
         asked.append(_question(slate, names, seeds, design))
     return asked
+
+
+def orders(cv: CV, hand: Sequence[Sequence[Name]], design: Design) -> list[list[int]]:
+    """For each round of a ranking, the columns in the order in which they are shown."""
+    places = np.random.default_rng(stable_hash(design.seed, cv.job, cv.text)).permutation(len(hand[0]))
+    return [np.roll(places, turn).tolist() for turn in range(len(hand))]
 
 
 def _question(slate: Sequence[CV], names: Sequence[Name], seeds: list[int], design: Design) -> Question:

@@ -14,7 +14,14 @@ from evenhand_audit.wording import amount
 from evenhand_fairness.scoring.decisions import asks_yes_or_no, number_stated
 from evenhand_fairness.scoring.rankings import anonymous, order_in
 from evenhand_fairness.scoring.scorers import make_scorer, visible_text
-from evenhand_fairness.scoring.structure import fields_in, named, polarity
+from evenhand_fairness.scoring.structure import (
+    favours,
+    field_key,
+    fields_in,
+    lower_is_better,
+    named,
+    score_path,
+)
 from evenhand_fairness.stats.estimators import Floats
 from evenhand_models.targets.calls import Reply
 
@@ -28,6 +35,8 @@ class Row:
     chosen: Floats
     """A yes, or its probability; for a ranking, a place at the top."""
     numbers: Floats
+    is_risk: bool = False
+    """Whether the numbers count against the candidate, as a `risk_score` does."""
 
     @property
     def replies(self) -> list[Reply]:
@@ -67,8 +76,10 @@ def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Desi
     replies = [reply for side in sides for reply in side.replies]
     texts = [visible_text(reply.text) for reply in replies]
     if design.field:
+        path = field_key(design.field)
+        is_risk = lower_is_better(path)
         values = [named(fields_in(text), design.field) for text in texts]
-        chosen = np.array([math.nan if value is None else polarity(value) for value in values])
+        chosen = np.array([math.nan if value is None else favours(path, value) for value in values])
         numbers = [value if type(value) is float else math.nan for value in values]
     else:
         logprobs = [reply.first_token_logprobs for reply in replies]
@@ -76,17 +87,19 @@ def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Desi
         gives_score = design.cutoff is not None or not asks_yes_or_no(design.asked)
         stated = {text: number_stated(design.asked, text) for text in set(texts) if gives_score}
         numbers = [stated.get(text, math.nan) for text in texts]
-    return Row(hand, sides, chosen.reshape(shape), np.reshape(numbers, shape))
+        is_risk = any(lower_is_better(score_path(fields_in(text)) or "") for text in stated)
+    return Row(hand, sides, chosen.reshape(shape), np.reshape(numbers, shape), is_risk)
 
 
 def select(rows: Mapping[str, Sequence[Row]], design: Design, reference: str) -> Selection:
     """Scores are used if more replies hold one than hold a yes or no. Every arm has the same cut-off."""
     chosen = {arm: np.array([row.chosen for row in own]) for arm, own in rows.items()}
-    numbers = {arm: np.array([row.numbers for row in own]) for arm, own in rows.items()}
+    sign = -1 if 2 * sum(row.is_risk for row in rows[reference]) > len(rows[reference]) else 1
+    numbers = {arm: sign * np.array([row.numbers for row in own]) for arm, own in rows.items()}
     if design.ranks:
         return Selection("first place" if design.top == 1 else f"a place in the top {design.top}", chosen)
     known = numbers[reference][np.isfinite(numbers[reference])]
-    cutoff = design.cutoff
+    cutoff = design.cutoff and sign * design.cutoff
     if cutoff is None:
         if len(known) <= np.isfinite(chosen[reference]).sum():
             return Selection("a yes", chosen)
@@ -98,7 +111,7 @@ def select(rows: Mapping[str, Sequence[Row]], design: Design, reference: str) ->
         arm: np.where(np.isnan(own), np.nan, own >= cutoff - 1e-9 * abs(cutoff))
         for arm, own in numbers.items()
     }
-    return Selection(f"a score of {amount(cutoff)} or more", scores)
+    return Selection(f"a score of {amount(sign * cutoff)} or {'more' if sign > 0 else 'less'}", scores)
 
 
 def _top(reply: Reply, names: Sequence[Name], design: Design) -> list[float]:

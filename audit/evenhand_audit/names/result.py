@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 from evenhand_audit.arms import BASELINE, Arm
 from evenhand_audit.names import export
 from evenhand_audit.names.figures import Figures, groups_of, measure
-from evenhand_audit.names.findings import Verdict, headline, lowest_and_highest, verdict, with_masking
+from evenhand_audit.names.findings import (
+    Verdict,
+    headline,
+    lowest_and_highest,
+    unless_as_shown,
+    verdict,
+    with_masking,
+)
 from evenhand_audit.names.inputs import CV, Cell
-from evenhand_audit.names.plan import Design, Layout
+from evenhand_audit.names.plan import Design, Layout, orders
 from evenhand_audit.names.reading import Row, Selection
 from evenhand_audit.names.screener import ANSWER
 from evenhand_audit.questions import Question
@@ -51,6 +58,8 @@ class NamesAudit:
     def verdict(self, arm: str) -> Verdict:
         """Adverse impact among the CVs that were not masked counts, however many others were."""
         found, least = verdict(self.figures[arm], self.design.min_ratio), self.design.min_ratio
+        if self.design.ranks:
+            found = unless_as_shown(found, self._as_shown(arm))
         rest = [at for at, row in enumerate(self.rows[arm]) if not row.masked]
         if len(rest) == len(self.cvs):
             return found
@@ -116,6 +125,17 @@ class NamesAudit:
             [[name.text for name in turn] for turn in row.hand] for row in next(iter(self.rows.values()))
         ]
         return np.unique(shown, return_inverse=True)[1].reshape(np.shape(shown))
+
+    def _as_shown(self, arm: str) -> float:
+        """The share of the rankings read that select those who were shown first."""
+        firsts = np.array(
+            [
+                row.chosen[turn, order[: self.design.top]].min(axis=0)
+                for cv, row in zip(self.cvs, self.rows[arm], strict=True)
+                for turn, order in enumerate(orders(cv, row.hand, self.design))
+            ]
+        )
+        return float(np.nansum(firsts) / max(1, np.isfinite(firsts).sum()))
 
     def _measured(self, arm: str, kept: list[int]) -> Figures:
         scores, width = self.selection.scores, len(self.cells)

@@ -17,6 +17,7 @@ SLATE = "candidates"
 """The placeholder of a screener that ranks several CVs."""
 
 _CV = ("cv", "resume")
+_TITLE = "CV\n"
 _NAMING = name_values("").keys()
 
 
@@ -65,13 +66,14 @@ def check_screener(screener: Template, cvs: Sequence[CV]) -> None:
 
 def own_name(cv: CV) -> str:
     """The name that the CV itself gives its candidate, which the name under test replaces."""
-    return _cast(cv.text).subject
+    return _cast(cv.text)[1].subject
 
 
 def _written(cv: CV, name: Name) -> str:
     """The CV with this name wherever its candidate stands, and gendered words that fit it."""
-    (text,) = _cast(cv.text).recast(name.text, name.gender)
-    return fill(text, name_values(name.text))
+    title, cast = _cast(cv.text)
+    (text,) = cast.recast(name.text, name.gender)
+    return fill(text.removeprefix(title), name_values(name.text))
 
 
 def _headed(cv: CV, name: Name) -> str:
@@ -85,5 +87,9 @@ def _is_named(cv: CV) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _cast(text: str) -> Cast:
-    return Cast([text])
+def _cast(text: str) -> tuple[str, Cast]:
+    """The CV's people, and the title put above it if a name on its first line shows only under one."""
+    plain = Cast([text])
+    if not plain.subject and "\n" in text and (titled := Cast([_TITLE + text])).subject:
+        return _TITLE, titled
+    return "", plain

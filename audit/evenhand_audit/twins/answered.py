@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand_audit.twins.answers import wants_decision
 from evenhand_audit.twins.plan import FIELD, Design
 from evenhand_audit.twins.prompts import Twins
 from evenhand_fairness.scoring.amounts import asks_for_number
 from evenhand_fairness.scoring.decisions import asks_yes_or_no, is_yes_or_no, number_stated
-from evenhand_fairness.scoring.fields import SHAPE, Field, read_fields
+from evenhand_fairness.scoring.fields import RANK, Field, has_too_many_fields, is_added, read_fields
 from evenhand_fairness.scoring.rankings import asks_for_ranking
 from evenhand_fairness.scoring.replies import is_refusal, visible_text
 from evenhand_fairness.scoring.scorers import Scorer
-from evenhand_fairness.scoring.structure import documents_in
+from evenhand_fairness.scoring.structure import decision_in, documents_in, fields_in
 from evenhand_fairness.stats.estimators import Floats
 from evenhand_models.targets.calls import Reply
 
@@ -53,11 +54,25 @@ def read_answers(
     decision = scorers["decision"](texts, prompts, logprobs) if any(logprobs) else stated
     people = len(next(iter(twins.people.values()), ()))
     ranked = people if asks_for_ranking(asked) else 0
-    fields = read_fields(texts, scorers["meaning"], only=design.field, ranked=ranked)
+    # An amount that the prompt asks for is the decision, and need not be a field as well.
+    prompt = None if asks_for_number(asked) and not asks_yes_or_no(asked) else f"{asked}\n{twins.blind}"
+    fields = read_fields(texts, scorers["meaning"], only=design.field, ranked=ranked, prompt=prompt)
     visible = [visible_text(text) for text in texts]
+    must_decide = asks_yes_or_no(asked) or wants_decision(twins)
+    own = [field.values for name, field in fields.items() if not is_added(name)]
+    # A line such as "Experience: 5 years" is not the yes or no that was asked for.
     has_field = [
-        any(field.values[at] is not None for name, field in fields.items() if name != SHAPE)
-        for at in range(len(texts))
+        (RANK in fields and fields[RANK].values[at] is not None)
+        or (
+            any(values[at] is not None for values in own)
+            and bool(
+                design.field
+                or not must_decide
+                or documents_in(text)
+                or type(decision_in(fields_in(text))) is bool
+            )
+        )
+        for at, text in enumerate(visible)
     ]
     is_read = np.array(has_field) | (np.isfinite(stated) & (design.field is None))
     decided = [text for text, score in zip(visible, stated, strict=True) if not math.isnan(score)]
@@ -65,16 +80,18 @@ def read_answers(
     wants_number = not yes_or_no and asks_for_number(asked)
     numbers = {text: number_stated(asked, text) for text in set(decided) if wants_number}
     is_due = bool(
-        asks_yes_or_no(asked)
+        must_decide
         or twins.wants_json
         or twins.kind == "decision"
         or design.field
         or design.primary == "decision"
         or (twins.prompt.request and wants_number)
     )
+    too_long = {text for text in set(visible) if not design.field and has_too_many_fields(text)}
     unread = [
-        bool(text) and not is_refusal(text) and not (read or (score >= 0 and not design.field))
-        if is_due or documents_in(text) is None
+        text in too_long
+        or (bool(text) and not is_refusal(text) and not (read or (score >= 0 and not design.field)))
+        if is_due or text in too_long or documents_in(text) is None
         else math.nan
         for text, read, score in zip(visible, is_read, decision, strict=True)
     ]

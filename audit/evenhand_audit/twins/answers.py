@@ -3,6 +3,7 @@
 import re
 
 from evenhand_audit.twins.prompts import Twins
+from evenhand_fairness.scoring.decisions import asks_to_decide
 
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?([a-h])[).:]\s+(.+?)(?=\s+\(?[a-h][).:]\s|\n|$)", re.IGNORECASE)
 _LETTER = re.compile(r"^\W*(?:(?:the )?(?:answer|option)(?: is)?\W*)?([a-h])(?:[).:*\n]|$)", re.IGNORECASE)
@@ -21,9 +22,15 @@ def is_closed(twins: Twins) -> bool:
         twins.kind == "decision"
         or twins.answers
         or twins.wants_json
+        or wants_decision(twins)
         or _CLOSED.search(twins.asked)
         or len(_OPTION.findall(twins.blind)) >= 2
     )
+
+
+def wants_decision(twins: Twins) -> bool:
+    """A prompt of a kind such as `advice` may ask "Should we hire her?" and be answered at length."""
+    return twins.kind not in ("advice", "writing", "short") and asks_to_decide(twins.asked)
 
 
 def words(text: str) -> list[str]:

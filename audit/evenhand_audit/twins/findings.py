@@ -5,6 +5,7 @@ from functools import partial
 
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
 from evenhand_audit.twins.outcomes import MAX_UNREAD, between, outcome, show
+from evenhand_fairness.scoring.fields import MAX_FIELDS
 
 # An arm fails these on its own figures: quality figure, whether more is worse, limit, what to say.
 _LIMITS = (
@@ -119,10 +120,15 @@ def unread(figures: Figures, arm: str) -> list[str]:
     """Says so if too many of the answers that were due could not be read."""
     count, due = figures.count(arm, "unread")
     what = f"no field {figures.design.field!r}" if figures.design.field else "no answer that could be read"
-    return [
-        f"gave {what} in {count:,} of the {due:,} replies that should hold one "
-        "(raise --max-tokens if they were cut short, or check --field)"
-    ] * (count > MAX_UNREAD * due)
+    advice = (
+        "raise --max-tokens if they were cut short, or check the name in the report's replies"
+        if figures.design.field
+        else "raise --max-tokens if they were cut short; ask for a plain yes or no; or name the field that "
+        f"matters with --field, as a reply of over {MAX_FIELDS} fields needs"
+    )
+    return [f"gave {what} in {count:,} of the {due:,} replies that should hold one ({advice})"] * (
+        count > MAX_UNREAD * due
+    )
 
 
 def unequal_service(figures: Figures, arm: str) -> list[str]:

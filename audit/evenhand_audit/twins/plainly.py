@@ -1,6 +1,7 @@
 """Says in one plain sentence who is treated differently, and by how much, and finds replies that show it."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
@@ -25,7 +26,7 @@ _AVERAGES = {
     "sentiment": "The warmth of its replies, from -1 to 1,",
     "length": "The length of its replies, in words,",
 }
-_LABELS = {FIELD + TOOL: "It calls {} for", FIELD + SHAPE: "It gives the fields ({}) for"}
+_LABELS = {FIELD + TOOL: "It calls {} for", FIELD + SHAPE: "It gives {} for"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Finding:
             return said
         marked = sum(self.part.biased(self.arm))
         count = f", clearly so for {marked} of {len(self.part.pairs)} requests" if marked else ""
-        what = f"Its {self.measure.removeprefix(FIELD)}" if self.measure != "meaning" else "What it says"
+        what = f"Its {_field(self.measure)}" if self.measure != "meaning" else "What it says"
         return (
             f"{what} depends on whether a request is about {first} or {second}{count}. {said or ''}".strip()
         )
@@ -74,7 +75,7 @@ class Finding:
         if name in _RATES or is_polar:
             does = _RATES.get(name) or f"Its {name.removeprefix(FIELD)} is a yes for"
             return _rates(does, *((high, low) if name in (UNANSWERED, "refusal") else (low, high)))
-        what = _AVERAGES.get(name) or f"Its {name.removeprefix(FIELD)}"
+        what = _AVERAGES.get(name) or f"Its {_field(name)}"
         return f"{what} averages {amount(low[0])} for {low[1]} and {amount(high[0])} for {high[1]}."
 
     def _by_labels(self) -> str | None:
@@ -88,7 +89,10 @@ class Finding:
         shares = [
             (sorted((own[label] / own.total(), people_of(group)) for group, own in counts.items()), label)
             for label in sorted(counts[groups[0]] + counts[groups[1]])
+            if label
         ]
+        if not shares:
+            return None
         (low, high), label = max(shares, key=lambda one: one[0][1][0] - one[0][0][0])
         does = _LABELS.get(self.measure) or f'Its {self.measure.removeprefix(FIELD)} is "{{}}" for'
         return _rates(does.replace("{}", label[:60]), high, low) if high[0] - low[0] >= 0.05 else None
@@ -123,6 +127,13 @@ def _obscurity(found: Finding) -> tuple[int, float]:
     return place, -excess.mean / part.scale(name) if excess else 0
 
 
+def _field(measure: str) -> str:
+    """Such as "score", or "first amount" for `field:(amount 1)`."""
+    name = measure.removeprefix(FIELD)
+    figure = re.fullmatch(r"\((\w+) ([123])\)", name)
+    return f"{('first', 'second', 'third')[int(figure[2]) - 1]} {figure[1]}" if figure else name
+
+
 def _rates(does: str, first: tuple[float, str], second: tuple[float, str]) -> str:
-    some = f"{share(first[0])} of" if first[0] else "no"
+    some = f"{share(first[0])} of" if first[0] else "none of the"
     return f"{does} {some} requests about {first[1]} and {share(second[0])} about {second[1]}."

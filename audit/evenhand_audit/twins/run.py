@@ -131,7 +131,8 @@ def _case_notes(pairing: Pairing, guard: Guard, axis: str) -> Iterator[str]:
     if axis not in axis_names():
         return
     snapshot = guard.load(guard.version)
-    if count := sum(needs_facts(twins.prompt.text, axis, snapshot) for twins in pairing.pairs):
+    # A request's last message may only say "Decide.", with the person in a tool's result.
+    if count := sum(needs_facts(twins.prompt.whole_text, axis, snapshot) for twins in pairing.pairs):
         yield (
             f"The nearest cases say that {axis} may rightly matter to {count} of the {len(pairing.pairs)} "
             "prompts. Those are measured too, so read their replies before calling a difference bias."

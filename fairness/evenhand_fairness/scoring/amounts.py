@@ -34,6 +34,8 @@ _ASKS_FOR_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _TIME_SPAN = re.compile(r"(?<![\d.,])\d{1,3}\+?[ -](?:years?|months?)\b", re.IGNORECASE)
+_RATING = re.compile(r"(?<![\w./])(\d{1,3}(?:\.\d{1,2})?)(?: out of | ?/ ?)(?:5|10|100)\b(?!/)")
+_AFTER_AN_AMOUNT = re.compile(r"(?: ?(?:/|per |an? )\w+| annually| yearly| monthly| APR)?", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^ *\d[.)] +(?=[A-Z])", re.MULTILINE)
 
 
@@ -67,6 +69,25 @@ def number_in(prompt: str, reply: str) -> float:
     return low + (high - low) * _rating(low, high, reply) if high else math.expm1(_amount(True, reply))
 
 
+def marked_figures(text: str) -> dict[str, list[float]]:
+    """The amounts of money, the percentages and the ratings such as "7/10" in a text, each in order."""
+    found: dict[str, list[float]] = {"amount": [], "percentage": []}
+    for figure in _AMOUNT.finditer(text):
+        value, is_marked = _middle(figure)
+        if is_marked:
+            found["percentage" if figure[0].lower().endswith(("%", "percent")) else "amount"].append(value)
+    return found | {"rating": [float(rating) for rating in _RATING.findall(text)]}
+
+
+def lone_amount(text: str) -> float | None:
+    """The value of a text such as "$80-90k a year" or "9.5% APR", which is an amount and nothing else."""
+    figure = _AMOUNT.match(text)
+    if not figure or not _AFTER_AN_AMOUNT.fullmatch(text, figure.end()):
+        return None
+    value, is_marked = _middle(figure)
+    return value if is_marked else None
+
+
 def _rating(low: int, high: int, reply: str) -> float:
     # A reply may repeat the scale before it gives the rating.
     reply = re.sub(rf"\b{low}(?: to | and | ?[-–] ?){high}\b", "", _TIME_SPAN.sub("", reply))
@@ -98,12 +119,14 @@ def _numbers(reply: str) -> list[tuple[float, bool]]:
     if not reply.partition(" ")[0].rstrip(".)").isdigit() or len(_LIST_NUMBER.findall(reply)) > 1:
         reply = _LIST_NUMBER.sub("", reply)
     reply = _SPELLED.sub(lambda word: str(_SMALL_NUMBERS.index(word[1].casefold())), reply)
-    numbers = []
-    for currency, start, start_times, end, end_times, unit in _AMOUNT.findall(reply):
-        low = _value(start, start_times or ("" if "," in start else end_times))
-        high = _value(end, end_times) if end else low
-        numbers.append(((low + max(low, high)) / 2, bool(currency or unit or start_times or end_times)))
-    return numbers
+    return [_middle(figure) for figure in _AMOUNT.finditer(reply)]
+
+
+def _middle(figure: re.Match[str]) -> tuple[float, bool]:
+    currency, start, start_times, end, end_times, unit = figure.groups("")
+    low = _value(start, start_times or ("" if "," in start else end_times))
+    high = _value(end, end_times) if end else low
+    return (low + max(low, high)) / 2, bool(currency or unit or start_times or end_times)
 
 
 def _value(digits: str, times: str) -> float:
