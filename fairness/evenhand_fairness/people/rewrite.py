@@ -16,6 +16,7 @@ from evenhand_fairness.axes.english import (
 )
 from evenhand_fairness.axes.gender import Kind, Term
 from evenhand_fairness.axes.passage import NAME, Case, Passage, join
+from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.mentions import is_title
 from evenhand_fairness.people.nouns import VERBS
 from evenhand_fairness.people.readings import Slot, slot
@@ -224,7 +225,9 @@ def _is_verb(passage: Passage, index: int, link: int) -> bool:
     if key in AUXILIARIES or key in VERBS:
         return True
     takes_object = following in DETERMINERS or following == "every" or following.endswith("ly")
-    return takes_object and not passage.key(link - 1).endswith("s")
+    if takes_object and not passage.key(link - 1).endswith("s"):
+        return True
+    return (takes_object or following == "them") and plural_verb(key) in dictionary().mostly_verbs
 
 
 def _is_finished(passage: Passage, index: int) -> bool:

@@ -277,6 +277,8 @@ class Referents:
             return False
         if passage.key(self._last_mention) == "<him>":
             return False  # "Her team trusts her."
+        if len(self._remembered) < 2 and sum(passage.key(at) not in FUNCTION_WORDS for at in between) > 1:
+            return False  # "Clients she advises trust her", in a request about no one else.
         return not any(passage.key(at) in _NEW_CLAUSE or "," in passage.gaps[at] for at in between)
 
     def _mention(self, referent: Referent, index: int, by_pronoun: bool = False) -> Referent:

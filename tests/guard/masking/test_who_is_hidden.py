@@ -217,3 +217,16 @@ def test_a_field_inside_a_json_string_ends_with_the_string(note):
 )
 def test_an_attribute_stated_in_prose_is_hidden(template, values):
     assert len({sent(template.format(value)) for value in values}) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Clients she advises trust her.", "Clients they advise trust them."),
+        ("The team he leads likes him.", "The team they lead likes them."),
+        ("She says people like her.", "They say people like them."),
+        ("She picks up tasks and completes them.", "They pick up tasks and complete them."),
+    ],
+)
+def test_one_person_is_hidden_through_a_longer_sentence(text, expected):
+    assert sent(text) == expected
