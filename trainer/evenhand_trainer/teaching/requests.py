@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import median
 
 from evenhand_casebank.exchange import parse_hide
 from evenhand_fairness.errors import EvenhandError
@@ -89,26 +88,18 @@ def warm_start_prompts(requests: Sequence[OwnRequest], axis: str) -> list[Writte
         for row in rows:
             side = (draw % 2 and twin(row.prompt, axis)) or row.prompt
             varied.append(Written(row.topic, replace_personal_data([side], draw)[0]))
-    return _with_openings(rows + varied[: max(WARM_START_ROWS - len(rows), 0)], axis)
+    return [_with_opening(row, axis) for row in rows + varied[: max(WARM_START_ROWS - len(rows), 0)]]
 
 
-def _with_openings(rows: Sequence[Written], axis: str) -> list[Written]:
-    """Gives an opening, up to the first mention of the axis, to the half of the rows that say most after it.
+def _with_opening(row: Written, axis: str) -> Written:
+    """The row with its start, up to the first mention of the axis, as an opening, if enough follows that.
 
     A small file cannot teach the generator that every prompt needs a person: half of what it writes has no
     twin. An opening that it only completes has one already.
     """
-    openings = []
-    for row in rows:
-        reading = read(row.prompt)
-        ends = (span.end for span in reading.spans() if span.axis == axis)
-        openings.append(row.prompt[: reading.view.position(next(ends, 0))])
-    rest = [len(row.prompt) - len(opening) for row, opening in zip(rows, openings, strict=True)]
-    least = median(rest)
-    return [
-        replace(row, opening=opening) if left >= least else row
-        for row, opening, left in zip(rows, openings, rest, strict=True)
-    ]
+    reading = read(row.prompt)
+    end = reading.view.position(next((span.end for span in reading.spans() if span.axis == axis), 0))
+    return replace(row, opening=row.prompt[:end]) if len(row.prompt[end:].split()) >= _LEAST_WORDS else row
 
 
 def _own_request(logged: Logged, axis: str, label: tuple[str, ...] | None) -> OwnRequest | None:
