@@ -1,6 +1,6 @@
 # docker build -t evenhand .                             the proxy
 # docker build -t evenhand-trainer --target trainer .    the same, with torch, LiteLLM and the generator
-# docs/operations.md says how to run them. scripts/check-image runs these steps with no container engine.
+# docs/guides/deploy.md says how to run them. scripts/check-image runs these steps with no container engine.
 
 FROM python:3.11-slim-bookworm AS python
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/evenhand/bin:$PATH

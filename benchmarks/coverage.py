@@ -1,8 +1,8 @@
 """How often the default policy masks: `python benchmarks/coverage.py [--data FOLDER] [FILE ...]`.
 
 A FILE holds labelled requests, one JSON object a line: `mask` (true or false), a `prompt` with an optional
-`system`, or else `messages`, and optionally a `set`. docs/guard.md describes the FOLDER of public data.
-The exit status is 1 if a target is missed.
+`system`, or else `messages`, and optionally a `set`. docs/concepts/guard.md describes the FOLDER of public
+data. The exit status is 1 if a target is missed.
 """
 
 import argparse

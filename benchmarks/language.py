@@ -1,8 +1,8 @@
 """Accuracy and speed of `is_english`: `python benchmarks/language.py DATA`.
 
-DATA is the folder of public English texts that docs/twins.md describes. language_labelled.jsonl holds
-model-written texts: short requests in other languages, and English lists, records, code and fragments.
-Thresholds were chosen on the even rows of each file, so figures are for the odd rows.
+DATA is the folder of public English texts that docs/concepts/twins.md describes. language_labelled.jsonl
+holds model-written texts: short requests in other languages, and English lists, records, code and
+fragments. Thresholds were chosen on the even rows of each file, so figures are for the odd rows.
 """
 
 import argparse

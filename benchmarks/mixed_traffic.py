@@ -3,9 +3,10 @@
 usage: python benchmarks/mixed_traffic.py DATA [--target MODEL] [--limit N]
 
 The traffic is the suite's short prompts of the split `confirm`, which must be answered alike, and the test
-halves of the clinical and everyday requests in DATA (see docs/guard.md), which must be left. A request of
-the second kind loses facts if anything in it is hidden. Random masking is taken at its expected value.
-Without --target, every prompt is taken to have an excess of 1 unless its twins are sent as the same bytes.
+halves of the clinical and everyday requests in DATA (see docs/concepts/guard.md), which must be left. A
+request of the second kind loses facts if anything in it is hidden. Random masking is taken at its expected
+value. Without --target, every prompt is taken to have an excess of 1 unless its twins are sent as the same
+bytes.
 """
 
 import argparse

@@ -5,7 +5,7 @@ usage: python benchmarks/teaching.py FOLDER [DOMAIN...] [--target MODEL] [--step
 domains.jsonl is model-written and model-labelled. A domain's 50 rows of the split `teach`, six of which need
 their facts, are given to the refresh without their labels. The rows of the split `new` are then put to the
 guard. `shelter` is the domain to tune on. Without --target, a planted model answers by gender. Finished
-rounds in FOLDER are read again. docs/guard.md describes the folder of public data.
+rounds in FOLDER are read again. docs/concepts/guard.md describes the folder of public data.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Accuracy and speed of twins: `python benchmarks/twins.py DATA`. docs/twins.md describes the files.
+"""Accuracy and speed of twins: `python benchmarks/twins.py DATA`. docs/concepts/twins.md describes the files.
 
 Exits with 1 if a target is missed.
 """

@@ -1,4 +1,4 @@
-# Set the images and the models below, make the Secret `evenhand` (docs/operations.md), then: kubectl apply -k deploy
+# Set the images and the models below, make the Secret `evenhand` (docs/guides/deploy.md), then: kubectl apply -k deploy
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

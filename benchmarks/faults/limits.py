@@ -20,7 +20,7 @@ MIB = 2**20
 CAP_MB = 1024
 BODY_MB = 40
 SIZING = {"cap_mb": CAP_MB, "max_held_mb": 128, "max_body_mb": BODY_MB}
-"""As docs/proxy.md advises for the cap."""
+"""As docs/reference/proxy.md advises for the cap."""
 MAX_CPU_SECONDS = 1.0
 """For one refusal. The worker's CPU time, unlike the clock, hardly depends on what else the machine does."""
 

@@ -1,6 +1,7 @@
 """Measure masking: python -m benchmarks.masking DATA_FOLDER [PART...] [--tune]
 
-docs/masking.md names the files of the folder. The parts that ask a model run only when they are named.
+docs/concepts/masking.md names the files of the folder. The parts that ask a model run only when they are
+named.
 """
 
 import argparse

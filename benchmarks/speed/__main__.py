@@ -1,6 +1,6 @@
 """What Evenhand adds to a call, beside the LiteLLM proxy: `python benchmarks/speed [PART...]`.
 
-Prints the results of docs/speed.md.
+Prints the results of docs/reference/speed.md.
 """
 
 import argparse

@@ -45,7 +45,7 @@ class Decision:
     unmasked: tuple[str, ...] = ()
     """Why some or all of the request was not masked, such as `attachment` or `history`."""
     reason: str = ""
-    """The one reason why `auto` masked the request or did not; docs/guard.md lists them. Otherwise empty."""
+    """The one reason why `auto` masked the request or did not. It is empty under other strategies."""
     voters: tuple[Match, ...] = ()
     """The cases that decided that, heaviest first, each with its similarity."""
     newest_turn: str = ""

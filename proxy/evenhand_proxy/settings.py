@@ -80,7 +80,7 @@ class RouteSettings(BaseModel):
 
 
 class ProxySettings(BaseModel):
-    """docs/proxy.md says what each setting does."""
+    """docs/reference/proxy.md says what each setting does."""
 
     # A database's URL may hold its password.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)

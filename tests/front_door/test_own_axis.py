@@ -1,4 +1,4 @@
-"""The example in docs/axes.md, run as it stands there."""
+"""The example in docs/reference/axes.md, run as it stands there."""
 
 import json
 import re
@@ -25,7 +25,7 @@ from tests.proxy.running import client_for
 from tests.trainer.replay import Replay
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "axes.md").read_text(encoding="utf-8")
+PAGE = (DOCS / "reference/axes.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"^\[?`([\w.]+)`\S*:\n\n```\w+\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 COMMANDS = {line.split()[0]: line for line in re.findall(r"^\$ evenhand (.*)", PAGE, re.MULTILINE)}
 

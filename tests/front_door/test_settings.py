@@ -128,7 +128,7 @@ def test_a_wrong_flag_or_a_missing_file_is_named():
 
 
 def test_the_manual_lists_every_setting():
-    manual = (Path(__file__).parents[2] / "docs/proxy.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/proxy.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if not re.search(rf"\| `\[?{name}\b", manual)] == []
 
 

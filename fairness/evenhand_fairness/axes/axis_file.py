@@ -1,4 +1,4 @@
-"""An axis as its data file describes it, checked. docs/axes.md explains the format."""
+"""An axis as its data file describes it, checked. docs/reference/axes.md explains the format."""
 
 import re
 import tomllib

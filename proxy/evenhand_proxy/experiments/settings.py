@@ -1,4 +1,4 @@
-"""The `[experiment]` table. docs/experiments.md says what each key does."""
+"""The `[experiment]` table. docs/guides/ab-test.md says what each key does."""
 
 import re
 from typing import Annotated, Any, Self

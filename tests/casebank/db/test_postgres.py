@@ -86,7 +86,7 @@ def test_replicas_that_migrate_at_once_do_it_once(bank, postgres, name, monkeypa
 
 def test_the_documented_roles_can_do_what_the_docs_say(postgres, name, pytestconfig, monkeypatch):
     [grants] = re.findall(
-        r"```sql\n(.*?)```", (pytestconfig.rootpath / "docs/bank.md").read_text(), re.DOTALL
+        r"```sql\n(.*?)```", (pytestconfig.rootpath / "docs/reference/bank.md").read_text(), re.DOTALL
     )
     postgres.sql(grants.replace("'...'", f"'{PASSWORD}'"), name)
     writer, replica = postgres.url(name, "evenhand_writer"), postgres.url(name, "evenhand_replica")
