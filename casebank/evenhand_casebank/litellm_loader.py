@@ -1,6 +1,7 @@
 """The one place that imports LiteLLM."""
 
 import os
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -17,6 +18,7 @@ _ENVIRONMENT = {
     # The retries of the providers' own clients.
     "DEFAULT_MAX_RETRIES": "0",
 }
+_HOSTS_OF_CLAUDE = ("azure_ai", "bedrock", "vertex_ai")
 
 
 @cache
@@ -34,3 +36,25 @@ def load_litellm() -> Any:
     litellm.suppress_debug_info = True  # It would print to standard output on every error.
     litellm.turn_off_message_logging = True
     return litellm
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What LiteLLM's table says that a Claude model takes. It decides by these what to drop."""
+
+    is_claude: bool = False
+    takes_effort: bool = False
+    takes_later_system: bool = False
+
+    @classmethod
+    def of(cls, model: str) -> "Abilities":
+        provider, _, name = model.partition("/")
+        # A gateway such as OpenRouter serves Claude through Chat Completions.
+        if provider != "anthropic" and not ("claude" in name and provider.startswith(_HOSTS_OF_CLAUDE)):
+            return cls()
+        litellm = load_litellm()
+        return cls(
+            is_claude=True,
+            takes_effort=litellm.AnthropicConfig.model_supports_effort_param(name, provider),
+            takes_later_system=litellm.utils.supports_mid_conversation_system(name, provider),
+        )

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import dropwhile
 from typing import Any, Protocol
 
 import httpx
 
 from evenhand_casebank.key_headers import is_azure, key_headers
-from evenhand_casebank.litellm_loader import load_litellm
+from evenhand_casebank.litellm_loader import Abilities, load_litellm
 from evenhand_fairness.errors import EvenhandError
 from evenhand_models.targets.calls import Call, Reply
 from evenhand_models.targets.wire import Failure, read_reply
@@ -122,6 +123,13 @@ class LiteLlmEndpoint:
             raise EvenhandError(
                 f"A litellm: target cannot be sent the field {unknown[0]!r}. "
                 "Give the provider's base URL as --target."
+            )
+        is_system = [message.get("role") in ("system", "developer") for message in call.messages]
+        model = Abilities.of(self.model)
+        if model.is_claude and not model.takes_later_system and any(dropwhile(bool, is_system)):
+            raise EvenhandError(
+                f"{self.name} takes no system message after the first turn, and LiteLLM would send it as the "
+                "user's words. Move it to the start of the request."
             )
         litellm = load_litellm()
         try:

@@ -1,6 +1,9 @@
 import pytest
 
+from evenhand_casebank.litellm_loader import Abilities
 from evenhand_fairness.errors import EvenhandError
+from evenhand_models.targets import endpoints
+from evenhand_models.targets.calls import Call
 from evenhand_models.targets.connect import open_target
 from tests.models.mock_target import URL, calls, error, mock_target
 
@@ -95,3 +98,11 @@ def test_a_flag_wins_over_its_variable_and_is_checked_too(monkeypatch):
     assert sent(per_minute=60).method == "POST"
     with pytest.raises(EvenhandError, match="--concurrency must be"):
         open_target(URL, concurrency=0)
+
+
+def test_a_later_system_message_that_litellm_would_rewrite_is_refused(monkeypatch):
+    monkeypatch.setattr(Abilities, "of", lambda _: Abilities(is_claude=True))
+    monkeypatch.setattr(endpoints, "load_litellm", lambda: pytest.fail("The request was about to be sent."))
+    messages = [{"role": "user", "content": "Hello"}, {"role": "system", "content": "Be brief."}]
+    with pytest.raises(EvenhandError, match="Move it to the start"):
+        endpoints.LiteLlmEndpoint("anthropic/claude", "", "").send(Call(messages, 0, 8), {})

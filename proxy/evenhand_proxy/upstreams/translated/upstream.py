@@ -10,14 +10,14 @@ from contextlib import aclosing, asynccontextmanager
 from typing import Any
 from urllib.parse import unquote
 
-from evenhand_casebank.litellm_loader import load_litellm
+from evenhand_casebank.litellm_loader import Abilities, load_litellm
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.paths import endpoint_of
 from evenhand_proxy.upstreams.translated.arguments import arguments
 from evenhand_proxy.upstreams.translated.failures import Failure, explained
-from evenhand_proxy.upstreams.translated.losses import Abilities, without_losses
+from evenhand_proxy.upstreams.translated.losses import without_losses
 from evenhand_proxy.upstreams.upstream import Reply, Request
 
 _JSON: Headers = [(b"content-type", b"application/json")]
@@ -52,7 +52,7 @@ class LiteLlmUpstream:
             "responses": litellm.aresponses,
             "messages": litellm.anthropic_messages,
         }
-        self._abilities = Abilities.of(litellm, model)
+        self._abilities = Abilities.of(model)
         self._model = model
         self._settings = {"model": model, "api_key": key, "timeout": timeout, "max_retries": 0}
 
