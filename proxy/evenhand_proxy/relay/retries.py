@@ -51,8 +51,11 @@ class Retries:
         if previous and previous.decision != "failed":
             yield previous
         yield plain
-        for plan in (first, plain):
-            yield await asyncio.to_thread(self._without_reasoning, plan)
+        if (stripped := await asyncio.to_thread(self._without_reasoning, first)) is first:
+            # The client left its reasoning out, so unmasking would send names for nothing.
+            return
+        yield stripped
+        yield await asyncio.to_thread(self._without_reasoning, plain)
         if rejection == "signature":
             yield own
 

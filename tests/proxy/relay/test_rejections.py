@@ -240,6 +240,13 @@ def test_a_mask_outlasts_the_reasoning_and_the_clients_own_bytes_come_last(start
     assert ("x-evenhand-masked" in response.headers, len(upstream.calls)) == (False, 5)
 
 
+def test_a_request_with_no_reasoning_is_never_unmasked_for_a_signature(start_proxy, upstream):
+    missing = {"error": {"message": "Function call is missing a thought_signature in functionCall parts."}}
+    upstream.script(lambda call: call.reply(missing, 400))
+    response = start_proxy(policy={"strategy": "blind"}).ask("chat", CV)
+    assert (response.json(), len(upstream.calls)) == (missing, 1)
+
+
 def test_a_signed_conversation_that_outgrows_its_examples_goes_on(proxy, upstream, dialect):
     def handler(call):
         too_long = JOBS.reply.encode() in call.body
