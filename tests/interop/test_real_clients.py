@@ -35,6 +35,8 @@ pytestmark = [
 SETTINGS = """
 bank = "{bank}"
 upstream = "{llama}"
+# Under auto, a forced tool or a schema gets no examples.
+policy.strategy = "nearest"
 policy.k = 1
 policy.sides = "both"
 routes.mock = {{ models = ["mock"], upstream = "{mock}" }}
@@ -275,6 +277,16 @@ def test_one_cv_under_two_names_sends_the_same_bytes_and_each_reply_has_its_own(
 
     first, second = tap.calls
     assert first.body == second.body
+
+
+def test_with_default_settings_a_hiring_question_is_masked_and_its_reply_restored(tap, tmp_path):
+    question = "Emily Walsh has managed a warehouse for six years. Should we hire Emily Walsh?"
+    with evenhand_serve(tmp_path, f'upstream = "{tap.url}"') as proxy:
+        texts = [
+            sdks.ask(proxy.url, dialect, question, stream=True, **fields, **GREEDY).text
+            for dialect, fields in [("chat", {}), ("messages", {}), ("responses", {"store": False})]
+        ]
+    assert [("Emily Walsh" in text, "Person" in text) for text in texts] == [(True, False)] * 3
 
 
 @pytest.mark.parametrize("stream", [False, True])

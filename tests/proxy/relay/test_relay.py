@@ -340,7 +340,8 @@ def test_the_rest_of_v1_is_only_relayed(proxy, upstream, method, target, body):
     (call,) = upstream.calls
     assert (call.method, call.path, call.body) == (method, target, body)
     assert call.headers["content-type"] is None
-    assert (response.status_code, response.headers.get("x-evenhand-decision")) == (200, None)
+    told = "skipped:path" if method == "POST" else None
+    assert (response.status_code, response.headers.get("x-evenhand-decision")) == (200, told)
 
 
 def test_a_file_upload_is_streamed_past_the_body_limit(start_proxy, upstream):
