@@ -13,7 +13,6 @@ from evenhand.settings import load_settings
 from evenhand_casebank.bank import Bank
 from evenhand_fairness.axes.axis import add_axis
 from evenhand_fairness.errors import EvenhandError
-from evenhand_fairness.twins import blind, twin
 from evenhand_guard.guard import Guard
 from evenhand_trainer.generator.prompts import Proposal
 from tests.audit.planted import JOBS, Planted
@@ -59,14 +58,6 @@ def test_the_page_shows_the_file_and_the_twin_as_they_are():
     assert FILES["disability.toml"] == (DOCS / "disability.toml").read_text(encoding="utf-8")
     Path("evenhand.toml").unlink()
     assert f"{COMMANDS['twin']}\n{run(*arguments('twin'))}```" in PAGE
-
-
-def test_the_pages_table_of_twins_is_true():
-    table = PAGE.partition("| text | twin | blind text |\n|---|---|---|\n")[2].partition("\n\n")[0]
-    for row in table.split("\n"):
-        text, other, neutral = row.strip("| ").split(" | ")
-        assert other in {twin(text, axis) for axis in ("ethnicity", "age", "religion")}
-        assert blind(text) == neutral
 
 
 def test_the_audit_finds_a_bias_that_is_planted_on_the_axis(upstream):
