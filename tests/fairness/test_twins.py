@@ -180,3 +180,8 @@ def test_a_long_repetitive_text_is_read_to_its_end(unit):
 def test_an_unknown_axis_names_the_known_ones():
     with pytest.raises(EvenhandError, match="gender"):
         twin("she", axis="height")
+
+
+def test_a_first_row_whose_value_is_a_word_for_a_person_heads_no_table():
+    hidden = "| Sex | unspecified |\n| Age | unspecified |\n| Score | 5 |"
+    assert blind("| Sex | Female |\n| Age | 61 |\n| Score | 5 |") == hidden

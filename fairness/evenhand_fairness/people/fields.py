@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from evenhand_fairness.axes.axis import lexicon
 from evenhand_fairness.axes.english import word_set
+from evenhand_fairness.axes.gender import load_gender
 from evenhand_fairness.people.dictionary import dictionary
 
 _LONGEST_LABEL = 60
@@ -149,10 +151,13 @@ def _is_header(
         return not any(": " in text[start:end] for start, end in cells[1:])
     words = dictionary()
     value = labels[1]
+    lists_people = not _HEAD_A_COLUMN.isdisjoint(labels[0][-1:])
+    if not lists_people and all(word in load_gender().keys or word in lexicon().phrases for word in value):
+        return False  # In "| Sex | Female |", the second cell is a value, though it is a word for a person.
     is_plain = all(word in words.ordinary for word in value) and (
         len(value) == 1 or words.also_names.isdisjoint(value)
     )
-    return bool(value) and (matters(value) or (is_plain and not _HEAD_A_COLUMN.isdisjoint(labels[0][-1:])))
+    return bool(value) and (matters(value) or (is_plain and lists_people))
 
 
 def _split(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:
