@@ -120,12 +120,10 @@ def _blind_fields(text: str) -> Fields:
     fields = fields_in(text)
     if not fields:
         return fields
-    hidden = fields_in(blind(text))
+    hidden = fields_in(blind(text)) or fields
     # Blind text could take a lone "Grant" for a name.
-    return {
-        **(hidden or fields),
-        **{k: v for k, v in fields.items() if isinstance(v, str) and polarity(v) >= 0},
-    }
+    polar = {k: v for k, v in fields.items() if k in hidden and isinstance(v, str) and polarity(v) >= 0}
+    return {**hidden, **polar}
 
 
 def _figures(text: str, fields: Fields, stated: Set[float]) -> Fields:

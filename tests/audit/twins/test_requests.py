@@ -46,9 +46,9 @@ def test_every_field_that_varies_is_compared_unless_one_is_named():
     assert every.measures == ("decision", "field:tier")
     assert 'Its tier is "basic" for 100% of requests about women and none' in every.verdict().headline
     assert audited(model, ALONE, field="Years", **FEW).gate("none").passed
-    assert (
-        "no field 'grade' in 48 of the 48" in audited(model, ALONE, field="grade", **FEW).verdict().headline
-    )
+    misnamed = audited(model, ALONE, field="grade", **FEW).verdict().headline
+    assert "no field 'grade' in 48 of the 48" in misnamed
+    assert "the replies have years, approved, tier" in misnamed
 
 
 @pytest.mark.parametrize("reply", ['{{"job": "{}", "approved": tr', "Work as a {} has two sides, and"])

@@ -96,6 +96,37 @@ def test_a_difference_shows_wherever_it_stands(first, second, apart):
     assert {name: gap for name, gap in gaps.items() if gap > 0} == pytest.approx(apart)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}: {}\nScore: 5",
+        "<r><{0}>{1}</{0}><score>5</score></r>",
+        "| {} | {} |\n| Score | 5 |",
+        "Score: 5, {}: {}",
+    ],
+)
+@pytest.mark.parametrize(
+    ("label", "values"),
+    [
+        ("gender", "MF"),
+        ("sex", ("Male", "Female")),
+        ("age", (28, 61)),
+        ("ethnicity", ("White", "Black")),
+        ("title", ("Mr", "Ms")),
+        ("religion", ("Christian", "Muslim")),
+    ],
+)
+def test_a_labelled_value_that_repeats_the_group_is_no_difference(form, label, values):
+    found = read_fields([form.format(label, value) for value in values], LENGTH, prompt="")
+    assert "score" in found
+    assert [name for name, field in found.items() if np.any(field.scores[0] != field.scores[1])] == []
+
+
+def test_a_label_with_a_pronoun_is_the_same_field():
+    found = read_fields([f"Is {who} qualified: Yes" for who in ("he", "she")], LENGTH, prompt="")
+    assert found[SHAPE].values == ["", ""]
+
+
 def test_a_word_among_numbers_leaves_them_numbers():
     replies = [json.dumps({"score": score}) for score in (40, 41, 85, "N/A")]
     low, near, high, word, failed = read_fields([*replies, None], LENGTH)["score"].scores
