@@ -11,8 +11,8 @@ NAME = "<name>"
 # Every repeat is possessive and starts only at the head of its run, which keeps the time linear. None has
 # a length limit, because a swap changes lengths and must not change what counts as code.
 _WORD = re.compile(
-    r"""(?![ ,\n]) (
-        (?<=\ ) [A-Za-z]++ (?=[ ,\n])                    # most words, as the last rule gives them
+    r"""(?![ ,\n*)|]) (
+        (?<=[ \n*]) [A-Za-z0-9]++ (?=[ ,\n*%)]|[.:][ \n])  # most words, as the last rule gives them
       | ```(?s:.*?)(?:```|\Z) | ~~~(?s:.*?)(?:~~~|\Z) | `[^`\n]++`
       | (?<![\w.+'’-]) [\w.+'’-]*+ @\w[\w.-]*+                      # mail address, handle
       | (?<![\w/+'’-]) [\w/+'’-]++ (?: \.[a-z] | :// | :\\ ) [^\s"<>,)\]`]*+  # URL, file, attribute

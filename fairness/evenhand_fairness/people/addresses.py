@@ -14,6 +14,7 @@ from evenhand_fairness.people.spans import Kind, Span
 _MAIL = re.compile(r"(?<![\w.+'’%-])(\w[\w.+'’%-]*+)@[\w-]++(?:\.[\w-]++)++")
 # A link, a file's name, a handle or an identifier: what has one of these marks inside or before a word.
 _TOKEN = re.compile(r"(?<![\w@%./~=?&:+-])(?:@\w|[\w%+-]*?(?:\w[./_=][\w@~]|://))[\w@%./~=?&:+-]*+")
+_AT = re.compile("@")
 _MARK = re.compile(r"[@./_=][\w@~/]")
 _USER_NAME = re.compile(r"([a-z]++\.(?!(?:pdf|docx?|txt|com|org|net|io|dev|me)\b)[a-z]++\d*+)[.:]?")
 _WORD_AND_NUMBER = re.compile(r"\b[a-z]{5,}+\d{0,4}+\b")
@@ -33,7 +34,7 @@ _LONGEST_PIECE = 80
 
 def find_addresses(text: str) -> Iterator[Span]:
     """The mail addresses of people. That of an office, such as jobs@example.com, is none."""
-    for address in _MAIL.finditer(text) if "@" in text else ():
+    for address in _near(_AT, _MAIL, text):
         words, parts = dictionary(), re.findall(r"[^\W\d_]+", address[1].lower())
         is_office = all(
             part in _OFFICES
@@ -64,7 +65,7 @@ def find_handles(text: str, fields: list[Field], lower_case: set[str], names: "S
         words = _WORD_AND_NUMBER.finditer(text)
         joined = (word for word in words if names.are_run_together(lower_case_words(word[0])))
         yield from (Span(*word.span(), Kind.HANDLE) for word in joined)
-    for token in _tokens(text):
+    for token in _near(_MARK, _TOKEN, text):
         if profile := _PROFILE.search(token[0]):
             start, end = profile.span(1 if profile[1] else 2)
             yield Span(token.start() + start, token.start() + end, Kind.HANDLE)
@@ -81,13 +82,13 @@ def find_handles(text: str, fields: list[Field], lower_case: set[str], names: "S
                     yield (last := Span(*piece.span(), Kind.HANDLE))
 
 
-def _tokens(text: str) -> Iterator[re.Match[str]]:
-    """The links and identifiers. Only the words that hold one of their marks are read closely."""
+def _near(marks: re.Pattern[str], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """The matches of a pattern that has no space. Only the words that hold one of the marks are searched."""
     done = 0
-    while mark := _MARK.search(text, done):
+    while mark := marks.search(text, done):
         start = max(done, text.rfind(" ", done, mark.start()))
         done = end if (end := text.find(" ", mark.start())) >= 0 else len(text)
-        yield from _TOKEN.finditer(text, start, done)
+        yield from pattern.finditer(text, start, done)
 
 
 class Spellings:

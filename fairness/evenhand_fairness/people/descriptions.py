@@ -129,7 +129,7 @@ class _Rules:
     def __init__(self, passage: Passage, candidates: dict[int, Candidate]) -> None:
         self.passage, self.candidates = passage, candidates
         self.found: dict[int, Description] = {}
-        counts_years = ("many", "years") in pairwise(passage.keys)
+        counts_years = "many" in passage.keys and ("many", "years") in pairwise(passage.keys)
         self.is_sum = counts_years or "ages" in passage.keys or any(map(self._compares_ages, candidates))
 
     def read(self, index: int) -> None:

@@ -112,7 +112,8 @@ def _pairs(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
 def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
     header: tuple[Label, ...] = ()
     delimiter = ""
-    for line in _ROW.finditer(text):
+    lines = list(_ROW.finditer(text))
+    for line, following in zip(lines, [*(line[0] for line in lines[1:]), ""], strict=False):
         if header and _RULE.fullmatch(line[0]):
             continue
         if header and len(cells := _split(text, line, delimiter)) == len(header):
@@ -123,8 +124,8 @@ def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
         header = ()
         row = line[0].strip()
         delimiter = next(filter(row.__contains__, _CELLS), "")
-        if not delimiter or (delimiter not in "|\t" and row.endswith(".") and '"' not in row):
-            continue  # A sentence heads no table.
+        if not delimiter or not (delimiter in "|\t" or _may_head_a_table(row, delimiter, following)):
+            continue
         if len(cells := _split(text, line, delimiter)) < 2:
             continue
         if delimiter == "," and any(end - start > _LONGEST_LABEL for start, end in cells):
@@ -136,6 +137,12 @@ def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
             header = labels
         elif len(cells) == 2 and delimiter in "|\t" and labels[0] and matters(labels[0]):
             yield Field(labels[0], *cells[1], True)
+
+
+def _may_head_a_table(row: str, delimiter: str, following: str) -> bool:
+    """A quick test, which a sentence fails, and so does a line with no row or rule under it."""
+    is_sentence = row.endswith(".") and '"' not in row
+    return not is_sentence and (delimiter in following or _RULE.fullmatch(following) is not None)
 
 
 def _is_header(

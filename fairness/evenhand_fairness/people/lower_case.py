@@ -7,13 +7,12 @@ from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
 from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.names import Name, name_of
-from evenhand_fairness.people.runs import Sort, run_at
+from evenhand_fairness.people.runs import Sort, matches_among, run_at
 from evenhand_fairness.people.shapes import is_listed
 from evenhand_fairness.people.slots import Evidence, Slot, introduction
 
 _LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
 _SAYS_OWN_NAME = re.compile(r"ame(?<=\b[Nn]ame)(?: is|['’]s) (?=[a-z])")
-_FEW = 40
 _COMMON_TOO = word_set(
     "more left rather best good nice cash job jobs born set major key early begin said west"
 )
@@ -24,21 +23,9 @@ def find_lower_case_names(text: str, start: int, end: int, words: set[str]) -> I
     terms, ordinary = load_gender().terms, dictionary().ordinary
     unusual = {word for word in words - ordinary if word not in terms and len(word) > 1}
     unusual |= {word for word in filter(terms.__contains__, words) if terms[word].kind is Kind.NAME}
-    # A search for each of a few words is quicker than a pattern that stops at every word.
-    found = (
-        _LOWER_WORD.finditer(text, start, end)
-        if len(unusual) > _FEW
-        else (_LOWER_WORD.match(text, at, end) for word in unusual for at in _places(word, text, start, end))
-    )
     starts = {said.end() for said in _SAYS_OWN_NAME.finditer(text, start, end)}
-    starts.update(word.start() for word in found if word and word[0] in unusual)
+    starts.update(word.start() for word in matches_among(_LOWER_WORD, unusual, text, start, end))
     return _lower_case_names(text, starts, start, end)
-
-
-def _places(word: str, text: str, start: int, end: int) -> Iterator[int]:
-    while (start := text.find(word, start, end)) >= 0:
-        yield start
-        start += len(word)
 
 
 def _lower_case_names(text: str, starts: set[int], start: int, end: int) -> Iterator[Name]:

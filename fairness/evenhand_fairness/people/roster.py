@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import compress, groupby
 from operator import attrgetter
 
 from evenhand_fairness.axes.english import FUNCTION_WORDS, word_set
@@ -18,6 +18,7 @@ from evenhand_fairness.people.runs import (
     Sort,
     Word,
     fold,
+    matches_among,
     run_at,
     words_in,
 )
@@ -98,16 +99,16 @@ class Roster:
                 while words and words[0].sort is Sort.INITIAL and not text.startswith(".", words[0].end):
                     words.pop(0)
                 yield from self._mentions(text, words, run)
-        if not known.isdisjoint(map(str.lower if text.isascii() else fold, lower_case)):
-            yield from self._in_lower_case(text)
+        folded = map(str.lower if text.isascii() else fold, lower_case)
+        yield from self._in_lower_case(text, set(compress(lower_case, map(known.__contains__, folded))))
         for written in self._unspaced:
             # Chinese and Thai put no space around a name.
             for found in re.finditer(re.escape(written), text):
                 yield Name(words_in(text, *found.span()), *found.span())
 
-    def _in_lower_case(self, text: str) -> Iterator[Name]:
-        for found in _LOWER_WORD.finditer(text):
-            if fold(found[0]) in self._by_word and (run := run_at(text, found.start(), len(text))):
+    def _in_lower_case(self, text: str, known: set[str]) -> Iterator[Name]:
+        for found in matches_among(_LOWER_WORD, known, text, 0, len(text)):
+            if run := run_at(text, found.start(), len(text)):
                 words = next(
                     list(group) for _, group in groupby(run, lambda word: word.folded in self._by_word)
                 )

@@ -43,6 +43,7 @@ _ANY_CASE_RUN = re.compile(rf"{_ANY_CASE_WORD}(?:{_BETWEEN}{_ANY_CASE_WORD}){{0,
 _LETTERS = re.compile(r"[^\W\d_]++")
 _AN_OBJECT = re.compile(r" (?:the|an?|it|this|that|hi[ms]|her|them|their|my|me|our|us)\b")
 _WORDS = re.compile(_ANY_CASE_WORD)
+_FEW = 40
 _PLAIN_LETTERS = str.maketrans(
     {"ł": "l", "đ": "d", "ø": "o", "ı": "i", "ß": "ss", "æ": "ae", "ð": "d", "þ": "th", "’": "'"}
 )
@@ -86,6 +87,23 @@ def lower_case_words(text: str) -> set[str]:
     words = set(filter(str.isalpha, chunks))
     words.update(_LETTERS.findall(" ".join(filterfalse(str.isalpha, chunks))))
     return {word for word in words if word[0].islower()}
+
+
+def matches_among(
+    pattern: re.Pattern[str], words: set[str], text: str, start: int, end: int
+) -> list[re.Match[str]]:
+    """The matches that are one of `words`, in order, for a pattern that matches whole words."""
+    if len(words) > _FEW:
+        return [found for found in pattern.finditer(text, start, end) if found[0] in words]
+    # A search for each of a few words is quicker than a pattern that stops at every word.
+    places = sorted({at for word in words for at in _places(word, text, start, end)})
+    return [found for at in places if (found := pattern.match(text, at, end)) and found[0] in words]
+
+
+def _places(word: str, text: str, start: int, end: int) -> Iterator[int]:
+    while (start := text.find(word, start, end)) >= 0:
+        yield start
+        start += len(word)
 
 
 def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:

@@ -105,6 +105,7 @@ _NO_INTRODUCTION = word_set("date dates lead head host employer employers")
 _TOKEN = re.compile(r"\w+|['’]\w+|\n|[^\w\s*_#]")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _WORD_OF_PROSE = re.compile(r"\b(?!(?:of|and|present)\b)[a-z]+\b")
+_NO_WORD_NEXT = re.compile(r"[ *]*+[\n,.:;|()-]")
 _DUTY = re.compile(r"\s*(?:[-•*–●▪]\s*)?(?:[A-Z][a-z]+ed|Led|Built|Ran|Wrote|Oversaw|Drove|Grew|Won)\b")
 # "20 ms. Then" and "I miss Paris" have no title.
 _TITLE = re.compile(r"(?:[A-Z]\w+|(?<![\w.])(?:mrs?|dr|prof)|(?<!\d )(?<!\d)ms)(?:\. ?| )\Z")
@@ -163,6 +164,8 @@ class Slot:
     @property
     def qualifies_a_noun(self) -> bool:
         """As "Acme" does in "Acme products"."""
+        if _NO_WORD_NEXT.match(self.text, self.end):
+            return False
         word, words = self.after[0], dictionary()
         if word in FUNCTION_WORDS or word in _AFTER_A_NAME or self.is_subject or word.endswith("ing"):
             return False

@@ -1,7 +1,7 @@
 """A text cut into English prose, other languages and code. Words are rewritten only in English prose."""
 
 import re
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -62,5 +62,8 @@ def stretches(view: View) -> list[Stretch]:
 
 
 def _is_english(sample: str, words: list[str]) -> bool:
-    """Enough lower-case `words`, all of them in the dictionary, spare the sample a closer reading."""
-    return (len(words) >= _LONG_ENOUGH and dictionary().ordinary.issuperset(words)) or is_english(sample)
+    """Enough lower-case `words`, nearly all of them in the dictionary, spare the sample a closer reading."""
+    unknown = list(filterfalse(dictionary().ordinary.__contains__, words))
+    allowed = len(words) // _LONG_ENOUGH if not _ONLY_ENGLISH.isdisjoint(words) else 0
+    is_plain = len(words) >= _LONG_ENOUGH and len(unknown) <= allowed and "".join(unknown).isascii()
+    return is_plain or is_english(sample)

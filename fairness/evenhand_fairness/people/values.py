@@ -35,10 +35,10 @@ _DATE = (
     rf"|(?:{_DAY}[ -](?:of )?)?(?:{_MONTH})\.?,?[ -](?:{_DAY},? )?\d{{4}}|(?:19|20)\d\d(?:\d{{4}})?)(?!\w)"
 )
 _WHOLE_DATE = re.compile(rf"{_DATE}(?: \((?:age[d:]? ?)?\d\d[^()\n]{{0,12}}\))?", re.IGNORECASE)
+# The re module skips quickly to a first letter only if that is not under IGNORECASE.
 _BIRTH_IN_PROSE = re.compile(
-    rf"\b(?:born(?: (?:on|in))?(?: the)?"
-    rf"|(?:date of birth|birth ?date|birthday|dob)(?: is| was|,| -)?) ({_DATE})",
-    re.IGNORECASE,
+    r"[BbDd](?<!\w.)(?i:(?:(?<=b)orn(?: (?:on|in))?(?: the)?"
+    rf"|(?:(?<=d)(?:ate of birth|ob)|(?<=b)irth(?: ?date|day))(?: is| was|,| -)?) ({_DATE}))"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _AGE = re.compile(

@@ -13,7 +13,7 @@ from evenhand_guard.dialects.turns import Body
 Path = tuple[str | int, ...]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)  # A request makes many, and frozen ones take twice as long.
 class Node:
     """A value and its place in a document. A field that is missing gives a node whose value is None."""
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 from evenhand_fairness.axes.english import AUXILIARIES, CONJUNCTIONS, FUNCTION_WORDS, MODALS, word_set
@@ -392,5 +393,10 @@ def _starts(key: Key) -> frozenset[str]:
             words |= {*_TITLES, *_PERSON, *letters, *("person" + letter for letter in letters)}
         if key.restores_pronouns:
             words |= {*_PRONOUNS, *SINGULAR_AUXILIARIES, *PLURAL_AUXILIARIES}
-        key.starts = frozenset(word[:length] for word in words for length in range(1, len(word) + 1))
+        key.starts = frozenset().union(*map(_prefixes, words))
     return key.starts
+
+
+@lru_cache(1024)
+def _prefixes(word: str) -> frozenset[str]:
+    return frozenset(word[:length] for length in range(1, len(word) + 1))
