@@ -70,6 +70,15 @@ def test_a_wrong_name_is_answered_with_the_right_ones(words, message):
         run(*words)
 
 
+def test_the_guides_settings_and_commands_work_as_they_stand(pytestconfig):
+    guide = (pytestconfig.rootpath / "docs/guides/ab-test.md").read_text(encoding="utf-8")
+    loaded = settings(re.search("```toml\n(.*?)```", guide, re.S)[1])
+    record(loaded.events_file, range(600), planted(excess=-0.15), **loaded.experiment.model_dump())
+    report, stop = (run(*line.split()) for line in re.findall("^evenhand experiment ([^#\n]*)", guide, re.M))
+    assert report.startswith("Keep guarded")
+    assert "gives everyone the arm guarded" in stop
+
+
 def test_an_arm_starts_from_the_policy_and_takes_variables(monkeypatch):
     monkeypatch.setenv("EVENHAND_EXPERIMENT__ARMS__GUARDED__WEIGHT", "3")
     loaded = settings(LAUNCH)

@@ -55,7 +55,7 @@ def level(arm: Moments, size: float = 1) -> Band:
 
 
 def change(arm: Moments, control: Moments, comparisons: int = 1) -> Band:
-    """`arm` minus `control`. That many such bands all hold at every look together, 95 times in 100.
+    """`arm` minus `control`. All `comparisons` such bands hold at every look together, 95 times in 100.
 
     Arms are compared within each stratum, so their shares may differ from one stratum to the next.
     """

@@ -36,7 +36,7 @@ class ExperimentDesign:
     """What probes measure, if there are any."""
     policies: dict[str, dict[str, Any]]
     probe_budget: int | None = field(default=None, compare=False)
-    """This and the next say when probing ends. Changing them makes no new design."""
+    """With `calls_a_probe`, this says when probing ends. A change to either makes no new design."""
     calls_a_probe: int = field(default=0, compare=False)
 
     @property
@@ -55,7 +55,7 @@ def name_of(settings: ProxySettings) -> str | None:
 
 
 def design_of(experiment: ExperimentSettings, settings: ProxySettings) -> ExperimentDesign:
-    """Shadow traffic gets a name of its own, since its replies show nothing of the guard."""
+    """Build the design. Shadow traffic gets its own name, since its replies show nothing of the guard."""
     probes = experiment.probes
     policies = {
         name: {

@@ -34,12 +34,12 @@ class AlreadyStopped(EvenhandError):
 
 @dataclass(frozen=True)
 class Results:
-    """Every method blocks, and raises `EvenhandError`. A name of None is the newest experiment."""
+    """The experiments in one store. Every method blocks, and may raise `EvenhandError`."""
 
     path: Location
 
     def experiments(self) -> list[Experiment]:
-        """The newest first; none if there is no store yet."""
+        """List the experiments, the newest first. The list is empty if there is no store yet."""
         try:
             with self._open() as database, database.read() as store:
                 return store.experiments()
@@ -49,9 +49,10 @@ class Results:
     def report(
         self, name: str | None = None, plotted: str | None = None, *, harm_first: bool = False
     ) -> Report:
-        """The verdict and the figures. `plotted` is the outcome to follow over time.
+        """Report on an experiment, or on the newest if `name` is None.
 
-        Left out, it is the primary outcome or, with `harm_first`, that of the clearest harm if there is one.
+        `plotted` is followed over time. Left out, it is the primary outcome or, with `harm_first`, that of
+        the clearest harm if there is one.
         """
         with self._open() as database, database.read() as store:
             return _report(store, self._find(store, name), plotted, harm_first)

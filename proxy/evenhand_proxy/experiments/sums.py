@@ -14,7 +14,7 @@ _SCORES = f"scores JOIN events USING (id) WHERE arm IN ({_OWN_ARMS})"
 
 
 class Sums(NamedTuple):
-    """Of the means of the units that entered one arm under one design. A step's are what it added."""
+    """Sums over the means of the units that entered one arm under one design, as added by one step."""
 
     design: int
     arm: str
@@ -26,7 +26,7 @@ class Sums(NamedTuple):
 
 
 class Units:
-    """One row a unit, in a temporary table that lasts as long as the store's transaction."""
+    """An experiment's units, in a temporary table that lasts as long as the store's transaction."""
 
     def __init__(self, store: Store, experiment: str, *, weights_changed: bool) -> None:
         self._store, self._experiment = store, experiment
@@ -68,11 +68,11 @@ class Units:
         )
 
     def counts(self) -> list[tuple[int, str, bool, int]]:
-        """How many units first came under each design to each arm, the moved ones apart."""
+        """For each design and arm, how many units first came there. Moved units are counted separately."""
         return [group[:4] for group in self._groups]
 
     def sums(self) -> Iterator[tuple[str, Sums]]:
-        """Each outcome's name with some of its sums, all at step 0."""
+        """Each outcome's name with its sums for one design and arm, over all time as step 0."""
         for design, arm, moved, _, *columns in self._groups:
             for at, name in enumerate(OF_REQUESTS):
                 if columns[4 * at] and not moved:

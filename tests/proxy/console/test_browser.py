@@ -126,6 +126,33 @@ def test_a_wrong_decision_is_mended_and_a_case_edited_and_retired_by_keyboard(pa
     assert GIFTS.prompt not in [case.prompt for case in bank.cases()]
 
 
+def test_next_keeps_the_ticks_and_an_older_tab_overrides_nothing(page, start_proxy, bank, tmp_path):
+    new = [voter(f"What is {number} times 23?", ()) for number in range(21)]
+    bank.stage([*bank.cases(), *new], note="two pages")
+    events = tmp_path / "events.db"
+    proxy = start_proxy(Guard(bank), events=str(events), experiment={"name": "launch", "arms": ARMS})
+    tabs = (page, page.context.new_page())
+
+    def press(tab, button):
+        with tab.expect_navigation() as navigation:
+            tab.get_by_role("button", name=button).click()
+        return navigation.value.status
+
+    for tab, verdict in zip(tabs, ("Reject", "Approve"), strict=True):
+        tab.goto(f"{proxy.url}/evenhand/bank/versions/2")
+        tab.get_by_label(verdict).first.check()
+        tab.get_by_label("Your name").fill("Zoë")
+    assert [press(tab, "Next") for tab in tabs] == [200, 409]
+    assert bank.rejected() == (new[0],)
+
+    for tab, arm in zip(tabs, ("guarded", "control"), strict=True):
+        tab.goto(f"{proxy.url}/evenhand/experiments/launch")
+        tab.get_by_label("I know").check()
+        tab.get_by_label("The arm that everyone gets").select_option(arm)
+    assert [press(tab, "Stop") for tab in tabs] == [200, 409]
+    assert "chosen the arm guarded, which stays" in tabs[1].get_by_role("alert").inner_text()
+
+
 def test_on_every_page_text_stays_text_and_all_of_it_shows_on_a_phone_and_in_print(
     page, start_proxy, upstream, bank, tmp_path
 ):
