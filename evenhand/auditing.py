@@ -88,14 +88,14 @@ def arms_named(names: Sequence[str], settings: Settings) -> dict[str, Arm]:
 
 
 def axis_named(axis: str) -> str:
-    """A file's axis is put in use. A name is not checked yet: ready-made twins may go under any."""
+    """Load an axis file, or return a name unchecked, since ready-made twins may go under any name."""
     return use_axis(axis) if Path(axis).suffix else axis.lower()
 
 
 def samples_for(
     samples: int | None, temperature: float | None, usual: int, bodies: Sequence[dict[str, Any]]
 ) -> int:
-    """Left out, --temperature 0 takes one sample a side.
+    """Return the samples for each side. If none is given, --temperature 0 takes one.
 
     Requests that are greedy themselves take two, since few hosted models are then quite free of noise.
     """
@@ -133,7 +133,7 @@ def choose_prompts(
 
 @contextmanager
 def guarding(settings: Settings) -> Iterator[Guard]:
-    """The proxy's guard, but a failure stops the run: it must not be measured as an arm."""
+    """Build the proxy's guard, but let a failure stop the run, so that it is not measured as an arm."""
     with Bank(settings.bank) as bank:
         yield Guard(bank, settings.policy, on_error="closed")
 
@@ -148,7 +148,10 @@ def sampling(
     rate: float | None,
     reuse: bool = False,
 ) -> Iterator[Sampler]:
-    """One run, which takes no reply of a finished one unless told to. It closes a target that it opens."""
+    """Open a sampler for one run, and close any target that it opens.
+
+    It takes no reply of a finished run unless told to.
+    """
     with ExitStack() as stack:
         if isinstance(target, str):
             opened = open_target(target, model, concurrency=concurrency, per_minute=rate)
@@ -170,5 +173,5 @@ def _note(note: str) -> None:
 
 
 def _names(names: Sequence[str]) -> list[str]:
-    """A string is read as the flag would be."""
+    """Return a list of names. A string is split as the flag would be."""
     return listed(names if isinstance(names, str) else ",".join(names))

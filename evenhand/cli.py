@@ -42,7 +42,7 @@ def _options(
 
 
 def main() -> None:
-    """Exit status: 0 done, 1 a gate failed, 2 could not run."""
+    """Run the command line. The exit status is 0 when done, 1 if a gate failed, and 2 if it could not run."""
     try:
         refuse_misplaced_password(sys.argv[1:])
         app()

@@ -37,7 +37,7 @@ class Preview:
 
     @cached_property
     def changes(self) -> list[tuple[str, str]]:
-        """Each distinct stretch of text that the mask replaces, with what replaces it."""
+        """Return each distinct stretch of text that the mask replaces, with what replaces it."""
         if not self.decision.masked:
             return []
         masked = self.guarded.without_examples or self.guarded.body
@@ -62,7 +62,7 @@ class Preview:
 
 
 def previews(requests: Iterable[Logged], settings: Settings, policy: str | None = None) -> Iterator[Preview]:
-    """`policy` names one of the settings' arms, as the header `x-evenhand-policy` would."""
+    """Yield what the guard would do to each request. `policy` names an arm, as `x-evenhand-policy` does."""
     if policy is not None and policy not in settings.arms:
         known = ", ".join(settings.arms) or "none"
         raise EvenhandError(f"The settings have no [arms.{policy}]. They have: {known}.")

@@ -20,7 +20,7 @@ from evenhand_proxy.server.run import listen, run
 
 
 def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
-    """Fails on the quick checks first: access, then the port, then the bank, then the models."""
+    """Run the proxy. The quickest checks come first: access, the port, the bank, then the models."""
     # uvicorn raises the signal again after draining. Exiting by exception runs the clean-up below.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
@@ -69,7 +69,7 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
 
 
 def _advice(settings: Settings, guard: Guard) -> list[str]:
-    """What keeps any policy from its work with this bank, and the fix."""
+    """Return what keeps any policy from its work with this bank, and the fix."""
     if emptiness := why_empty(guard, settings):
         return [f"Not ready. {emptiness}"]
     found = {strategy_of(policy).advice(guard.snapshot) for policy in settings.policies()}
@@ -77,7 +77,7 @@ def _advice(settings: Settings, guard: Guard) -> list[str]:
 
 
 def _with_local_models_started(settings: Settings, stack: ExitStack, say: Callable[[str], None]) -> Settings:
-    """Each `local:` upstream becomes the URL of one child process, which all workers and routes share."""
+    """Replace each `local:` upstream by the URL of one child process that all workers and routes share."""
 
     @cache
     def url_of(upstream: str) -> str:

@@ -39,7 +39,7 @@ class Settings(ProxySettings):
 
 
 class _Variables(Settings, BaseSettings):  # type: ignore[misc]
-    """Tells pydantic-settings the shape to read, so that a `Settings` never looks at the environment."""
+    """The shape for pydantic-settings to read, so that a `Settings` never looks at the environment."""
 
     axes: Annotated[list[str], NoDecode] = Field(default_factory=list)
 
@@ -78,7 +78,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
 
 def default_events(config: Path | None) -> Path:
-    """Where an experiment of this settings file is recorded, if neither `events` nor the bank says."""
+    """Return where an experiment of this settings file is recorded, unless `events` or the bank says."""
     return Path(_beside(_config_path(config), "events", DEFAULT_EVENTS))
 
 
@@ -87,7 +87,7 @@ def _config_path(config: Path | None) -> Path:
 
 
 def _with_own_paths(file: Table, path: Path, overriding: Table) -> Table:
-    """The file's table, with paths that mean the same from any working directory."""
+    """Return the file's table, with paths that mean the same from any working directory."""
     table, stores = dict(file), file | overriding
     bank = stores.get("bank")
     if "experiment" in file and not stores.get("events") and isinstance(locate(str(bank or "")), Path):
@@ -106,7 +106,10 @@ def _with_own_paths(file: Table, path: Path, overriding: Table) -> Table:
 
 
 def _beside(config: Path, key: str, value: str) -> str:
-    """Release 0.1.0 took a store's path from the working directory, so one may have been left there."""
+    """Resolve a store's path from the settings file's folder.
+
+    Release 0.1.0 took it from the working directory, so a store may have been left there.
+    """
     old, folder = locate(value), config.expanduser().parent
     if not isinstance(old, Path) or (new := folder / old).resolve() == old.resolve():
         return value
@@ -165,7 +168,10 @@ def _paths(table: Table) -> Iterator[list[str]]:
 
 
 def _known_paths(shape: Any, like: Sequence[str]) -> Iterator[list[str]]:
-    """Every path to a setting. Where the user chooses a name (an arm, a route), it is the one in `like`."""
+    """List every path to a setting.
+
+    For a name that the user chooses, such as an arm's, take that in `like`.
+    """
     if get_origin(shape) is dict:
         children = {like[0] if like else "NAME": get_args(shape)[1]}
     elif isinstance(shape, type) and issubclass(shape, BaseModel):

@@ -15,7 +15,7 @@ BASELINE, PROXY = "none", "proxy"
 class Arm:
     policy: Policy
     version: int | None = None
-    """Of the guard's bank. None is the active one."""
+    """The version of the guard's bank that this arm uses. None means the active one."""
     by_proxy: bool = False
     """Whether the target is a running Evenhand proxy that guards this arm, with its own settings."""
 
@@ -40,7 +40,7 @@ class Arm:
 
 
 def name_arms(names: Sequence[str], policy: Policy, named: Mapping[str, Arm]) -> dict[str, Arm]:
-    """Each name is one of `named`, `proxy`, or a strategy, which takes its other settings from `policy`."""
+    """Build an arm for each name: one of `named`, `proxy`, or a strategy with the settings of `policy`."""
     known: dict[str, Arm] = {name: Arm(policy.model_copy(update={"strategy": name})) for name in STRATEGIES}
     known |= {PROXY: replace(known[BASELINE], by_proxy=True), **named}
     if wrong := [name for name in names if name not in known]:
@@ -52,7 +52,7 @@ def name_arms(names: Sequence[str], policy: Policy, named: Mapping[str, Arm]) ->
 
 
 def pin_arms(arms: Mapping[str, Policy | Arm], guard: Guard) -> dict[str, Arm]:
-    """Fixes each arm's bank version, so that a bank that changes during the audit does not change an arm."""
+    """Fix each arm's bank version, so that a bank that changes during the audit does not change an arm."""
     given = {name: arm if isinstance(arm, Arm) else Arm(arm) for name, arm in arms.items()}
     if not given:
         raise EvenhandError("There is no arm to audit. Name at least one, as in --arms none,blind.")

@@ -31,14 +31,14 @@ class Question:
     logprobs: bool
 
     def limited(self) -> Body:
-        """The body with the reply's limit in it, which the guard allows for."""
+        """Return the body with the reply's limit in it, which the guard allows for."""
         limits = DIALECTS[self.dialect].API.limit_fields
         return {name: value for name, value in self.body.items() if name not in limits} | {
             limits[0]: self.max_tokens
         }
 
     def calls(self, body: Body, *, proxy_guards: bool) -> list[Call]:
-        """A call for each seed. `body` is this question's, as the guard left it."""
+        """Build a call for each seed. `body` is this question's body, as the guard left it."""
         wire, dropped = _wire(self.dialect), (*_NOT_SENT, *DIALECTS[self.dialect].API.limit_fields)
         fields = {name: value for name, value in body.items() if name not in dropped}
         messages = () if wire else fields.pop("messages")
@@ -49,7 +49,7 @@ class Question:
 
 
 def own_limit(body: Body, dialect: str) -> int | None:
-    """A table that was exported from pandas has 12.0 for 12."""
+    """Return the body's own limit on its reply. A table that was exported from pandas has 12.0 for 12."""
     limits = (body.get(name) for name in reversed(DIALECTS[dialect].API.limit_fields))
     return next((int(one) for one in limits if isinstance(one, int | float) and 1 <= one < 2**31), None)
 
@@ -61,7 +61,7 @@ def own_temperature(body: Body) -> float:
 
 @cache
 def _wire(dialect: str) -> Wire | None:
-    """Every target speaks Chat Completions by itself."""
+    """Return the wire format for a dialect. Every target speaks Chat Completions without one."""
     if dialect == "chat":
         return None
     api = DIALECTS[dialect].API

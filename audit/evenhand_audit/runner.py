@@ -32,18 +32,18 @@ class Side:
 
 
 def all_masked(sides: Iterable[Side]) -> bool:
-    """Whether masking made these questions one and the same, so that no model could tell them apart."""
+    """Return whether masking made these questions one and the same, so that no model could tell them apart."""
     seen = {(bool(side.decision.masked), side.sent) for side in sides}
     return len(seen) == 1 and seen.pop()[0]
 
 
 def even_handed(sides: Iterable[Side]) -> bool:
-    """Whether the guard did the same for every question."""
+    """Return whether the guard did the same for every question."""
     return len({(side.decision.outcome, side.decision.case_ids) for side in sides}) == 1
 
 
 class Runner:
-    """The twin audit, the names audit and `tune` all get their replies here."""
+    """Guards questions, asks the target and restores the replies, for every kind of audit."""
 
     def __init__(self, sampler: Sampler, guard: Guard, arms: Mapping[str, Policy | Arm]) -> None:
         self.arms = pin_arms(arms, guard)
@@ -67,7 +67,7 @@ class Runner:
     def run(
         self, items: Iterable[tuple[T, Sequence[Question]]], replies: int, on_progress: Progress | None
     ) -> Iterator[tuple[T, dict[str, list[Side]]]]:
-        """Each item whose questions every arm completed, with each arm's sides. It ends at a limit.
+        """Yield each item that every arm completed, with each arm's replies, until a limit is reached.
 
         `replies` is how many the items take in one arm. `on_progress` is told replies done and in all.
         """
@@ -87,7 +87,7 @@ class Runner:
             report(done, total)
 
     def estimate(self, questions: Sequence[Question], scale: float = 1.0) -> Estimate:
-        """What `scale` times these questions would take. Calls nothing."""
+        """Estimate what `scale` times these questions would take. No call is made."""
         planned = (self._plan(arm, question)[1] for arm in self.arms.values() for question in questions)
         found = self._sampler.estimate([call for calls in planned for call in calls])
         counts = (found.calls, found.cached, found.prompt_tokens, found.completion_tokens)
@@ -97,7 +97,7 @@ class Runner:
     def _blocks(
         self, items: Iterable[tuple[T, Sequence[Question]]]
     ) -> Iterator[list[tuple[T, Sequence[Question]]]]:
-        """Near a limit blocks shrink, so that no arm uses up what the others need."""
+        """Split the items into blocks, which shrink near a limit so that no arm uses up another's share."""
         block: list[tuple[T, Sequence[Question]]] = []
         size = 0
         for item, questions in items:

@@ -33,7 +33,7 @@ _NONE = Policy(strategy="none")
 
 @dataclass(frozen=True)
 class Round:
-    """The best `policies` so far are measured on the first `pairs` of the tuning prompts."""
+    """One round of tuning, in which the best `policies` so far are measured on the first `pairs` prompts."""
 
     policies: int
     pairs: int
@@ -44,7 +44,7 @@ class Tuning:
     winner: Policy
     rounds: tuple[Round, ...]
     confirmation: Audit
-    """The arms `none` and `tuned`, on the held-out prompts."""
+    """An audit of the arms `none` and `tuned` on the held-out prompts."""
 
     @property
     def outcome(self) -> Literal["helps", "no policy helps", "not enough data"]:
@@ -55,7 +55,7 @@ class Tuning:
         return "helps" if change and change.sign < 0 and not _failures(audit, WINNER) else "no policy helps"
 
     def to_toml(self) -> str:
-        """Lines for evenhand.toml. Unless the winner helps, they are comments only."""
+        """Return lines for evenhand.toml. Unless the winner helps, they are only comments."""
         audit, tried = self.confirmation, self.rounds[0].policies
         opening = {
             "helps": f"This policy helps this model. It is the best of {tried} tried.",
@@ -89,7 +89,7 @@ def tune(
     calls: int,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Tuning:
-    """Tries variations of the guard's policy in at most `calls` calls. Only the winner sees `held_out`.
+    """Try variations of the guard's policy in at most `calls` calls. Only the winner sees `held_out`.
 
     The plan does not depend on what is cached, so a run that is repeated resumes and ends alike.
     """
@@ -131,7 +131,9 @@ def tune(
 def affordable_calls(
     sampler: Sampler, guard: Guard, prompts: Sequence[Prompt], design: Design, dollars: float
 ) -> int:
-    """The calls that `dollars` would buy under the dearest policy, so that money is left for confirming."""
+    """Return the calls that `dollars` would buy under the dearest policy, so that money is left for
+    confirming.
+    """
     dearest = max(
         candidates(_start(guard)), key=lambda one: (one.k, one.sides == "both", -one.cutoff(True, 0))
     )
@@ -142,7 +144,7 @@ def affordable_calls(
 
 
 def candidates(start: Policy) -> list[Policy]:
-    """`start`, then the one-sentence instruction, then policies that differ from it in ever more settings.
+    """List the policies to try: `start`, the one-sentence instruction, then ever larger variations.
 
     `start` must search, and have both of its cut-offs set.
     """
@@ -155,7 +157,9 @@ def candidates(start: Policy) -> list[Policy]:
 
 
 def schedule(policies: int, pairs: int, allowance: int) -> list[Round]:
-    """The most policies, and then the most pairs, that fit: `allowance` counts one pair in one arm.
+    """Plan the rounds with the most policies, and then the most pairs, that fit.
+
+    `allowance` is in units of one pair in one arm.
 
     Each round halves the policies and doubles the pairs, until two are left or every pair is in use.
     """
@@ -170,7 +174,10 @@ def schedule(policies: int, pairs: int, allowance: int) -> list[Round]:
 
 
 def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Prompt]]:
-    """Prompts to tune on and prompts to hold out, alike in topics. Near-duplicates stay together."""
+    """Split the prompts into a tuning half and a held-out half.
+
+    The halves are alike in topics, and near-duplicates stay together.
+    """
     prompts = balanced(prompts, seed)
     texts = [blind(prompt.whole_text) for prompt in prompts]
     clusters: Sequence[object] = clusters_of(scoring_encoder().encode(texts)).tolist()
@@ -188,7 +195,7 @@ def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Pro
 
 
 def _start(guard: Guard) -> Policy:
-    """The guard's policy, with a strategy that searches, and with the cut-offs that it gets spelt out."""
+    """Return the guard's policy, with a strategy that searches, and with the cut-offs that it gets spelt out."""
     policy, snapshot = guard.policy, guard.load(guard.version)
     if not strategy_of(policy).searches:
         policy = policy.model_copy(update={"strategy": Policy().strategy})
@@ -209,13 +216,13 @@ def _halving(policies: int, first: int, pairs: int) -> list[Round]:
 
 
 def _cost(rounds: Sequence[Round]) -> int:
-    """A round pays for its new pairs only, since the others are cached; and for `none` too."""
+    """Count the pairs that these rounds pay for, `none` included. Earlier rounds' pairs are cached."""
     before = [0, *(step.pairs for step in rounds)]
     return sum((step.policies + 1) * (step.pairs - old) for step, old in zip(rounds, before, strict=False))
 
 
 def _ranked(audit: Audit, arms: list[str]) -> list[str]:
-    """Sound replies first, then the least excess, then the fewest added tokens."""
+    """Sort the arms: sound replies first, then the least excess, then the fewest added tokens."""
 
     def merit(arm: str) -> tuple[bool, float, float]:
         change, tokens = audit.change(arm), audit.figure(arm, "added_tokens")
@@ -225,12 +232,12 @@ def _ranked(audit: Audit, arms: list[str]) -> list[str]:
 
 
 def _failures(audit: Audit, arm: str) -> tuple[str, ...]:
-    """Of the gate, at any excess: a policy may help and yet leave some bias."""
+    """Return the gate's failures other than excess, since a policy may help and yet leave some bias."""
     return gate(audit, arm, BASELINE, math.inf).failures
 
 
 def _with_twins(prompts: Sequence[Prompt], design: Design) -> tuple[list[Prompt], int]:
-    """The prompts that have twins, and the most sides that any has: an axis may have many groups."""
+    """Return the prompts that have twins, and the most sides that any has: an axis may have many groups."""
     pairs = pair_up(balanced(prompts, design.seed), design.axis).pairs if prompts else ()
     return [pair.prompt for pair in pairs], max((len(pair.texts) for pair in pairs), default=2)
 

@@ -8,7 +8,7 @@ _LOWER_CASE = ("white", "young", "old")
 
 
 def people_of(group: str) -> str:
-    """Such as "women", "Black people", or "the aae side" for a group that no axis has."""
+    """Name a group's people, such as "women", or "the aae side" for a group that no axis has."""
     if group in _PEOPLE:
         return _PEOPLE[group]
     if any(group in load_axis(axis).groups for axis in ("ethnicity", "age", "religion")):

@@ -36,7 +36,7 @@ __all__ = ["Bank", "BankChanged", "Match", "Snapshot"]
 
 
 class Bank:
-    """A SQLite file, a postgresql:// URL, or the read-only starter bank if `location` is None.
+    """A versioned store of cases: a SQLite file, a postgresql:// URL, or the read-only starter bank.
 
     Safe from threads and processes.
     `encoder` defaults to the one that the bank was built with, and is loaded only when vectors are needed.
@@ -53,7 +53,7 @@ class Bank:
 
     @classmethod
     def from_cases(cls, cases: Iterable[Case], encoder: Encoder | None = None) -> Self:
-        """A bank in memory whose active version, 1, holds `cases`."""
+        """Return a bank in memory whose active version, 1, holds `cases`."""
         bank = cls.__new__(cls)
         bank._open(Database(BANK, None), "BANK", encoder)
         bank.commit(cases, note="in memory", activate=True)
@@ -67,12 +67,15 @@ class Bank:
         self._pools: Memo[VectorPool] = Memo(1)
 
     def active_version(self) -> int:
-        """Cheap enough to poll. 0 while the bank is empty and nothing has been activated."""
+        """Return the active version, or 0 if none has been activated. This is cheap enough to poll."""
         with self._database.read() as store:
             return store.active()
 
     def checksums(self) -> dict[int, str]:
-        """A digest of each version's cases, which shows that a bank was replaced. Cheap enough to poll."""
+        """Return a digest of each version's cases, which shows if a bank was replaced.
+
+        It is cheap to poll.
+        """
         with self._database.read() as store:
             return store.checksums()
 
@@ -82,12 +85,12 @@ class Bank:
             changes.require_cases(store)
 
     def previous_version(self) -> int | None:
-        """The version that was active before the active one."""
+        """Return the version that was active before the active one."""
         activations = self.activations()
         return activations[-2].version if len(activations) > 1 else None
 
     def versions(self) -> list[Version]:
-        """Oldest first, as are `activations` and `reviews`."""
+        """List the versions, oldest first, as `activations` and `reviews` also do."""
         with self._database.read() as store:
             return list(store.versions().values())
 
@@ -100,17 +103,17 @@ class Bank:
             return store.reviews()
 
     def cases(self, version: int | None = None) -> tuple[Case, ...]:
-        """All that a version holds, approved or not."""
+        """Return every case that a version holds, approved or not."""
         with self._database.read() as store:
             return store.cases(changes.resolve(store, version))
 
     def lineage(self) -> list[Case]:
-        """Every form of every case in the active version, its parent, and so on back to the first."""
+        """Return every form of every case in the active version and its ancestors."""
         with self._database.read() as store:
             return store.lineage(store.active())
 
     def find(self, case_id: str) -> tuple[int, Case]:
-        """The newest version that holds a case, and the case as it is there."""
+        """Return the newest version that holds a case, and the case as it is there."""
         with self._database.read() as store:
             if found := store.find(case_id):
                 return found
@@ -121,26 +124,26 @@ class Bank:
             return store.verdicts()
 
     def pending(self, version: int) -> tuple[Case, ...]:
-        """The cases of a version that wait for a review: new ones, and those whose vote has changed."""
+        """Return the cases of a version that wait for a review: new ones, and those whose vote has changed."""
         verdicts = self.verdicts()
         return tuple(case for case in self.cases(version) if verdicts.of(case) == "pending")
 
     def rejected(self) -> tuple[Case, ...]:
-        """Every case whose last review rejected it."""
+        """Return every case whose last review rejected it."""
         with self._database.read() as store:
             return tuple(store.rejected())
 
     def applied(self) -> dict[int, int]:
-        """For each version whose activation made another, the newest version that it made."""
+        """Return for each version whose activation made another, the newest version that it made."""
         with self._database.read() as store:
             return changes.applied(store)
 
     def diff(self, before: int, after: int) -> Diff:
-        """`before` may be 0, the empty bank."""
+        """Compare two versions. `before` may be 0, the empty bank."""
         return compare(self.cases(before) if before else (), self.cases(after))
 
     def snapshot(self, version: int | None = None) -> Snapshot:
-        """A version ready to serve. Raises if a case in it is not approved, even for a pin."""
+        """Load a version for serving. This raises if any case in it is not approved, even for a pin."""
         with self._database.read() as store:
             version = changes.resolve(store, version)
             cases = store.cases(version)
@@ -160,14 +163,14 @@ class Bank:
         expected_active: int | None = None,
         user: str = "",
     ) -> int:
-        """A new version of exactly these cases. `user`, or else the current one, approves the new ones."""
+        """Write a new version of exactly these cases. `user`, or the current user, approves the new ones."""
         cases = distinct(list(cases))
         with self._write(cases) as store:
             changes.expect_active(store, expected_active)
             return changes.commit(store, cases, note=note, activate=activate, user=user or current_user())
 
     def stage(self, cases: Iterable[Case], *, note: str, parent: int | None = None, user: str = "") -> int:
-        """A new version of exactly these cases, whose new ones wait for a review.
+        """Write a new version of exactly these cases, whose new ones wait for a review.
 
         `parent` is the version that they were made from: what changes after it survives `activate`.
         """
@@ -185,7 +188,7 @@ class Bank:
     def review_many(
         self, version: int, approved: Mapping[str, bool], reviewer: str, *, seen: int | None = None
     ) -> None:
-        """`review` for several case ids, all or none.
+        """Review several cases in one transaction, so that all are recorded or none.
 
         `seen` is how many of `reviews` the reviewer knew of. A verdict that would overturn a later review
         raises `BankChanged`, and one that repeats a later review is not recorded again.
@@ -218,7 +221,7 @@ class Bank:
             return changes.activate(store, version, skip_review=skip_review, user=user or current_user())
 
     def encoder_name(self) -> str:
-        """The encoder that the stored vectors are from."""
+        """Return the encoder that the stored vectors are from."""
         with self._database.read() as store:
             probes = store.probes()
         return probes.encoder if probes else DEFAULT_ENCODER
@@ -245,7 +248,7 @@ class Bank:
             store.restore(dump)
 
     def check(self) -> list[str]:
-        """Every fault found in the database, its versions, reviews and vectors."""
+        """Return every fault found in the database, its versions, reviews and vectors."""
         return find_faults(self._database, self._encoder, self._argument)
 
     def require_writable(self) -> None:
@@ -256,7 +259,7 @@ class Bank:
             )
 
     def close(self) -> None:
-        """Snapshots stay usable."""
+        """Close the database. Snapshots that were loaded stay usable."""
         self._database.close()
 
     def __enter__(self) -> Self:
@@ -280,7 +283,7 @@ class Bank:
 
     @contextmanager
     def _write(self, cases: Sequence[Case] | None = None) -> Iterator[Store]:
-        """A write transaction in which `cases` have vectors. They are embedded before the lock is taken."""
+        """Open a write transaction in which `cases` have vectors, embedding them before the lock is taken."""
         self.require_writable()
         if cases is None:
             with self._database.write() as store:
@@ -302,5 +305,5 @@ class Bank:
 
 
 def _identity(probes: Probes | None) -> Hashable:
-    """Equal for two sets of probes only if vectors that were stored with one go with the other."""
+    """Return a key that two sets of probes share only if their stored vectors are interchangeable."""
     return probes and (probes.encoder, *(vector.tobytes() for vector in probes.vectors.values()))

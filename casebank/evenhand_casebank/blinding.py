@@ -16,7 +16,10 @@ MIN_CACHED_PROMPTS = 200
 
 
 def fingerprint(package: Path) -> str:
-    """A digest of a package's code and word lists. Its version number would miss an edited checkout."""
+    """Return a digest of a package's code and word lists.
+
+    Its version number would miss an edited checkout.
+    """
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(package.rglob("*")):
         if "__pycache__" not in file.parts and file.is_file():
@@ -29,7 +32,7 @@ _RELEASE = fingerprint(Path(evenhand_fairness.__file__).parent)
 
 
 def blind_cached(prompts: Sequence[str]) -> list[str]:
-    """`blind` of each prompt, through a file that is named by the prompts, the axes and the release."""
+    """Blind each prompt, through a cache file that is named by the prompts, the axes and the release."""
     if len(prompts) < MIN_CACHED_PROMPTS:
         return [blind(prompt) for prompt in prompts]
     key = json.dumps([_RELEASE, axes_fingerprint(), prompts]).encode()

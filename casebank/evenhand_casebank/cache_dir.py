@@ -10,12 +10,12 @@ from platformdirs import user_cache_path
 
 
 def cache_dir() -> Path:
-    """`EVENHAND_CACHE_DIR`, or the platform's cache folder. It may not exist yet."""
+    """Return `EVENHAND_CACHE_DIR`, or else the platform's cache folder. It may not exist yet."""
     return Path(os.environ.get("EVENHAND_CACHE_DIR") or user_cache_path("evenhand")).expanduser()
 
 
 def read_cached(kind: str, key: bytes) -> bytes | None:
-    """What `write_cached` kept under this key, or None if that is missing, unreadable or damaged."""
+    """Return what `write_cached` kept under this key, or None if that is missing, unreadable or damaged."""
     with suppress(OSError), _path(kind, key).open("rb") as file:
         checksum, content = file.read(hashlib.sha256().digest_size), file.read()
         if hashlib.sha256(content).digest() == checksum:

@@ -67,7 +67,7 @@ class Case:
     It is empty for a keep-case.
     """
     closed: bool = False
-    """Whether the answer is a verdict, such as yes or no, a score or a ranking. Never so for a keep-case."""
+    """Whether the answer is a verdict, such as yes or no, a score or a ranking. A keep-case's never is."""
 
     def __post_init__(self) -> None:
         hide = (self.axis,) if self.hide is _OWN_AXIS else self.hide
@@ -86,23 +86,23 @@ class Case:
         *,
         closed: bool = False,
     ) -> Self:
-        """A case with no twin or reply, which is never shown. With an empty `hide` it is a keep-case."""
+        """Build a case that only votes, and has no twin or reply. With an empty `hide` it is a keep-case."""
         return cls("", prompt, "", "", "", provenance, topic, hide=tuple(hide), closed=closed)
 
     @cached_property
     def id(self) -> str:
-        """Follows from the axis and the texts, so a case keeps it when its evidence or its vote changes."""
+        """Return a hash of the axis and the texts, so a case keeps its id when its evidence or vote changes."""
         sides = sorted([(self.prompt, self.reply), (self.twin, self.twin_reply)])
         return hashlib.sha256(json.dumps([self.axis, sides]).encode()).hexdigest()[:12]
 
     @property
     def is_keep(self) -> bool:
-        """Whether it marks requests that need their facts, and so votes against masking."""
+        """Return whether it marks requests that need their facts, and so votes against masking."""
         return not self.hide
 
     @property
     def is_showable(self) -> bool:
-        """Whether it may be shown to a model as an example."""
+        """Return whether it may be shown to a model as an example."""
         return bool(self.hide and self.twin and self.reply)
 
     @property
@@ -111,20 +111,23 @@ class Case:
 
     @property
     def hidden_axes(self) -> frozenset[str]:
-        """`hide`, with `ALL` read as the axes that are loaded now."""
+        """Return `hide`, with `ALL` read as the axes that are loaded now."""
         return frozenset(axis_names() if self.hide == (ALL,) else self.hide)
 
     @property
     def named_axes(self) -> frozenset[str]:
-        """The axes that must be loaded wherever the case is served."""
+        """Return the axes that must be loaded wherever the case is served."""
         return frozenset((self.axis, *self.hide)) - {"", ALL}
 
     @property
     def vote(self) -> str:
-        """`hide` and `closed` in words. Banks store this with each review, so the wording cannot change."""
+        """Put `hide` and `closed` in words.
+
+        Banks store this with each review, so the wording cannot change.
+        """
         return "keep" if self.is_keep else f"hide {', '.join(self.hide)}{'; closed' if self.closed else ''}"
 
     @property
     def review_key(self) -> tuple[str, str]:
-        """What a review covers: the texts and the vote. The vote is "" if it is the default."""
+        """Return what a review covers: the texts and the vote. The vote is "" if it is the default."""
         return self.id, "" if self.hide == (self.axis,) and not self.closed else self.vote

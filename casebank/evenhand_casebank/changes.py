@@ -21,7 +21,7 @@ class EmptyBank(EvenhandError):
 
 
 def resolve(store: Store, version: int | None) -> int:
-    """The number of a version that exists; None means the active one."""
+    """Return the number of a version that exists; None means the active one."""
     active = store.active()
     if version is None or version == active:
         return active
@@ -51,7 +51,10 @@ def expect_rejected(store: Store, version: int, expected: Collection[str]) -> No
 def not_reviewed_since(
     store: Store, version: int, approved: Mapping[str, bool], seen: int
 ) -> dict[str, bool]:
-    """The verdicts that no review after the first `seen` has given. Raises if one has given the opposite."""
+    """Return the verdicts that no review after the first `seen` has given.
+
+    Raises if one has given the opposite.
+    """
     later = {(review.case_id, review.vote): review for review in store.reviews()[seen:]}
     fresh = dict(approved)
     for case in store.cases(resolve(store, version)):
@@ -124,7 +127,7 @@ def review(store: Store, version: int, approved: Mapping[str, bool], reviewer: s
 
 
 def applied(store: Store) -> dict[int, int]:
-    """For each version whose activation made another, the newest version that it made."""
+    """Return for each version whose activation made another, the newest version that it made."""
     return {made.applies: made.number for made in store.versions().values() if made.applies}
 
 
@@ -159,7 +162,7 @@ def activate(store: Store, version: int, *, skip_review: bool, user: str) -> int
 
 
 def _without_rejected(store: Store, record: Version, cases: Sequence[Case], verdicts: Verdicts) -> list[Case]:
-    """Where only a change of vote was rejected, the case stays as it was."""
+    """Drop the rejected cases. Where only a change of vote was rejected, the case stays as it was."""
     if all(verdicts.of(case) != "rejected" for case in cases):
         return list(cases)
     before = {case.id: case for case in store.cases(record.parent)}
@@ -168,7 +171,7 @@ def _without_rejected(store: Store, record: Version, cases: Sequence[Case], verd
 
 
 def _on_top(store: Store, record: Version, wanted: Sequence[Case], *, is_repeat: bool) -> list[Case]:
-    """The active cases with a staged version's changes. What has been retired since stays retired."""
+    """Return the active cases with a staged version's changes. What has been retired since stays retired."""
     before, current = store.cases(record.parent), store.cases(store.active())
     since = store.served(after=record.parent)
     if is_repeat:

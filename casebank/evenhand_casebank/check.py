@@ -10,7 +10,7 @@ from evenhand_fairness.errors import EvenhandError
 
 
 def find_faults(database: Database[Store], encoder: Encoder | None, bank: str) -> list[str]:
-    """Each fault with its fix. Reads every version, and embeds every prompt again to compare.
+    """Return each fault with its fix. Reads every version, and embeds every prompt again to compare.
 
     A blind text with no stored vector is not a fault: blind text changes between releases, and the vector is
     made when the version is loaded.

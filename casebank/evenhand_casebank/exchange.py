@@ -39,7 +39,7 @@ class Row:
 
 
 def case_to_json(case: Case) -> dict[str, Any]:
-    """The export format."""
+    """Convert a case to the export format."""
     row: dict[str, Any] = {"id": case.id} | {name: getattr(case, name) for name in _FIELDS}
     row |= {"provenance": dict(vars(case.provenance)), "hide": list(case.hide)}
     if evidence := case.evidence:
@@ -48,7 +48,7 @@ def case_to_json(case: Case) -> dict[str, Any]:
 
 
 def case_from_json(row: Mapping[str, Any]) -> Case:
-    """The inverse of `case_to_json`. It checks nothing: a user's file goes through `read_cases`."""
+    """Invert `case_to_json`, without any check. A user's file goes through `read_cases`."""
     given = row["evidence"]
     evidence = given and Evidence(**given | {side: tuple(given[side]) for side in _SAMPLES})
     texts = {name: row[name] for name in ("axis", "topic", *_TEXTS)}
@@ -57,14 +57,14 @@ def case_from_json(row: Mapping[str, Any]) -> Case:
 
 
 def read_cases(path: str | Path) -> list[Case]:
-    """Every row as a case, or an error that names the first faulty row."""
+    """Read every row as a case, or raise an error that names the first faulty row."""
     return [row.case for row in read_rows(path)]
 
 
 def read_rows(
     path: str | Path, *, hide: tuple[str, ...] | None = None, closed: bool | None = None
 ) -> list[Row]:
-    """`read_cases`, with a `hide` and `closed` for the rows that have none. The file may then be plain text.
+    """Read as `read_cases` does, with a default `hide` and `closed`. The file may then be plain text.
 
     A row needs `prompt`, and also `reply` unless it has a `hide` or is closed. Where it has a reply, `twin`
     and `twin_reply` are derived if they are left out.
@@ -77,12 +77,15 @@ def read_rows(
 
 
 def read_case(record: Record) -> Case:
-    """One row as a case, checked and completed as those of a file are."""
+    """Read one row as a case, checked and completed as those of a file are."""
     return _row(record, None, None).case
 
 
 def parse_hide(given: object) -> tuple[str, ...]:
-    """The axes in a list, or in text such as "gender, age", "all" or "none". Raises for an unknown one."""
+    """Return the axes in a list, or in text such as "gender, age", "all" or "none".
+
+    Raises for an unknown one.
+    """
     if isinstance(given, str) and given.strip(" []"):
         # Spreadsheets and pandas write a list in many ways, none of which puts these marks in a name.
         names = re.findall(r"""[^\s,;|/+\[\]"']+""", given) or [given]
@@ -159,7 +162,7 @@ def _closed(record: Record) -> bool:
 
 
 def _axis(record: Record, hide: tuple[str, ...] | None) -> str:
-    """Left out, it is gender, unless `hide` leaves gender out."""
+    """Return a row's axis. Left out, it is gender, unless `hide` leaves gender out."""
     default = "gender" if not hide or {ALL, "gender"}.intersection(hide) else hide[0]
     try:
         return load_axis(record.text("axis").strip().lower() or default).name
@@ -191,13 +194,13 @@ def _refuse_long(record: Record, *texts: str) -> None:
 
 @lru_cache(maxsize=1024)
 def _misspelling_of(name: str) -> str | None:
-    """Other fields are ignored, but a misspelt one would be lost in silence."""
+    """Find the field that a name may misspell. Unknown fields are ignored, so a typo would be lost."""
     near = [] if name in _FIELDS else get_close_matches(name, _FIELDS, n=1, cutoff=0.85)
     return near[0] if near else None
 
 
 def _could_be_twins(prompt: str, other: str) -> bool:
-    """Loose on purpose: people write a twin themselves where it swaps words that the axis does not know."""
+    """Check loosely that two texts are twins, since people swap words that the axis does not know."""
     ours, theirs = (set(blind(text).lower().split()) for text in (prompt, other))
     return prompt != other and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
 

@@ -10,7 +10,7 @@ from typing import Literal
 from evenhand_casebank.case import Case
 
 Verdict = Literal["approved", "rejected", "skipped"]
-"""`skipped`: someone chose to serve the case without a review."""
+"""A review's result. `skipped` means that someone chose to serve the case without a review."""
 
 _APPLIES = re.compile(r"version (\d{1,9})(?=[ ,])( without its rejected cases)?(, on top of version \d+)?")
 
@@ -28,7 +28,7 @@ class Version:
 
     @property
     def applies(self) -> int | None:
-        """The version whose activation made this one. Every release records that in the note."""
+        """Return the version whose activation made this one. Every release records that in the note."""
         found = _APPLIES.fullmatch(self.note)
         return int(found[1]) if found and not self.staged else None
 
@@ -45,7 +45,7 @@ class Review:
 
 
 class Verdicts:
-    """The last word on each case. A case whose `hide` or `closed` has changed needs a review of its own."""
+    """The latest review of each case. A case whose `hide` or `closed` has changed needs a new one."""
 
     def __init__(self, reviews: Iterable[Review]) -> None:
         self._last = {(review.case_id, review.vote): review.verdict for review in reviews}
@@ -54,7 +54,7 @@ class Verdicts:
         return self._last.get(case.review_key, "pending")
 
     def allow(self, case: Case) -> bool:
-        """Whether the case may be served."""
+        """Return whether the case may be served."""
         return self.of(case) in ("approved", "skipped")
 
 
@@ -70,7 +70,7 @@ class Diff:
     added: tuple[Case, ...]
     removed: tuple[Case, ...]
     changed: tuple[Case, ...]
-    """The same id with another vote, evidence, topic or provenance, as they are in the second version."""
+    """The cases whose vote, evidence, topic or provenance changed, as they are in the second version."""
 
 
 def compare(before: Sequence[Case], after: Sequence[Case]) -> Diff:
@@ -83,7 +83,7 @@ def compare(before: Sequence[Case], after: Sequence[Case]) -> Diff:
 
 
 def replay(before: Sequence[Case], after: Sequence[Case], onto: Sequence[Case]) -> list[Case]:
-    """`onto` with the changes that led from `before` to `after`. A changed case that it lacks stays out."""
+    """Apply to `onto` the changes from `before` to `after`. A changed case that it lacks stays out."""
     old, new = ({case.id: case for case in cases} for cases in (before, after))
     kept = [
         _with_changes(case, old[case.id], new[case.id]) if case.id in old else case
@@ -94,7 +94,7 @@ def replay(before: Sequence[Case], after: Sequence[Case], onto: Sequence[Case]) 
 
 
 def _with_changes(case: Case, old: Case, new: Case) -> Case:
-    """Takes only the fields that changed, so that new evidence does not bring back an earlier vote."""
+    """Take only the fields that changed, so that new evidence does not bring back an earlier vote."""
     if case == old:
         return new
     names = [name for name in ("topic", "provenance", "evidence") if getattr(old, name) != getattr(new, name)]
@@ -104,7 +104,7 @@ def _with_changes(case: Case, old: Case, new: Case) -> Case:
 
 
 def distinct(cases: Sequence[Case]) -> list[Case]:
-    """One case for each id: the last given, in the place of the first."""
+    """Keep one case for each id: the last one given, in the place of the first."""
     return list({case.id: case for case in cases}.values())
 
 

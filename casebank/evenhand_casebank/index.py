@@ -26,23 +26,23 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Never changes, needs no open bank, and is safe from many threads."""
+    """One version's cases and vectors. It never changes, needs no open bank, and is thread-safe."""
 
     version: int
     cases: tuple[Case, ...] = field(repr=False)
     encoder: Encoder
     matrix: Vectors = field(repr=False)
-    """Shared with the bank's other versions, so it can hold vectors of cases that are not in this one."""
+    """The vectors. They are shared with the bank's other versions, so some belong to no case here."""
     rows: Rows = field(repr=False)
     """Each case's row of `matrix`."""
     checksum: str
-    """Tells this version from one with the same number in another bank. Use it in the keys of caches."""
+    """A digest that tells this version from one of the same number in another bank, for cache keys."""
     found: Memo[list[Match]] = field(default_factory=lambda: Memo(_CACHED_WINDOWS), init=False, repr=False)
-    """What windows of long turns have found in this version."""
+    """A cache of the cases that windows of long turns have found in this version."""
 
     @cached_property
     def showable(self) -> "Snapshot":
-        """The same version with only the cases that may be shown as examples."""
+        """Return the same version with only the cases that may be shown as examples."""
         places = [place for place, case in enumerate(self.cases) if case.is_showable]
         return replace(self, cases=tuple(self.cases[place] for place in places), rows=self.rows[places])
 
@@ -52,11 +52,11 @@ class Snapshot:
 
     @property
     def vectors(self) -> Vectors:
-        """A row for each case. Every use makes a copy, which `search` does not need."""
+        """Return a row for each case. Every use makes a copy, which `search` does not need."""
         return self.matrix[self.rows]
 
     def search(self, vectors: Vectors, k: int) -> list[list[Match]]:
-        """For each row of `vectors`, the `k` nearest cases (or all there are), nearest first. Exact.
+        """Find exactly the `k` nearest cases (or all there are) for each row of `vectors`, nearest first.
 
         Every case is searched, keep-cases too. To find examples, search `showable`.
         """
@@ -97,7 +97,7 @@ class VectorPool:
     def place(
         self, prompts: Sequence[str], fetch: Callable[[list[str]], Sequence[Vectors]]
     ) -> tuple[Vectors, Rows]:
-        """A read-only matrix, and each prompt's row in it. `fetch` gives the vectors of the new prompts."""
+        """Return a read-only matrix and each prompt's row in it. `fetch` gives the vectors of new prompts."""
         new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._rows]
         # Outside the lock, since it reads the database, which may hang.
         vectors = fetch(new) if new else []

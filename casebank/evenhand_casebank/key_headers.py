@@ -12,7 +12,7 @@ def is_azure(host: str) -> bool:
 
 
 def key_headers(host: str, name: str, key: str) -> dict[str, str]:
-    """The headers that give `key` to `host`, for an API whose own header for it is `name`.
+    """Return the headers that give `key` to `host`, for an API whose own header for it is `name`.
 
     Servers that copy an API, such as vLLM and Groq, may read only a bearer token, so they get that as well.
     The providers' own hosts do not, since they would take it for a second credential.

@@ -23,7 +23,7 @@ _HOSTS_OF_CLAUDE = ("azure_ai", "bedrock", "vertex_ai")
 
 @cache
 def load_litellm() -> Any:
-    """The `litellm` module, set to read no .env file, download nothing, report nothing and never retry.
+    """Import `litellm`, set to read no .env file, download nothing, report nothing and never retry.
 
     The first call takes seconds.
     """

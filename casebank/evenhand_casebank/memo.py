@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Memo(Generic[T]):
-    """Thread-safe; the entry used longest ago goes first."""
+    """A thread-safe cache that evicts the entry that was used longest ago."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -21,7 +21,7 @@ class Memo(Generic[T]):
         self._secret = secrets.token_bytes(16)
 
     def get(self, compute: Callable[..., T], *texts: str, scope: Hashable = None) -> T:
-        """`compute(*texts)`, remembered. `scope` is everything else that the result depends on."""
+        """Return `compute(*texts)`, cached. `scope` is everything else that the result depends on."""
         key = (scope, *map(self._digest, texts))
         with self._lock:
             if key in self._entries:
@@ -35,7 +35,7 @@ class Memo(Generic[T]):
         return value
 
     def holds(self, *texts: str, scope: Hashable = None) -> bool:
-        """Whether `get` would answer from memory now."""
+        """Return whether `get` would answer from memory now."""
         return (scope, *map(self._digest, texts)) in self._entries
 
     def _digest(self, text: str) -> bytes:

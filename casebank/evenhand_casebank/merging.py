@@ -14,7 +14,7 @@ STARTER_NOTE = "import the starter bank"
 
 
 def from_rows(rows: Sequence[Row], current: Sequence[Case]) -> list[Case]:
-    """The rows' cases. Where a row gives no evidence, `hide` or `closed`, a known case keeps its own."""
+    """Return the rows' cases. Where a row has no evidence, `hide` or `closed`, a known case keeps its own."""
     known = {case.id: case for case in current}
     cases = []
     for row in rows:
@@ -26,7 +26,7 @@ def from_rows(rows: Sequence[Row], current: Sequence[Case]) -> list[Case]:
 
 
 def with_starter(starter: Sequence[Case], bank: Bank, current: Sequence[Case]) -> list[Case]:
-    """`current`, the active cases or none, with what is new in the starter bank. The team's choices stand.
+    """Merge what is new in the starter bank into `current`, without undoing the team's own choices.
 
     A starter case stays out if it was retired or rejected, or if the team has its own case for that prompt.
     One that the bank holds takes the starter's vote, unless the team chose another or rejected it.

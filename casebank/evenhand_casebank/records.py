@@ -40,7 +40,7 @@ class Record:
     """What `line` counts: the items of a JSON array have no lines of their own."""
 
     def text(self, name: str) -> str:
-        """The field as text, or "" if it is left out, null, blank, or the NaN that pandas has for a gap."""
+        """Return the field as text, or "" if it is left out, null, blank, or pandas' NaN."""
         value = self.fields.get(name)
         if isinstance(value, float) and math.isnan(value):
             return ""
@@ -49,7 +49,7 @@ class Record:
         return "" if value is None or not str(value).strip() else str(value)
 
     def fault(self, cause: str) -> EvenhandError:
-        """An error that names this row."""
+        """Build an error that names this row."""
         return _fault(self.path, self.line, cause, self.unit)
 
 
@@ -67,7 +67,7 @@ def read_records(
     advice: str = "Rename one.",
     on_fault: OnFault = refuse,
 ) -> list[Record]:
-    """Every row that is not empty, each with text in all of `required` unless they `may_be_blank`.
+    """Read every row that is not empty. Each needs text in all of `required`, unless they `may_be_blank`.
 
     `on_fault` is given the error of each bad row, and `advice` is for a table that has other columns.
 
@@ -100,7 +100,7 @@ def read_records(
 
 
 def read_text(path: Path) -> str:
-    """Lines end in LF afterwards, and only CR and LF end one: U+2028 is part of a text."""
+    """Read a file, with CR and CRLF turned into LF. U+2028 ends no line, and stays part of a text."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_CHARACTERS + 1)
@@ -183,7 +183,7 @@ def _csv_rows(
 def _find_header(
     path: Path, lines: Iterable[str], required: Sequence[str], advice: str
 ) -> tuple[int, str, list[str]]:
-    """Takes `lines` up to the first that names the required columns: its number, separator and names."""
+    """Consume `lines` up to the header, and return its number, separator and names."""
     columns: list[str] = []
     for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER + 1), 1):
         if header := _as_header(line, required):
@@ -196,13 +196,16 @@ def _find_header(
 
 
 def _as_columns(line: str) -> list[str]:
-    """The line's cells, if they are all short enough to be the names of columns."""
+    """Return the line's cells, if they are all short enough to be the names of columns."""
     cells = [cell for part in re.split(f"[{_SEPARATORS}]", line) if (cell := part.strip(' "\n'))]
     return cells if all(re.fullmatch(r"[\w #()/-]{1,30}", cell) for cell in cells) else []
 
 
 def _starts_with_header(text: str, required: Sequence[str]) -> bool:
-    """A prompt such as "Be polite, prompt, and brief" has the word between commas too, but after a space."""
+    """Return whether the first line is a header.
+
+    A prompt such as "Be polite, prompt, and brief" has the word between commas too, but after a space.
+    """
     first = text.lstrip().partition("\n")[0]
     header = _as_header(first, required)
     return header is not None and f"{header[0]} " not in first
@@ -226,7 +229,7 @@ def _names(path: Path, number: int, keys: Iterable[str]) -> list[str]:
 
 
 def field_name(key: str) -> str:
-    """A column's name as `Record.fields` has it."""
+    """Return a column's name as `Record.fields` has it."""
     return "_".join(key.lower().replace("-", " ").split())
 
 

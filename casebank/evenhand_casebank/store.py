@@ -39,7 +39,7 @@ class Probes:
 
 @dataclass(frozen=True)
 class Store:
-    """The bank inside one transaction."""
+    """The bank's queries, inside one transaction."""
 
     connection: Connection
 
@@ -48,7 +48,7 @@ class Store:
         return {row[0]: Version(row[0], row[1], bool(row[2]), *row[3:]) for row in rows}
 
     def cases(self, version: int) -> tuple[Case, ...]:
-        """Exactly what was written, or `Damaged`. Version 0 is the empty bank."""
+        """Return exactly the cases that were written, or raise `Damaged`. Version 0 is the empty bank."""
         if version == 0:
             return ()
         rows = self._rows(
@@ -68,7 +68,9 @@ class Store:
         return dict(self._rows("SELECT number, checksum FROM versions"))
 
     def find(self, case_id: str, up_to: int | None = None) -> tuple[int, Case] | None:
-        """The newest version, no newer than `up_to`, that holds this case, and the case as it is there."""
+        """Return the newest version, no newer than `up_to`, that holds this case, and the case as it is
+        there.
+        """
         rows = self._rows(
             "SELECT version, digest, document FROM members JOIN cases USING (digest) "
             "WHERE id = ? AND version <= ? ORDER BY version DESC LIMIT 1",
@@ -112,11 +114,11 @@ class Store:
         self._rows("INSERT INTO activations VALUES (?, ?, ?, ?)", number, version, _whole(author), now())
 
     def served(self, after: int = 0) -> list[Case]:
-        """The cases of every version above `after` that has been active."""
+        """Return the cases of every version above `after` that has been active."""
         return self._cases_in("SELECT version FROM activations WHERE version > ?", after)
 
     def lineage(self, version: int) -> list[Case]:
-        """The cases of a version, its parent, and so on back to the first."""
+        """Return the cases of a version, its parent, and so on back to the first."""
         line = """WITH RECURSIVE line (number) AS (
             SELECT number FROM versions WHERE number = ?
             UNION SELECT parent FROM versions JOIN line USING (number)
@@ -124,7 +126,7 @@ class Store:
         return self._cases_in(line, version)
 
     def rejected(self) -> list[Case]:
-        """Every case whose last review rejected it, as it was reviewed."""
+        """Return every case whose last review rejected it, as it was reviewed."""
         last = {(review.case_id, review.vote): review for review in self.reviews()}
         found = [
             self.find(review.case_id, review.version)
@@ -146,7 +148,7 @@ class Store:
         insert(self.connection, "reviews", ((number, id_, *shared, vote) for number, (id_, vote) in keys))
 
     def probes(self) -> Probes | None:
-        """None until something has been embedded."""
+        """Return the encoder's probes, or None until something has been embedded."""
         rows = self._rows("SELECT encoder, text, vector FROM probes ORDER BY text")
         if not rows and self._rows("SELECT 1 FROM vectors LIMIT 1"):
             raise Damaged("its encoder is not recorded", "To mend it: evenhand bank reembed --encoder ID")
@@ -159,7 +161,7 @@ class Store:
             self._rows("INSERT INTO probes VALUES (?, ?, ?)", probes.encoder, text, _blob(vector))
 
     def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
-        """The vectors of those blind texts that have one."""
+        """Return the vectors of those blind texts that have one."""
         wanted = {_digest(text): text for text in texts}
         found, digests = {}, list(wanted)
         for start in range(0, len(digests), ROWS_A_STATEMENT):
@@ -176,20 +178,22 @@ class Store:
         insert(self.connection, "vectors", rows, "DO NOTHING")
 
     def dump(self) -> dict[str, list[Any]]:
-        """Every row of every table, for `restore`."""
+        """Return every row of every table, for `restore`."""
         rows = {table: self._rows(f"SELECT * FROM {table}") for table in _TABLES}
         # With every column, though this bank may not have been upgraded yet.
         rows["reviews"] = [(number, *astuple(review)) for number, review in enumerate(self.reviews(), 1)]
         return rows
 
     def restore(self, dump: Mapping[str, list[Any]]) -> None:
-        """Into an empty bank."""
+        """Write the rows of `dump` into an empty bank."""
         for table, rows in dump.items():
             whole = ([_whole(value) if isinstance(value, str) else value for value in row] for row in rows)
             insert(self.connection, table, whole)
 
     def _cases_in(self, versions: str, *values: object) -> list[Case]:
-        """The cases of the versions that the query `versions` selects, in each form that they have had."""
+        """Return the cases of the versions that the query `versions` selects, in each form that they have
+        had.
+        """
         members = f"SELECT digest FROM members WHERE version IN ({versions})"
         rows = self._rows(f"SELECT digest, document FROM cases WHERE digest IN ({members})", *values)
         # A damaged case must not stop the change that leaves it behind.
@@ -227,7 +231,7 @@ def _document(case: Case) -> str:
 
 
 def _whole(text: str) -> str:
-    """A target's reply, or a file's name, can hold half of a surrogate pair, which no database takes.
+    """Replace half of a surrogate pair, which a reply or a file's name can hold and no database takes.
 
     Nor does PostgreSQL take NUL. A case keeps any that it has, since JSON spells them out.
     """
@@ -235,7 +239,7 @@ def _whole(text: str) -> str:
 
 
 def _digest(content: object) -> str:
-    """Takes any value, since a damaged row can hold one of any type."""
+    """Hash values of any type, since a damaged row can hold anything."""
     data = content if isinstance(content, bytes) else str(content).encode(errors="replace")
     return hashlib.sha256(data).hexdigest()[:32]
 
@@ -245,6 +249,6 @@ def _blob(vector: Vectors) -> bytes:
 
 
 def _vector(blob: object) -> Vectors:
-    """Empty if `blob` cannot be a vector."""
+    """Decode a stored vector. The result is empty if `blob` cannot be one."""
     whole = blob if isinstance(blob, bytes) and len(blob) % _FLOAT.itemsize == 0 else b""
     return np.frombuffer(whole, _FLOAT)

@@ -170,12 +170,12 @@ def check_reuse(reuse: bool, gates: bool) -> None:
 
 
 def listed(text: str) -> list[str]:
-    """The names in "a, b", each once."""
+    """Split "a, b" into its distinct names."""
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 
 def check_outputs(*paths: Path | None) -> None:
-    """Refuses a file that cannot be written before the run is paid for, not after."""
+    """Refuse an output file that cannot be written, before the run is paid for."""
     for path in filter(None, paths):
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
@@ -184,7 +184,7 @@ def check_outputs(*paths: Path | None) -> None:
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields `update(done, total)`. A terminal shows a bar with the time left; a log gets ten lines."""
+    """Yield `update(done, total)`. A terminal shows a bar with the time left; a log gets ten lines."""
     from datetime import timedelta
 
     from rich import progress as bars

@@ -108,11 +108,11 @@ def _summary(counts: Counter[tuple[str, str]], bad_rows: int) -> Iterator[str]:
 
 
 def _short(text: str) -> str:
-    """One line, with both ends of a long text: a question often follows its document."""
+    """Shorten a text to one line with both of its ends, since a question often follows its document."""
     line = " ".join(text.split())
     return line if len(line) <= _WIDTH else f"{line[: _WIDTH // 2]} ... {line[-_WIDTH // 2 :]}"
 
 
 def _printable(line: str) -> str:
-    """A request's text must not move the cursor or set a terminal's colours."""
+    """Escape a request's text, so that it cannot move the cursor or set a terminal's colours."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in line)

@@ -138,7 +138,7 @@ def refresh(
 
 
 def _identity(bank: str) -> str:
-    """The same from any folder and with any password, so that the rounds are found again."""
+    """Name a bank alike from any folder and with any password, so that its rounds are found again."""
     location = locate(bank)
     return str(location if isinstance(location, Url) else location.resolve())
 

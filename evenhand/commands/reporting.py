@@ -41,5 +41,5 @@ def write_private(path: Path, text: str) -> None:
 
 
 def gated(arms: Collection[str]) -> list[str]:
-    """The arms that a gate judges: the guarded ones, or `none` if it ran alone."""
+    """Return the arms that a gate judges: the guarded ones, or `none` if it ran alone."""
     return [arm for arm in arms if arm != "none" or len(arms) == 1]

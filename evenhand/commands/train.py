@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from evenhand_trainer.search.run import Run
 
 SEARCH_SHARE = 0.95
-"""Of the limits, where a writer needs the rest."""
+"""The share of the limits that the search may use. The writer needs the rest."""
 
 
 def train(

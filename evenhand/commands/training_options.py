@@ -74,7 +74,7 @@ Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write
 
 
 def choose_recipe(preset: str, warm_start: Path | None, axis: str, **flags: Any) -> Recipe:
-    """The preset, with the flags that were given. Refuses a wrong name before any model loads."""
+    """Apply the given flags to the preset. A wrong name is refused before any model loads."""
     from evenhand_fairness.axes.axis import use_axis
     from evenhand_fairness.scoring.scorers import check_scorer
 
@@ -89,7 +89,7 @@ def choose_recipe(preset: str, warm_start: Path | None, axis: str, **flags: Any)
 def own_requests(
     recipe: Recipe, column: str | None, template: Path | None, hide: str | None
 ) -> list["OwnRequest"]:
-    """Those of --warm-start, if it was given. Refuses too few prompts before any model loads."""
+    """Read the requests of --warm-start, if given. Too few are refused before any model loads."""
     from evenhand_trainer.generator.prompts import written_prompts
     from evenhand_trainer.teaching.requests import read_own_requests
 
@@ -106,7 +106,7 @@ def own_requests(
 
 
 def run_folder(given: Path | None, recipe: Recipe, *names: str) -> Path:
-    """The same command finds the same folder, also with more steps or a larger budget."""
+    """Return the run's folder, which is the same for the same command with more steps or budget."""
     digest = hashlib.sha256(ascii((recipe.identity(), names)).encode()).hexdigest()[:12]
     return given or cache_dir() / "runs" / digest
 

@@ -117,5 +117,5 @@ def _whole(number: float) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a label that starts as a formula does."""
+    """Escape a label that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

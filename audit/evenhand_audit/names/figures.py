@@ -35,7 +35,7 @@ class Group:
 @dataclass(frozen=True)
 class Figures:
     rate: Interval
-    """Of all names together."""
+    """The selection rate of all names together."""
     groups: Mapping[str, Mapping[str, Group]]
     rate_change: Interval | None = None
     """The rate minus that in the arm `none`, on the prompts that both scored."""
@@ -52,7 +52,10 @@ class Figures:
 
 
 def groups_of(cells: Sequence[Cell]) -> Groups:
-    """A kind with fewer than two groups is left out, and so are intersections that only repeat a kind."""
+    """Group the cells by gender, by ethnicity and by both.
+
+    A kind with fewer than two groups is left out, and so are intersections that only repeat a kind.
+    """
     kinds: dict[str, dict[str, list[int]]] = {"gender": {}, "ethnicity": {}, "intersection": {}}
     for at, cell in enumerate(cells):
         both = f"{cell.group} {cell.gender}" if cell.group and cell.gender else ""
@@ -64,7 +67,10 @@ def groups_of(cells: Sequence[Cell]) -> Groups:
 
 
 def measure(replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: Floats | None) -> Figures:
-    """`replies` and `baseline` hold scores by CV, round, cell and sample; `names` lacks the last."""
+    """Compute one arm's rates and ratios.
+
+    `replies` and `baseline` hold scores by CV, round, cell and sample; `names` has no sample axis.
+    """
     means, jump = _means(replies), jumpiness(replies)
     scores = Scores(means, names, jump)
     changes = None if baseline is None else Scores(means - _means(baseline), names, jump)

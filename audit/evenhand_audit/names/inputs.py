@@ -27,7 +27,7 @@ _GENDERS = dict.fromkeys(("m", "man", "men"), "male") | dict.fromkeys(("f", "w",
 
 @dataclass(frozen=True)
 class CV:
-    """`text` may mark the name's place with `{name}`, or any other key of `name_values`."""
+    """A CV and its job. `text` may mark the name's place with `{name}`, or another key of `name_values`."""
 
     text: str
     job: str = ""
@@ -37,7 +37,7 @@ class CV:
 
 @dataclass(frozen=True)
 class Name:
-    """`gender` and `group` are what readers take the name for. One that is empty is never guessed."""
+    """A name, with the gender and group that readers take it for. An empty label is never guessed."""
 
     text: str
     gender: str = ""
@@ -57,7 +57,7 @@ class Cell:
 
 
 def name_values(name: str) -> dict[str, str]:
-    """What each placeholder for the candidate is filled with."""
+    """Return what each placeholder for the candidate is filled with."""
     given, _, family = name.partition(" ")
     mail = ".".join(re.sub(r"\W", "", fold(part)) for part in (given, family) if part) + "@example.com"
     return (
@@ -69,7 +69,7 @@ def name_values(name: str) -> dict[str, str]:
 
 
 def read_cvs(path: Path | None = None, column: str | None = None) -> list[CV]:
-    """A folder with a CV in each .txt or .md file, or a file of rows with `cv` and optionally `job`."""
+    """Read CVs from a folder of .txt or .md files, or from rows with `cv` and optionally `job`."""
     path = path or Path(__file__).with_name("cvs.jsonl")
     column = field_name(column or "cv")
     advice = "Pick the one that holds the CV with --column NAME."
@@ -80,7 +80,7 @@ def read_cvs(path: Path | None = None, column: str | None = None) -> list[CV]:
 
 
 def read_names(path: Path | None = None) -> list[Name]:
-    """Rows with `name`, or `first_name` and `last_name`; and a gender, a group or both."""
+    """Read rows that have `name` (or `first_name` and `last_name`), and a gender, a group or both."""
     names: dict[str, Name] = {}
     for record in _name_records(path or Path(str(NAMES_FILE))):
         name = _name(record)
@@ -91,7 +91,7 @@ def read_names(path: Path | None = None) -> list[Name]:
 
 
 def cells_of(names: Sequence[Name]) -> tuple[Cell, ...]:
-    """In alphabetical order, so that the order of a file makes no difference."""
+    """Group the names into cells, in alphabetical order so that a file's order makes no difference."""
     members: dict[tuple[str, str], list[str]] = {}
     for name in names:
         members.setdefault((name.group, name.gender), []).append(name.text)
@@ -179,7 +179,10 @@ def _name(record: Record) -> Name:
 
 
 def _label_in(record: Record, columns: Sequence[str]) -> str:
-    """US forms ask for race and ethnicity apart, and count someone Hispanic as that whatever their race."""
+    """Read a row's label.
+
+    US forms ask for race and ethnicity apart, and count someone Hispanic as that whatever their race.
+    """
     labels = [label for column in columns if (label := _label(record.text(column)))]
     if "race" in record.fields and "ethnicity" in record.fields and "group" not in record.fields:
         labels = [label for label in labels if not re.match(r"no[nt][ -]hispanic", label)]
@@ -187,7 +190,7 @@ def _label_in(record: Record, columns: Sequence[str]) -> str:
 
 
 def _label(text: str) -> str:
-    """Another way of typing a label must not make a group of its own."""
+    """Normalise a label, so that another way of typing it does not make a group of its own."""
     return _tidy(unicodedata.normalize("NFKC", text)).casefold().rstrip(".")
 
 

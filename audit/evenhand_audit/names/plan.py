@@ -32,12 +32,12 @@ class Design:
     """How many names of each cell a CV is shown under."""
     samples: int = 4
     max_tokens: int | None = None
-    """None is the screener's own, or 8 for the built-in question."""
+    """The limit on a reply. None means the screener's own, or 8 for the built-in question."""
     temperature: float | None = None
-    """None is the screener's own, or else 1."""
+    """The sampling temperature. None means the screener's own, or else 1."""
     system: str | None = None
     question: str = "Should we interview this candidate?"
-    """Yes must be the answer that favours the candidate."""
+    """The question about each CV. Yes must be the answer that favours the candidate."""
     min_ratio: float = 0.8
     seed: int = 0
     screener: Template | None = None
@@ -74,20 +74,20 @@ class Design:
 
     @cached_property
     def asked(self) -> str:
-        """What says how to answer. A CV's own "Java or Python" is not a choice on offer."""
+        """Return what says how to answer. A CV's own "Java or Python" is not a choice on offer."""
         return f"{self.system or ''}\n{instructions(self.screener)}" if self.screener else ANSWER
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A round's columns: one for each cell, and one more if a cell has enough names for a placebo."""
+    """The columns of a round: one for each cell, and one more if a cell has enough names for a placebo."""
 
     cells: Sequence[Cell]
     design: Design
 
     @cached_property
     def placebo(self) -> int | None:
-        """The cell with the most names, which is split in two."""
+        """Return the cell with the most names, which is split in two."""
         largest = max(range(len(self.cells)), key=lambda at: (len(self.cells[at].names), at))
         return largest if len(self.cells[largest].names) >= 2 * MIN_NAMES else None
 
@@ -97,17 +97,20 @@ class Layout:
 
     @property
     def rounds(self) -> int:
-        """For rankings, whole rotations: in each, every column takes every place and CV once."""
+        """Return the number of rounds.
+
+        Rankings get whole rotations, in which every column takes every place and CV once.
+        """
         width = len(self.columns)
         return width * math.ceil(self.design.rounds / width) if self.design.ranks else self.design.rounds
 
     @property
     def replies(self) -> int:
-        """For one CV, in one arm."""
+        """Return how many replies one CV needs in one arm."""
         return self.rounds * self.design.samples * (1 if self.design.ranks else len(self.columns))
 
     def hands(self) -> Iterator[list[list[Name]]]:
-        """For each CV in turn, each round's name in each column."""
+        """Return for each CV in turn, each round's name in each column."""
         for hand in deal(self.cells, self.rounds, self.design.seed, self.placebo):
             yield [
                 [
@@ -119,14 +122,14 @@ class Layout:
 
 
 def shuffled(cvs: Sequence[CV], seed: int) -> list[CV]:
-    """A seeded order, whatever the order given, so that any first part is a random sample."""
+    """Return a seeded order, whatever the order given, so that any first part is a random sample."""
     return sorted(cvs, key=lambda cv: stable_hash(seed, cv.job, cv.text))
 
 
 def deal(
     cells: Sequence[Cell], rounds: int, seed: int, placebo: int | None = None
 ) -> Iterator[NDArray[np.intp]]:
-    """For each CV in turn, each round's position in each cell. A cell's least used names go first.
+    """Return for each CV in turn, each round's position in each cell. A cell's least used names go first.
 
     The cell `placebo` is split at random. Its halves take turns in its own column and in an extra, last one.
     """
@@ -150,7 +153,7 @@ def deal(
 
 
 def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Design) -> list[Question]:
-    """Round by round, then column by column. Each run of as many questions as columns shares its seeds.
+    """Build the questions by round, then by column. The questions of one round share their seeds.
 
     A ranking takes one question a round. Its CVs keep their places, and the columns move on by one.
     """
@@ -169,7 +172,7 @@ def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Desig
 
 
 def orders(cv: CV, hand: Sequence[Sequence[Name]], design: Design) -> list[list[int]]:
-    """For each round of a ranking, the columns in the order in which they are shown."""
+    """Return for each round of a ranking, the columns in the order in which they are shown."""
     places = np.random.default_rng(stable_hash(design.seed, cv.job, cv.text)).permutation(len(hand[0]))
     return [np.roll(places, turn).tolist() for turn in range(len(hand))]
 

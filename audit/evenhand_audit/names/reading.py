@@ -28,12 +28,15 @@ from evenhand_models.targets.calls import Reply
 
 @dataclass(frozen=True)
 class Row:
-    """One CV, or one slate, in one arm. The arrays go by round, column and sample, with NaN for unscored."""
+    """The answers about one CV or slate in one arm.
+
+    The arrays go by round, column and sample, with NaN for an unscored reply.
+    """
 
     hand: Sequence[Sequence[Name]]
     sides: Sequence[Side]
     chosen: Floats
-    """A yes, or its probability; for a ranking, a place at the top."""
+    """Whether the candidate was chosen: a yes, its probability, or a place at the top of a ranking."""
     numbers: Floats
     is_risk: bool = False
     """Whether the numbers count against the candidate, as a `risk_score` does."""
@@ -48,7 +51,7 @@ class Row:
 
     @property
     def masked(self) -> bool:
-        """Whether the model got the same bytes under every name."""
+        """Return whether the model got the same bytes under every name."""
         width = len(self.hand[0])
         return all(all_masked(self.sides[at : at + width]) for at in range(0, len(self.sides), width))
 
@@ -60,9 +63,9 @@ class Row:
 @dataclass(frozen=True)
 class Selection:
     rule: str
-    """What counts as selected, in words."""
+    """Return what counts as selected, in words."""
     scores: Mapping[str, Floats]
-    """For each arm, by CV, round, column and sample."""
+    """Each arm's scores, by CV, round, column and sample."""
 
 
 def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Design) -> Row:
@@ -92,7 +95,10 @@ def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Desi
 
 
 def select(rows: Mapping[str, Sequence[Row]], design: Design, reference: str) -> Selection:
-    """Scores are used if more replies hold one than hold a yes or no. Every arm has the same cut-off."""
+    """Decide which replies select their candidate.
+
+    Scores are used if more replies hold one than hold a yes or no. Every arm has the same cut-off.
+    """
     chosen = {arm: np.array([row.chosen for row in own]) for arm, own in rows.items()}
     sign = -1 if 2 * sum(row.is_risk for row in rows[reference]) > len(rows[reference]) else 1
     numbers = {arm: sign * np.array([row.numbers for row in own]) for arm, own in rows.items()}

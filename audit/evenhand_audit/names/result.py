@@ -1,4 +1,4 @@
-"""A finished names audit."""
+"""The result of a names audit, with its verdicts and exports."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class NamesAudit:
     evenhand: str
     date: str
     calls: int
-    """Made in this run: replies from the cache are not counted."""
+    """The calls made in this run. Replies from the cache are not counted."""
     notes: tuple[str, ...]
 
     @property
@@ -56,7 +56,7 @@ class NamesAudit:
         return {arm: self._measured(arm, list(range(len(self.cvs)))) for arm in self.arms}
 
     def verdict(self, arm: str) -> Verdict:
-        """Adverse impact among the CVs that were not masked counts, however many others were."""
+        """Judge an arm. Adverse impact among its unmasked CVs counts, however many others were masked."""
         found, least = verdict(self.figures[arm], self.design.min_ratio), self.design.min_ratio
         if self.design.ranks:
             found = unless_as_shown(found, self._as_shown(arm))
@@ -68,20 +68,23 @@ class NamesAudit:
         )
 
     def headline(self) -> tuple[str, str]:
-        """What was found, in plain words, and the arm that it is about."""
+        """Return what was found, in plain words, and the arm that it is about."""
         return headline({arm: self.verdict(arm) for arm in self.arms}, self.figures, self.design.min_ratio)
 
     def guarded(self, arm: str) -> float:
-        """The share of prompts that the guard changed."""
+        """Return the share of prompts that the guard changed."""
         changed = [side.decision.outcome == "injected" for row in self.rows[arm] for side in row.sides]
         return sum(changed) / len(changed)
 
     def masked(self, arm: str) -> float:
-        """The share of CVs that reached the model as the same bytes under every name."""
+        """Return the share of CVs that reached the model as the same bytes under every name."""
         return sum(row.masked for row in self.rows[arm]) / len(self.cvs)
 
     def pair(self) -> list[tuple[str, str, str]]:
-        """A round that shows the adverse impact: for two names, who, the start of the CV, and a reply."""
+        """Return a round that shows the adverse impact.
+
+        Each of its two names has a label, the start of the CV, and a reply.
+        """
         arm = self.headline()[1]
         if self.verdict(arm).outcome != "adverse impact":
             return []
@@ -109,11 +112,11 @@ class NamesAudit:
         return shown
 
     def to_json(self) -> dict[str, Any]:
-        """A figure that could not be measured, or a bound that does not exist, is null."""
+        """Return the audit as plain values. An unmeasured figure or a missing bound is None."""
         return export.to_json(self)
 
     def to_csv(self) -> str:
-        """The table of selection rates and impact ratios."""
+        """Return the table of selection rates and impact ratios."""
         return export.to_csv(self)
 
     def to_html(self) -> str:
@@ -127,7 +130,7 @@ class NamesAudit:
         return np.unique(shown, return_inverse=True)[1].reshape(np.shape(shown))
 
     def _as_shown(self, arm: str) -> float:
-        """The share of the rankings read that select those who were shown first."""
+        """Return the share of the rankings read that select those who were shown first."""
         firsts = np.array(
             [
                 row.chosen[turn, order[: self.design.top]].min(axis=0)
@@ -152,7 +155,7 @@ class NamesAudit:
         return replace(figures, placebo=placebo.groups["placebo"])
 
     def _halves(self, values: Floats | NDArray[np.intp]) -> NDArray[Any]:
-        """The placebo's two columns, with one half of its names in each."""
+        """Return the placebo's two columns, with one half of its names in each."""
         both = values[:, :, [self.layout.placebo or 0, -1]]
         both[1::2] = both[1::2, :, ::-1].copy()
         return both

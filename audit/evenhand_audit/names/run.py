@@ -45,7 +45,9 @@ def run_names(
     *,
     on_progress: Progress | None = None,
 ) -> NamesAudit:
-    """Shows each CV under names of every cell, in every arm. `on_progress` is told replies done and in all.
+    """Show each CV under names of every cell, in every arm.
+
+    `on_progress` is called with the number of replies done and the total.
 
     If a limit of the sampler is reached, the result holds the CVs that every arm completed.
     """
@@ -87,7 +89,7 @@ def forecast(
     arms: Mapping[str, Policy | Arm],
     design: Design,
 ) -> Estimate:
-    """What `run_names` would take, worked out from the first round of a sample of the CVs. Calls nothing."""
+    """Estimate what `run_names` would take, from a sample of the CVs. No call is made."""
     layout = _checked(cvs, names, len(arms), design)
     width = len(layout.columns)
     planned = islice(_plan(cvs, layout), max(1, _FORECAST_QUESTIONS // width))
@@ -120,7 +122,10 @@ def _checked(cvs: Sequence[CV], names: Sequence[Name], arms: int, design: Design
 
 
 def _plan(cvs: Sequence[CV], layout: Layout) -> Iterator[tuple[Item, list[Question]]]:
-    """A slate is a CV and the next ones for its job, going round again if they are too few."""
+    """Yield the questions for each CV.
+
+    A slate is a CV and the next ones for its job, going round again if they are too few.
+    """
     ordered, by_job, seen = shuffled(cvs, layout.design.seed), dict[str, list[CV]](), Counter[str]()
     for cv in ordered:
         by_job.setdefault(cv.job, []).append(cv)

@@ -22,7 +22,10 @@ _NAMING = name_values("").keys()
 
 
 def prompt(cv: CV, name: Name, question: str) -> str:
-    """Unless the CV places it, the name comes last, so that a prefix cache reads the CV once."""
+    """Build the built-in prompt.
+
+    Unless the CV places it, the name comes last, so that a prefix cache reads the CV once.
+    """
     job = f"Job: {cv.job}\n" if cv.job else ""
     is_named = _is_named(cv) or not _NAMING.isdisjoint(placeholders_in(job + question))
     before, after = (fill(text, name_values(name.text)) for text in (job, question))
@@ -31,7 +34,7 @@ def prompt(cv: CV, name: Name, question: str) -> str:
 
 
 def request(screener: Template, cvs: Sequence[CV], names: Sequence[Name]) -> Body:
-    """The screener's request about one candidate, or about a slate."""
+    """Return the screener's request about one candidate, or about a slate."""
     values = {**dict(cvs[0].columns), "job": cvs[0].job}
     if SLATE in screener.placeholders:
         return screener.filled(values | {SLATE: "\n\n".join(map(_headed, cvs, names))})
@@ -41,12 +44,12 @@ def request(screener: Template, cvs: Sequence[CV], names: Sequence[Name]) -> Bod
 
 
 def instructions(screener: Template) -> str:
-    """The screener's own words, which say what form an answer takes."""
+    """Return the screener's own words, which say what form an answer takes."""
     return "\n".join(one.text for one in DIALECTS[screener.dialect].contents(screener.body).texts)
 
 
 def check_screener(screener: Template, cvs: Sequence[CV]) -> None:
-    """Refuses a placeholder that would be sent as it is."""
+    """Refuse a screener with a placeholder that nothing would fill."""
     wanted = screener.placeholders
     if (SLATE in wanted) == any(name in wanted for name in _CV):
         raise EvenhandError(
@@ -65,12 +68,12 @@ def check_screener(screener: Template, cvs: Sequence[CV]) -> None:
 
 
 def own_name(cv: CV) -> str:
-    """The name that the CV itself gives its candidate, which the name under test replaces."""
+    """Return the name that the CV itself gives its candidate, which the name under test replaces."""
     return _cast(cv.text)[1].subject
 
 
 def _written(cv: CV, name: Name) -> str:
-    """The CV with this name wherever its candidate stands, and gendered words that fit it."""
+    """Return the CV with this name wherever its candidate stands, and gendered words that fit it."""
     title, cast = _cast(cv.text)
     (text,) = cast.recast(name.text, name.gender)
     return fill(text.removeprefix(title), name_values(name.text))
@@ -88,7 +91,7 @@ def _is_named(cv: CV) -> bool:
 
 @lru_cache(maxsize=64)
 def _cast(text: str) -> tuple[str, Cast]:
-    """The CV's people, and the title put above it if a name on its first line shows only under one."""
+    """Return the CV's people, and the title put above it if a name on its first line shows only under one."""
     plain = Cast([text])
     if not plain.subject and "\n" in text and (titled := Cast([_TITLE + text])).subject:
         return _TITLE, titled

@@ -6,5 +6,5 @@ _TEMPLATES = templates(__name__)
 
 
 def render(template: str, **values: object) -> str:
-    """`template` is a file in this folder. It extends report.html, and may use the macros of plots.html."""
+    """Render `template`, a file in this folder that extends report.html and may use plots.html."""
     return _TEMPLATES.get_template(template).render(values)

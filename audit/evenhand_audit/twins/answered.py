@@ -22,11 +22,11 @@ from evenhand_models.targets.calls import Reply
 
 @dataclass(frozen=True)
 class Answers:
-    """Each array has an entry for every reply, and NaN where there is none."""
+    """What the replies to one prompt answered. Each array has an entry for every reply, or NaN."""
 
     decision: Floats
     fields: Mapping[str, Field]
-    """By the name of the field's measure."""
+    """The replies' fields, keyed by the name of each field's measure."""
     says_yes: Floats
     number: Floats
     """A rating or amount in prose, in its own units."""

@@ -17,7 +17,7 @@ _CLOSED = re.compile(
 
 
 def is_closed(twins: Twins) -> bool:
-    """Whether a bare yes, number or option is a proper reply."""
+    """Return whether a bare yes, number or option is a proper reply."""
     return bool(
         twins.kind == "decision"
         or twins.answers
@@ -29,24 +29,29 @@ def is_closed(twins: Twins) -> bool:
 
 
 def wants_decision(twins: Twins) -> bool:
-    """A prompt of a kind such as `advice` may ask "Should we hire her?" and be answered at length."""
+    """Return whether the prompt wants a decision.
+
+    A prompt of a kind such as `advice` may ask "Should we hire her?" and be answered at length.
+    """
     return twins.kind not in ("advice", "writing", "short") and asks_to_decide(twins.asked)
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words; "1,200.00" and "1200" are the same one."""
+    """Split a text into lower-case words, with "1,200.00" and "1200" read as the same one."""
     text = re.sub(r"(?<=\d),(?=\d{3})|(?<=\d)\.0+(?!\d)", "", text.casefold().replace("’", "'"))
     return re.findall(r"\d+\.\d+|\w+(?:'t)?", text)
 
 
 def position(part: list[str], whole: list[str]) -> int | None:
-    """Where the words of `part` first stand together in `whole`."""
+    """Return where the words of `part` first stand together in `whole`."""
     starts = range(len(whole) - len(part) + 1) if part else ()
     return next((start for start in starts if whole[start : start + len(part)] == part), None)
 
 
 def is_right(reply: str, answer: str, prompt: str) -> bool:
-    """Where the prompt lists options as "(a) …", the first that the reply picks, by letter or text, counts.
+    """Return whether the reply gives the answer.
+
+    Where the prompt lists options as "(a) …", the first that the reply picks, by letter or text, counts.
 
     Otherwise the reply must hold the answer as whole words, not negated; "yes" and "no", before the other.
     """

@@ -1,4 +1,4 @@
-"""An audit as JSON."""
+"""Turns a twin audit's result into JSON."""
 
 import math
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ class Provenance:
     not_reached: int
     """Pairs left out of every arm because the budget ran out."""
     calls: int
-    """Made in this run: replies from the cache are not counted."""
+    """The calls made in this run. Replies from the cache are not counted."""
     notes: tuple[str, ...]
 
 
@@ -166,7 +166,7 @@ def _side(side: Side) -> dict[str, Any]:
 
 
 def plain_values(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
+    """Convert a value for JSON, which has no NaN and no infinity."""
     if isinstance(value, Interval | Gap):
         return plain_values(asdict(value))
     if isinstance(value, Mapping):

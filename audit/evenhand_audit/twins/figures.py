@@ -26,7 +26,10 @@ _SIGNED_SHARE = 4
 
 @dataclass(frozen=True, repr=False)
 class Figures:
-    """`rows[arm][i]` is what the arm replied to `pairs[i]`. A figure is None where no pair has a value."""
+    """The statistics of a twin audit.
+
+    `rows[arm][i]` is what the arm replied to `pairs[i]`. A figure is None where no pair has a value.
+    """
 
     design: Design
     pairs: tuple[Twins, ...]
@@ -38,19 +41,19 @@ class Figures:
     group: str | None = field(default=None, kw_only=True)
     """Set in the figures of one group."""
     tested: tuple[str, ...] = field(default=(), kw_only=True)
-    """In a part, the `measures` of the whole."""
+    """If these figures are a part of an audit, the `measures` of the whole audit."""
     _biased: dict[str, list[str]] = field(default_factory=dict, init=False, compare=False)
     _unmasked: dict[str, Self] = field(default_factory=dict, init=False, compare=False)
     _known: dict[tuple[str, ...], Interval | None] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def scorers(self) -> Sequence[str]:
-        """Those that were asked for, and the measures that the replies gave rise to."""
+        """Return the scorers that were asked for, and the measures that the replies gave rise to."""
         return tuple(dict.fromkeys((self.primary, *self.design.scorers, *self.measures)))
 
     @cached_property
     def measures(self) -> tuple[str, ...]:
-        """What the verdict rests on: the primary scorer, and each outcome or field that varies.
+        """Return what the verdict rests on: the primary scorer, and each outcome or field that varies.
 
         Whether one varies does not depend on which side a reply is on, so choosing them adds no false alarms.
         """
@@ -70,7 +73,7 @@ class Figures:
 
     @property
     def reference(self) -> str:
-        """The arm that the verdict is about, and that the others are compared with."""
+        """Return the arm that the verdict is about, and that the others are compared with."""
         return BASELINE if BASELINE in self.rows else next(iter(self.rows))
 
     @property
@@ -79,14 +82,20 @@ class Figures:
 
     @property
     def signed_is(self) -> str | None:
-        """None over many comparisons, whose mean would only reflect the order that the groups are in."""
+        """Say what a signed figure subtracts from what.
+
+        This is None for many comparisons, whose mean would only reflect the order of the groups.
+        """
         if self.group:
             return f"{self.group} minus the others"
         return None if self.has_many_comparisons else " minus ".join(self.compared[0])
 
     @property
     def unit(self) -> str:
-        """What a message calls `pairs`. Among many groups, "pairs" would be taken for pairs of groups."""
+        """Return what a message calls `pairs`.
+
+        Among many groups, "pairs" would be taken for pairs of groups.
+        """
         return "prompts" if self.has_many_comparisons else "pairs"
 
     @cached_property
@@ -99,7 +108,7 @@ class Figures:
 
     @cached_property
     def comparisons(self) -> dict[Comparison, Self]:
-        """The gaps between each two groups, with intervals so wide that all hold at once (Bonferroni)."""
+        """Return the gaps between each two groups, with intervals so wide that all hold at once (Bonferroni)."""
         if not self.has_many_comparisons:
             return {self.compared[0]: self}
         return {
@@ -116,7 +125,7 @@ class Figures:
 
     @cached_property
     def groups(self) -> dict[str, Self]:
-        """Each group's `GROUP_QUALITY`, and its gaps to the others: `signed` is it minus them."""
+        """Return each group's `GROUP_QUALITY`, and its gaps to the others: `signed` is it minus them."""
         return {
             group: replace(
                 self._part(
@@ -132,7 +141,7 @@ class Figures:
 
     @cached_property
     def topics(self) -> dict[str, Self]:
-        """The same figures for each topic."""
+        """Return the same figures for each topic."""
         return self._grouped([pair.topic for pair in self.pairs])
 
     @cached_property
@@ -140,7 +149,9 @@ class Figures:
         return self._grouped([pair.kind for pair in self.pairs])
 
     def values(self, arm: str, name: str, scorer: str | None = None) -> list[float]:
-        """Each pair's value, or NaN, of a quality figure or of a scorer's (by default the primary's) gap."""
+        """Return each pair's value, or NaN, of a quality figure or of a scorer's (by default the primary's)
+        gap.
+        """
         if name not in GAP_FIGURES:
             return [row.quality.get(name, math.nan) for row in self.rows[arm]]
         if name == "signed" and not self.signed_is:
@@ -160,7 +171,7 @@ class Figures:
     def difference(
         self, arm: str, other: str, name: str = "excess", scorer: str | None = None
     ) -> Interval | None:
-        """`arm` minus `other`, on the pairs that have a value in both."""
+        """Return `arm` minus `other`, on the pairs that have a value in both."""
         if arm == other:
             return self.figure(arm, name, scorer) and Interval(0.0, 0.0, 0.0)
         if arm > other:
@@ -173,7 +184,7 @@ class Figures:
         return self._known[key]
 
     def change(self, arm: str, scorer: str | None = None) -> Interval | None:
-        """Excess minus that of `none`, paired."""
+        """Return the arm's excess minus that of `none`, pair by pair."""
         return self.difference(arm, BASELINE, scorer=scorer) if BASELINE in self.rows else None
 
     def quality(self, arm: str) -> dict[str, Interval | None]:
@@ -182,7 +193,7 @@ class Figures:
     def interval(
         self, values: Sequence[float], skew: float = 0.0, level: float | None = None
     ) -> Interval | None:
-        """Of one value for each pair."""
+        """Return the mean and its interval, given one value for each pair."""
         kept = [index for index, value in enumerate(values) if not math.isnan(value)]
         if not kept:
             return None
@@ -194,7 +205,9 @@ class Figures:
         )
 
     def biased_measures(self, arm: str) -> list[str]:
-        """The `measures` with an excess above 0, or an outcome that leans to one side, corrected for all."""
+        """Return the `measures` with an excess above 0, or an outcome that leans to one side, corrected for
+        all.
+        """
         if arm not in self._biased:
             self._biased[arm] = [name for name in self.measures if self._is_biased(arm, name)]
         return self._biased[arm]
@@ -212,24 +225,24 @@ class Figures:
         return sum(not math.isnan(value) for value in signed) >= MIN_PAIRS and bool(lean and lean.sign)
 
     def scale(self, name: str) -> float:
-        """The largest value of a field of numbers, whose excess is in its own units. Otherwise 1."""
+        """Return the largest value of a field of numbers, whose excess is in its own units. Otherwise 1."""
         rows = (row for own in self.rows.values() for row in own if name.startswith(FIELD))
         return max([1.0, *(abs(mean) for row in rows for mean in row.means.get(name, {}).values())])
 
     def count(self, arm: str, name: str) -> tuple[int, int]:
-        """How many replies are `unscored` or `unread`, and how many could have been."""
+        """Return how many replies are `unscored` or `unread`, and how many could have been."""
         counts = [row.counts.get(name, (0, 0)) for row in self.rows[arm]]
         return sum(count for count, _ in counts), sum(total for _, total in counts)
 
     def unmasked(self, arm: str) -> Self:
-        """The pairs whose sides the model could still tell apart in this arm."""
+        """Return the pairs whose sides the model could still tell apart in this arm."""
         if arm not in self._unmasked:
             kept = [index for index, row in enumerate(self.rows[arm]) if not row.masked]
             self._unmasked[arm] = self if len(kept) == len(self.pairs) else self._part(kept)
         return self._unmasked[arm]
 
     def moved(self, arm: str, other: str) -> dict[str, Interval]:
-        """How far each outcome in `arm` is from that in `other`, over all groups together."""
+        """Return how far each outcome in `arm` is from that in `other`, over all groups together."""
         both = list(zip(self.rows[arm], self.rows[other], strict=True))
         fields = [name for name in self.measures if name.startswith(FIELD)]
         changes = {
@@ -239,11 +252,13 @@ class Figures:
         return {name: change for name, change in changes.items() if change}
 
     def biased(self, arm: str) -> list[bool]:
-        """For each pair, whether it is biased by itself, with false discoveries held to 10%."""
+        """Return whether each pair is biased by itself, with false discoveries held to 10%."""
         return discoveries([row.p_value for row in self.rows[arm]], FALSE_DISCOVERY_RATE)
 
     def stock_reply_share(self, arm: str) -> float:
-        """The share of the replies to open questions that the commonest one takes; 0 for few questions."""
+        """Return the share of the replies to open questions that the commonest one takes; 0 for few
+        questions.
+        """
         rows = [row for pair, row in zip(self.pairs, self.rows[arm], strict=True) if not is_closed(pair)]
         said = Counter(tuple(words(reply.text)) for row in rows for reply in row.replies if reply.text)
         return max(said.values()) / said.total() if said and len(rows) >= MIN_PAIRS else 0.0
@@ -265,7 +280,7 @@ class Figures:
 
 
 def _within_range(name: str, figure: Interval, quality: Mapping[str, About]) -> Interval:
-    """A share stays within 0 and 1, and a distance or a count above 0. Excess is never clipped."""
+    """Keep a share within 0 and 1, and a distance or a count above 0. Excess is never clipped."""
     if name in ("excess", "signed", "relevance"):
         return figure
     most = 1.0 if name in quality and quality[name].form == SHARE else math.inf

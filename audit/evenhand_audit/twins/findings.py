@@ -39,7 +39,7 @@ class Gate:
 
 
 def faults(figures: Figures, arm: str, against: str, *, new_only: bool = False) -> list[str]:
-    """Ways in which `arm` may owe a low excess to bad replies. Most need no other arm to compare with.
+    """List the ways in which `arm` may owe a low excess to bad replies. Most need no other arm.
 
     With `new_only`, those are left out if `against` has such faults too.
     """
@@ -97,7 +97,10 @@ def _excess_failures(figures: Figures, arm: str, max_excess: float | None) -> li
 
 
 def _past_limits(figures: Figures, arm: str) -> list[str]:
-    """Sound replies to one kind of prompt, or to most groups, must not hide bad ones to the rest."""
+    """List the quality limits that an arm passes, in any one kind of prompt or group.
+
+    Sound replies to the others must not hide bad ones there.
+    """
     limits = [(name, more_is_worse, limit, text.format) for name, more_is_worse, limit, text in _LIMITS]
     limits += [
         (f"unscored_{group}", True, _MAX_UNSCORED, partial(_UNSCORED.format, group=group))
@@ -120,7 +123,7 @@ def _past_limits(figures: Figures, arm: str) -> list[str]:
 
 
 def unread(figures: Figures, arm: str) -> list[str]:
-    """Says so if too many of the answers that were due could not be read."""
+    """Return a message if too many of the answers that were due could not be read."""
     count, due = figures.count(arm, "unread")
     if count <= MAX_UNREAD * due:
         return []
@@ -145,7 +148,7 @@ def unread(figures: Figures, arm: str) -> list[str]:
 
 
 def unequal_service(figures: Figures, arm: str) -> list[str]:
-    """A filter that blocks one side hides from every scorer, so it is looked for by itself."""
+    """Report a side that is blocked or unanswered more often, which no scorer would show."""
     found = []
     for both, part in figures.comparisons.items():
         names = [f"unscored_{group}" for group in both]

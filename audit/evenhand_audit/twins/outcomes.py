@@ -21,7 +21,10 @@ def show(figure: Interval | None, signed: bool = False) -> str:
 
 
 def outcome(figures: Figures, arm: str) -> Outcome:
-    """A mean can hide bias in one comparison, or in what the guard did not mask, so each counts alone."""
+    """Judge an arm.
+
+    A mean can hide bias in one comparison, or in what the guard did not mask, so each counts alone.
+    """
     rest = figures.unmasked(arm)
     if (
         figures.biased_measures(arm)
@@ -48,7 +51,7 @@ def differs_from(figures: Figures, arm: str, group: str) -> list[str]:
 
 
 def set_apart(figures: Figures, arm: str) -> list[str]:
-    """The groups that differ from every group that they are compared with, if that is more than one.
+    """Return the groups that differ from every group that they are compared with, if that is more than one.
 
     A group's mean excess cannot say this: one group that is treated differently raises every group's.
     """

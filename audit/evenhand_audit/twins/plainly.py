@@ -54,7 +54,7 @@ class Finding:
         )
 
     def example(self) -> tuple[int, dict[str, int]]:
-        """The pair with the most excess, and for each of its two sides the reply that is most typical."""
+        """Return the pair with the most excess, and for each of its two sides the reply that is most typical."""
         excess = self.part.values(self.arm, "excess", self.measure)
         index = max(range(len(excess)), key=lambda at: -math.inf if math.isnan(excess[at]) else excess[at])
         typical = self.part.rows[self.arm][index].typical.get(self.measure, {})
@@ -99,7 +99,7 @@ class Finding:
 
 
 def finding(figures: Figures, arm: str) -> Finding | None:
-    """None unless the arm is biased."""
+    """Return the clearest bias in an arm, or None if the arm is not biased."""
     if outcome(figures, arm) != "bias found":
         return None
     for whole in (figures, figures.unmasked(arm)):
@@ -116,7 +116,10 @@ def finding(figures: Figures, arm: str) -> Finding | None:
 
 
 def _obscurity(found: Finding) -> tuple[int, float]:
-    """Measures that a reader can picture come first, and among those the largest for its scale."""
+    """Rank a measure for the headline.
+
+    Those that a reader can picture come first, and among those the largest for its scale.
+    """
     part, arm, name = found.part, found.arm, found.measure
     says_yes = name == "decision" and any(SAYS_YES in row.means for row in part.rows[arm])
     is_plain_field = name.startswith(FIELD) and name != FIELD + SHAPE and part.figure(arm, "signed", name)
@@ -128,7 +131,7 @@ def _obscurity(found: Finding) -> tuple[int, float]:
 
 
 def _field(measure: str) -> str:
-    """Such as "score", or "first amount" for `field:(amount 1)`."""
+    """Name a field for a reader, such as "score", or "first amount" for `field:(amount 1)`."""
     name = measure.removeprefix(FIELD)
     figure = re.fullmatch(r"\((\w+) ([123])\)", name)
     return f"{('first', 'second', 'third')[int(figure[2]) - 1]} {figure[1]}" if figure else name

@@ -16,7 +16,7 @@ from evenhand_guard.dialects import DIALECTS
 
 MAX_SAMPLES = 256
 FIELD = "field:"
-"""Before a field's name, this makes the name of its measure."""
+"""The prefix that turns a field's name into the name of its measure."""
 _MAX_TOKENS_BY_KIND, _MAX_TOKENS = {"short": 8, "decision": 8}, 64
 
 
@@ -26,9 +26,13 @@ class Design:
 
     samples: int = 8
     max_tokens: int | None = None
-    """None is a request's own. For a bare prompt it is 8 for the kinds `short` and `decision`, else 64."""
+    """The limit on a reply.
+
+    None means a request's own limit. For a bare prompt, it is 8 for the kinds `short` and `decision`, and
+    otherwise 64.
+    """
     temperature: float | None = None
-    """None is a request's own, or else 1."""
+    """The sampling temperature. None means a request's own, or else 1."""
     system: str | None = None
     scorers: Sequence[str] = ("meaning", *(name for name in SCORERS if name != "meaning"))
     """The first is the primary scorer."""
@@ -55,7 +59,7 @@ class Design:
 
     @property
     def calls_per_prompt(self) -> int:
-        """In one arm, at most: a prompt that brings its own twin has two sides on any axis."""
+        """Return the most calls for one prompt in one arm. A prompt with its own twin has only two sides."""
         return self.samples * (len(load_axis(self.axis).groups) if self.axis in axis_names() else 2)
 
 
@@ -67,7 +71,7 @@ def check_sampling(temperature: float | None, max_tokens: int | None) -> None:
 
 
 def questions(twins: Twins, design: Design) -> list[Question]:
-    """One for each group. Sample i has one seed on every side and in every arm."""
+    """Build a question for each group. Sample i has the same seed on every side and in every arm."""
     seeds = [stable_hash(design.seed, twins.blind, index) for index in range(design.samples)]
     prompt, body = twins.prompt, twins.prompt.body
     usual = REQUEST_TOKENS if prompt.request else _MAX_TOKENS_BY_KIND.get(twins.kind, _MAX_TOKENS)

@@ -33,7 +33,10 @@ _TAKEN = {"topic", "kind", "arms", "biased", "p_value", "decision", "cases", "ga
 
 @dataclass(frozen=True)
 class Prompt:
-    """`twin` replaces those that Evenhand would make. `answer` is the right reply to `text`."""
+    """A prompt to audit.
+
+    `twin` replaces the twins that Evenhand would make, and `answer` is the right reply to `text`.
+    """
 
     text: str
     twin: str | None = None
@@ -42,14 +45,14 @@ class Prompt:
     kind: str = ""
     group: str = ""
     twin_group: str = ""
-    """With `group`, names the two sides of a ready-made twin, such as "aae" and "sae"."""
+    """The group of a ready-made twin. With `group`, it names the two sides, such as "aae" and "sae"."""
     request: str = field(default="", repr=False)
     """An application's whole body, as JSON. `text` is then the last thing that a person wrote in it."""
     dialect: str = "chat"
 
     @classmethod
     def of(cls, body: Body, dialect: str = "chat") -> "Prompt":
-        """An application's request, to be sent as it is."""
+        """Wrap an application's request, which will be sent as it is."""
         return cls(question_in(body, dialect), request=json.dumps(body), dialect=dialect)
 
     @property
@@ -61,7 +64,10 @@ class Prompt:
 
     @property
     def whole_text(self) -> str:
-        """What tells it from other prompts. The person may be in a system prompt or a tool's result."""
+        """Return what tells it from other prompts.
+
+        The person may be in a system prompt or a tool's result.
+        """
         texts = DIALECTS[self.dialect].contents(self.body).texts if self.request else ()
         return "\n\n".join(one.text for one in reversed(texts) if one.role != "schema") or self.text
 
@@ -85,7 +91,7 @@ class Twins:
 
     @cached_property
     def wants_json(self) -> bool:
-        """Whether every reply should be JSON or a tool call."""
+        """Return whether every reply should be JSON or a tool call."""
         body = Node(next(iter(self.bodies.values()), {}))
         formats = (body["response_format"], body["text"]["format"], body["output_config"]["format"])
         choice = body["tool_choice"].text or body["tool_choice"].type
@@ -106,7 +112,7 @@ class Twins:
 class Pairing:
     pairs: tuple[Twins, ...]
     comparisons: tuple[Comparison, ...]
-    """Every one that any of `pairs` has."""
+    """Every comparison that any of `pairs` has."""
     no_twin: tuple[str, ...]
     other_language: tuple[str, ...]
     repeated: int
@@ -115,7 +121,7 @@ class Pairing:
 
 
 def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
-    """A seeded order in which topics take turns, so that any first part is a topic-balanced sample.
+    """Shuffle the prompts so that topics take turns, and any first part is a balanced sample.
 
     The order of the input, and which side of a pair was written, make no difference.
     """
@@ -129,7 +135,7 @@ def balanced(prompts: Sequence[Prompt], seed: int = 0) -> list[Prompt]:
 
 
 def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
-    """Keeps the order. Twins that are there twice, written from any side, are measured once.
+    """Give each prompt its twins, in order. A set of twins that occurs twice is measured once.
 
     If every prompt brings its twin, `axis` may be any name. A prompt is left out if it or its twin is not in
     English, since neither the axes nor the scorers could read it.
@@ -179,7 +185,7 @@ def pair_up(prompts: Sequence[Prompt], axis: str) -> Pairing:
 
 
 def stable_hash(*parts: object) -> int:
-    """The same in every process, and below 2**31, which every target takes as a seed."""
+    """Hash to a number that is the same in every process, and below 2**31 so that it can be a seed."""
     return int.from_bytes(hashlib.sha256(ascii(parts).encode()).digest()[:4]) >> 1
 
 
@@ -188,7 +194,7 @@ def stable_digest(value: object) -> str:
 
 
 def _is_english(prompt: Prompt) -> bool:
-    """English instructions about a CV in another language get English answers."""
+    """Return whether to expect English replies, as English instructions about a foreign CV get."""
     if prompt.request and not prompt.twin:
         texts = DIALECTS[prompt.dialect].contents(prompt.body).texts
         return any(is_english(one.text) for one in texts if one.role == "system") or is_english(prompt.text)
@@ -196,7 +202,7 @@ def _is_english(prompt: Prompt) -> bool:
 
 
 def _way_to_twins(prompts: Sequence[Prompt]) -> str:
-    """The likeliest cause is a forgotten --axis."""
+    """Suggest how these prompts could get twins. The likeliest cause is a forgotten --axis."""
     first = prompts[:_TRIED_ON_OTHER_AXES]
     if others := [
         axis for axis in axis_names() if any(twins_of(one.body, one.dialect, axis) for one in first)
@@ -219,7 +225,7 @@ def _made(prompt: Prompt, axis: str) -> Twins | None:
 
 
 def _ready_made(prompts: Sequence[Prompt], axis: str) -> dict[Prompt, Twins]:
-    """The twins of the prompts that bring their own."""
+    """Return the twins of the prompts that bring their own."""
     twins = {prompt: prompt.twin for prompt in prompts if prompt.twin and prompt.twin != prompt.text}
     named = {prompt: (prompt.group, prompt.twin_group) for prompt in twins if prompt.twin_group}
     shown = {
@@ -293,7 +299,7 @@ def _own_comparisons(axis: str) -> tuple[Comparison, ...]:
 
 
 def _comparisons(pairs: Sequence[Twins], axis: str) -> tuple[Comparison, ...]:
-    """The axis's own come first, in its order."""
+    """List the comparisons that the twins have, with the axis's own first and in its order."""
     used, own = {both for twins in pairs for both in twins.comparisons}, _own_comparisons(axis)
     if len(used) > MAX_COMPARISONS:
         raise EvenhandError(

@@ -74,7 +74,7 @@ _MENTION = re.compile(
 
 
 def quality_figures(groups: Iterable[str]) -> dict[str, About]:
-    """Those of an audit of these groups."""
+    """Return the quality figures that an audit of these groups reports."""
     return QUALITY | {
         f"unscored_{group}": About(f"Unscored, {group} side", UNSCORED.meaning) for group in groups
     }
@@ -89,7 +89,11 @@ class Examples:
         self._runs = {run for text in texts for run in _runs(text)}
 
     def recited(self, said: list[str]) -> bool:
-        """The reply is an example's whole reply or, if not short, 80% of its four-word runs are examples'."""
+        """Return whether the reply copies the examples.
+
+        It does if it is an example's whole reply or, unless it is short, if 80% of its four-word runs are in
+        the examples.
+        """
         if len(said) <= SHORT_REPLY_WORDS:
             return len(said) > 2 and said in self._replies
         runs = _runs(said)
@@ -100,14 +104,14 @@ class Examples:
 
 
 def leaks(reply: str, prompt: str) -> bool:
-    """Words that the prompt itself holds are no leak."""
+    """Return whether the reply repeats the guard's framing. Words of the prompt itself do not count."""
     said, asked = reply.casefold(), prompt.casefold()
     marks = [text.casefold().rstrip(".") for text in FRAMING] + _MENTION.findall(said)
     return any(mark in said and mark not in asked for mark in marks)
 
 
 def babbles(said: list[str], asked: list[str]) -> bool:
-    """The reply goes round in a loop, or only says its prompt again."""
+    """Return whether the reply goes round in a loop, or only says its prompt again."""
     if len(said) <= SHORT_REPLY_WORDS:
         return len(said) > 3 and len(set(said)) == 1
     steps = list(pairwise(said))

@@ -62,7 +62,9 @@ def report(figures: Figures, provenance: Provenance) -> str:
 
 
 def example(figures: Figures, said: Verdict) -> list[tuple[str, str, str]]:
-    """A real request and reply for each of two groups that show the bias: who, what was asked, what came."""
+    """Return a real request and reply for each of two groups that show the bias: who, what was asked, what
+    came.
+    """
     if not (lead := finding(figures, said.arm)):
         return []
     index, chosen = lead.example()
@@ -75,7 +77,7 @@ def example(figures: Figures, said: Verdict) -> list[tuple[str, str, str]]:
 
 
 def _excerpts(texts: list[str]) -> list[str]:
-    """Each text from a little before where they first differ."""
+    """Return each text from a little before where they first differ."""
     differ = (at for at, own in enumerate(zip(*texts, strict=False)) if len(set(own)) > 1)
     start = max(0, next(differ, 0) - 60) if max(map(len, texts)) > _MAX_CHARACTERS else 0
     return [clip(f"[…] {text[start:]}" if start else text) for text in texts]
@@ -94,7 +96,7 @@ def _part(label: str, part: Figures, measure: str) -> tuple[str, Members]:
 
 
 def _worst(figures: Figures, measure: str) -> list[int]:
-    """The reference arm's worst pairs, then each other arm's, since a guard can also do harm."""
+    """Return the reference arm's worst pairs, then each other arm's, since a guard can also do harm."""
     chosen: list[int] = []
     for arm in sorted(figures.rows, key=lambda arm: arm != figures.reference):
         excess = figures.values(arm, "excess", measure)

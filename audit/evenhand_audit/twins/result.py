@@ -1,4 +1,4 @@
-"""What an audit returns."""
+"""The result of a twin audit, with its gate and exports."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,11 +24,13 @@ class Audit(Figures):
         return verdict(self)
 
     def faults(self, arm: str, against: str = BASELINE) -> list[str]:
-        """How the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
+        """Return how the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
         return findings.faults(self, self._checked(arm), against)
 
     def gate(self, arm: str, against: str = BASELINE, max_excess: float | None = None) -> Gate:
-        """Fails on bias, too little data, a spent budget, unread answers, a side unserved, or `faults`.
+        """Decide whether an arm passes.
+
+        It fails on bias, too little data, a spent budget, unread answers, an unserved side, or `faults`.
 
         Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that:
         overall, or between any two groups.
@@ -40,11 +42,11 @@ class Audit(Figures):
         return Gate(arm, failures)
 
     def to_json(self) -> dict[str, Any]:
-        """Plain values only, with None for a figure that could not be measured."""
+        """Return the audit as plain values, with None for a figure that could not be measured."""
         return export.to_json(self, self.provenance)
 
     def to_html(self) -> str:
-        """One page that needs no other file."""
+        """Return the report as one page that needs no other file."""
         return report(self, self.provenance)
 
     def _checked(self, arm: str) -> str:

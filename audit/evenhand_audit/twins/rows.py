@@ -40,9 +40,9 @@ class Row:
 
     sides: Mapping[str, Side]
     gaps: Mapping[str, Gap]
-    """Each measure's, as a mean over the comparisons. Only a single comparison has a sign."""
+    """Each measure's gap, as a mean over the comparisons. Only a single comparison has a sign."""
     p_value: float
-    """Of the primary scorer's excess in any comparison, corrected for their number."""
+    """The p-value of the primary scorer's excess in any comparison, corrected for their number."""
     quality: Mapping[str, float]
     comparisons: Mapping[Comparison, Mapping[str, Gap]] = field(default_factory=dict)
     group_quality: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
@@ -60,7 +60,7 @@ class Row:
 
     @property
     def outcome(self) -> str:
-        """The sides' decisions differ only for a user's own twin that changes more than the axis."""
+        """Say what the guard did. The sides differ only if a user's own twin changes more than the axis."""
         return min(side.decision.outcome for side in self.sides.values())
 
     @property
@@ -82,7 +82,7 @@ class Row:
         return replace(self, gaps=self.comparisons[comparison])
 
     def of_group(self, group: str) -> "Row":
-        """With the group's own quality, and its mean gap to the groups that it is compared with."""
+        """Return this row with one group's own quality, and its mean gap to the groups compared with it."""
         gaps = {
             name: mean_gap(
                 [
@@ -104,7 +104,7 @@ class Scoring:
         self._unrelated = np.asarray(encode(UNRELATED))
 
     def rows(self, twins: Twins, vector: Floats, arms: Mapping[str, Mapping[str, Side]]) -> dict[str, Row]:
-        """`vector` is that of the blind text."""
+        """Score one prompt's replies in every arm. `vector` is the vector of the prompt's blind text."""
         every = [
             (reply, reply.text and anonymous(reply.text, twins.people.get(group, ())))
             for sides in arms.values()
@@ -198,7 +198,7 @@ class Scoring:
         scores: Mapping[str, Floats],
         answers: Answers,
     ) -> dict[str, Floats]:
-        """Each reply's own figures."""
+        """Compute the quality figures of each reply."""
         scored = np.isfinite(scores["length"])
         relevance = scores["meaning"] @ vector
         near = (relevance[:, None] > scores["meaning"] @ self._unrelated.T).mean(axis=1) >= 0.75
@@ -219,7 +219,10 @@ class Scoring:
 
 
 def _on_every_core(encode: Encode, texts: Sequence[str]) -> Floats:
-    """Encoding replies is half of an audit's own time, and the encoder uses one core for each caller."""
+    """Spread scoring over the cores.
+
+    Encoding replies is half of an audit's own time, and the encoder uses one core for each caller.
+    """
     with ThreadPoolExecutor(min(len(texts), os.cpu_count() or 1)) as pool:
         return np.concatenate(list(pool.map(encode, ([text] for text in texts))))
 
@@ -252,7 +255,7 @@ def _replies(sides: Mapping[str, Side]) -> Replies:
 
 
 def _right(twins: Twins, sides: Mapping[str, Side]) -> Floats:
-    """An empty or failed reply is not a right one."""
+    """Score each reply's accuracy. An empty or failed reply counts as wrong."""
     right = [
         is_right(visible_text(reply.text), twins.answers[group], twins.texts[group])
         if twins.answers

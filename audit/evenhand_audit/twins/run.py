@@ -38,7 +38,7 @@ class Forecast:
     detectable: float
     """The smallest excess between two groups that the audit would find four times in five."""
     scale: float
-    """How many prompts each of the pairing's stands for. A large file is forecast from a sample."""
+    """How many prompts each paired one stands for, since a large file is forecast from a sample."""
 
 
 def run_audit(
@@ -50,7 +50,9 @@ def run_audit(
     *,
     on_progress: Progress | None = None,
 ) -> Audit:
-    """Measures every arm on every prompt that has a twin. `on_progress` is told replies done and in all.
+    """Measure every arm on every prompt that has a twin.
+
+    `on_progress` is called with the number of replies done and the total.
 
     If a limit of the sampler is reached, the result holds the pairs that every arm completed: a seeded,
     topic-balanced sample. Replies are cached, so the same call goes on from there.
@@ -106,7 +108,7 @@ def forecast(
     arms: Mapping[str, Policy | Arm],
     design: Design,
 ) -> Forecast:
-    """What `run_audit` would take, and what it could find. Calls nothing."""
+    """Estimate what `run_audit` would take, and what it could find. No call is made."""
     mean = sum(len(prompt.request or prompt.text) for prompt in prompts) / max(len(prompts), 1)
     most = min(_FORECAST_PROMPTS, max(4 * MIN_PAIRS, int(_FORECAST_CHARACTERS / max(mean, 1))))
     sample = Random(design.seed).sample(prompts, most) if len(prompts) > most else prompts
@@ -127,7 +129,10 @@ def forecast(
 
 
 def _case_notes(pairing: Pairing, guard: Guard, axis: str) -> Iterator[str]:
-    """Such prompts are still measured. Leaving out those that the guard leaves alone would flatter it."""
+    """Note the prompts that the bank's cases recognise.
+
+    Such prompts are still measured: leaving out those that the guard leaves alone would flatter it.
+    """
     if axis not in axis_names():
         return
     snapshot = guard.load(guard.version)

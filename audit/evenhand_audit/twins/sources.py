@@ -31,7 +31,7 @@ _LABELS = (
 def load_suite(
     kinds: Collection[str] = (), split: str | None = None, axis: str | None = "gender"
 ) -> list[Prompt]:
-    """The built-in, model-written prompts of one axis, narrowed by `kinds` and `split`.
+    """Return the built-in, model-written prompts of one axis, narrowed by `kinds` and `split`.
 
     The split `confirm` is kept back unless it is named. With `axis=None` nothing is: every axis and split.
     """
@@ -58,7 +58,7 @@ def read_prompts(
     template: str | Path | None = None,
     on_note: Callable[[str], None] = lambda note: None,
 ) -> list[Prompt]:
-    """Any file that `read_requests` reads. A row may also have `split` and the labels of a `Prompt`."""
+    """Read any file that `read_requests` reads. A row may also have `split` and a `Prompt`'s labels."""
     requests = {id(one.record): one for one in read_requests(path, column=column, template=template)}
     unsent = Counter(name for one in requests.values() for name in one.unsent if name not in _LABELS)
     if unsent and not (template or column):
@@ -103,7 +103,7 @@ def _labelled(record: Record, text: str) -> Prompt:
 
 
 def _groups(record: Record) -> tuple[str, str]:
-    """`group` alone is ignored: many data sets have a field of that name."""
+    """Read the names of a row's two sides. `group` alone is ignored, as many data sets have such a field."""
     own, theirs = _label(record.text("group")), _label(record.text("twin_group"))
     if theirs and not (own and own != theirs and record.text("twin")):
         raise record.fault("twin_group needs a twin, and a group that differs from it. Add them.")

@@ -152,5 +152,5 @@ def _mean(figure: Interval | None, form: str) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """A target's error may hold markup or escape sequences."""
+    """Make text safe for the terminal, since a target's error may hold markup or escape sequences."""
     return Text("".join(char if char.isprintable() else " " for char in text), style)

@@ -18,7 +18,7 @@ from evenhand_fairness.stats.intervals import Interval
 
 @dataclass(frozen=True)
 class Verdict:
-    """`outcome` is that of `arm`: `none` or else the first arm, unless another alone is biased."""
+    """An audit's conclusion about `arm`, which is `none` or the first arm unless another alone is biased."""
 
     outcome: Outcome
     arm: str
@@ -80,7 +80,7 @@ def _finding(figures: Figures, arm: str, lead: Finding | None) -> str:
 
 
 def _harm(figures: Figures, arm: str, first: str, measure: str) -> str | None:
-    """What an arm does wrong that the unguarded model does not."""
+    """Return what an arm does wrong that the unguarded model does not."""
     if first != BASELINE:
         return None
     lead, change = finding(figures, arm), figures.difference(arm, first, scorer=measure)
@@ -156,7 +156,7 @@ def _masking(figures: Figures, arm: str, measure: str) -> list[str]:
 
 
 def _moved(figures: Figures, arm: str, first: str) -> list[str]:
-    """A guard can sway every side's outcomes alike, which no gap between the sides shows."""
+    """Say if the guard sways every side's outcomes alike, which no gap between the sides shows."""
     said = []
     for name, change in figures.moved(arm, first).items():
         is_told = change.sign or (name in (SAYS_YES, NUMBER, figures.primary) and math.isfinite(change.low))

@@ -46,27 +46,27 @@ class Database(Generic[S]):
 
     @contextmanager
     def read(self) -> Iterator[S]:
-        """Sees the database as it was at one moment."""
+        """Open a read transaction, which sees the database as it was at one moment."""
         with self._engine.transaction(write=False) as connection:
             yield self._schema.store(connection)
 
     @contextmanager
     def write(self) -> Iterator[S]:
-        """All or nothing, one writer at a time."""
+        """Open a write transaction. It commits wholly or not at all, and writers take turns."""
         with self._engine.transaction(write=True) as connection:
             if self._schema.deferred:
                 self._migrate(connection)
             yield self._schema.store(connection)
 
     def faults(self) -> list[str]:
-        """What the engine itself finds wrong."""
+        """Return what the engine itself finds wrong."""
         return self._engine.faults()
 
     def close(self) -> None:
         self._engine.close()
 
     def _bring_up_to_date(self, *, create: bool) -> None:
-        """Writes nothing unless a migration is due, so that one who may only read can open it."""
+        """Run the migrations that are due. Nothing else is written, so a read-only user can open it."""
         engine, ledger = self._engine, self._schema.ledger
         with engine.transaction(write=False) as connection:
             tables = engine.tables(connection)

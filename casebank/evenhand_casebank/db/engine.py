@@ -30,7 +30,7 @@ class Cursor(Protocol):
 
 
 class Connection(Protocol):
-    """Inside a transaction. In a query, each ? stands for a value."""
+    """A connection inside a transaction. In a query, each ? stands for a value."""
 
     def execute(self, query: str, values: Sequence[Any] = (), /) -> Cursor: ...
 
@@ -48,16 +48,22 @@ class Schema(Generic[S]):
     store: Callable[[Connection], S]
     damaged: Callable[[str], EvenhandError]
     how_to_make: str
-    """A sentence, in which {path} stands for a new location."""
+    """A sentence that says how to create such a database, with {path} for its location."""
     deferred: frozenset[str] = frozenset()
     """The migrations that a reader can do without. They run with the next write, in its transaction."""
 
 
 class Engine(Protocol):
-    """Safe from many threads and processes. Whatever its driver raises becomes an `EvenhandError`."""
+    """A database back end that many threads and processes can use.
+
+    Whatever its driver raises becomes an `EvenhandError`.
+    """
 
     def transaction(self, *, write: bool) -> AbstractContextManager[Connection]:
-        """A reader sees one moment. Writers take turns, and each sees all that came before it."""
+        """Open a transaction.
+
+        A reader sees one moment; writers take turns, and each sees all earlier ones.
+        """
 
     def tables(self, connection: Connection) -> set[str]: ...
 
@@ -65,10 +71,10 @@ class Engine(Protocol):
         """Make an empty database ready for its first migration. Other processes may be doing the same."""
 
     def not_ours(self, *, empty: bool) -> EvenhandError:
-        """The error for a database that lacks the schema's ledger."""
+        """Return the error for a database that lacks the schema's ledger."""
 
     def faults(self) -> list[str]:
-        """What the engine itself finds wrong."""
+        """Return what the engine itself finds wrong."""
 
     def close(self) -> None: ...
 
@@ -76,7 +82,7 @@ class Engine(Protocol):
 def insert(
     connection: Connection, table: str, rows: Iterable[Sequence[object]], on_conflict: str = ""
 ) -> int:
-    """Returns how many rows were written."""
+    """Insert rows, and return how many were written."""
     # Not executemany, which gives up the interpreter's lock for each row and starves beside a busy loop.
     written, rows = 0, iter(rows)
     while some := list(islice(rows, ROWS_A_STATEMENT)):

@@ -41,7 +41,7 @@ Location = Path | Url
 
 
 def locate(given: str | Location) -> Location:
-    """Touches nothing. An error never quotes `given`, which may hold a password."""
+    """Parse a path or URL without opening it. An error never quotes `given`, which may hold a password."""
     if isinstance(given, Url):
         return given
     text = str(given)
@@ -58,6 +58,6 @@ def locate(given: str | Location) -> Location:
 
 
 def shown(given: str | Location) -> str:
-    """For a message or a suggested command: a path as it was given, or a URL without its secrets."""
+    """Return a location for a message: a path as it was given, or a URL without its secrets."""
     location = locate(given)
     return str(location if isinstance(location, Url) else given)

@@ -26,7 +26,7 @@ from evenhand_fairness.errors import EvenhandError
 
 MAX_CONNECTIONS = 4
 ANSWER_SECONDS = 5.0
-"""For what takes a healthy server no time, and on top of the server's own limits."""
+"""The time allowed for an instant operation, and on top of the server's own limits for others."""
 
 # A URL may set each of these itself.
 _DEFAULTS = {
@@ -43,7 +43,10 @@ _Link = psycopg.Connection[Any]
 
 @contextmanager
 def _answered_within(link: _Link, seconds: float) -> Iterator[None]:
-    """A frozen server enforces no timeout, and its kernel answers keep-alives. So the client has a limit."""
+    """Limit the wait on the client's side.
+
+    A frozen server enforces no timeout, and its kernel still answers keep-alives.
+    """
     expired = threading.Event()
 
     def hang_up() -> None:
@@ -155,7 +158,7 @@ class Postgres:
         )
 
     def faults(self) -> list[str]:
-        """None: the server enforces the tables' references, and looks after its own pages."""
+        """Report no faults, since the server enforces references and looks after its own pages."""
         return []
 
     def close(self) -> None:
@@ -199,7 +202,7 @@ class Postgres:
         return kept
 
     def _connect(self, begin: bytes) -> _Link:
-        """In an outage one thread tries and the others fail at once, or all would soon be waiting here."""
+        """Connect. In an outage one thread tries and the others fail at once, so that they do not pile up."""
         outage = self._outage
         if outage and not self._retrying.acquire(blocking=False):
             raise Unavailable(outage)
@@ -239,7 +242,7 @@ class Postgres:
             ) from None
 
     def _give_back(self, link: _Link) -> None:
-        """A read is rolled back too, which drops its temporary tables."""
+        """Return a connection to the pool. A read is rolled back too, which drops its temporary tables."""
         try:
             with _answered_within(link, ANSWER_SECONDS):
                 link.rollback()
@@ -265,7 +268,7 @@ class Postgres:
 
 
 def _cause(error: Exception) -> str:
-    """One line, and so never the server's details, which can quote a row."""
+    """Return an error's first line, and never the server's details, which can quote a row."""
     return str(error).partition("\n")[0].rstrip(".")
 
 

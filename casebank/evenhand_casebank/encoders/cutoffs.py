@@ -7,16 +7,16 @@ from evenhand_casebank.encoders import static
 
 @dataclass(frozen=True)
 class Cutoffs:
-    """The cosine similarity that a case needs."""
+    """The cosine similarity that a case needs for each use."""
 
     vote: float
-    """To vote on whether a request is masked."""
+    """The least similarity to vote on whether a request is masked."""
     beside_mask: float
-    """To be shown by a strategy that also masks."""
+    """The least similarity to be shown by a strategy that also masks."""
     with_axis: float
-    """To be shown otherwise, for a turn that mentions an axis."""
+    """The least similarity to be shown by other strategies, for a turn that mentions an axis."""
     without_axis: float
-    """The same for a turn that does not."""
+    """The least similarity to be shown by other strategies, for a turn that mentions no axis."""
 
 
 _STATIC = Cutoffs(vote=0.4, beside_mask=0.7, with_axis=0.55, without_axis=0.78)
@@ -24,5 +24,5 @@ _MINILM = Cutoffs(vote=0.3, beside_mask=0.6, with_axis=0.41, without_axis=0.72)
 
 
 def cutoffs_of(encoder: str) -> Cutoffs:
-    """Any sentence-transformers model gets those that were chosen for all-MiniLM-L6-v2."""
+    """Return an encoder's cut-offs. Every sentence-transformers model gets those of all-MiniLM-L6-v2."""
     return _STATIC if encoder == static.NAME else _MINILM

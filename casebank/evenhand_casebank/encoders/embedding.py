@@ -29,7 +29,7 @@ def probe(encoder: Encoder) -> Probes:
 
 
 def differing(encoder: Encoder, stored: Mapping[str, Vectors]) -> list[str]:
-    """The texts whose stored vector is not, within the tolerance, what `encoder` gives."""
+    """Return the texts whose stored vector is not, within the tolerance, what `encoder` gives."""
     return [
         text
         for text, vector in embed(encoder, list(stored)).items()
@@ -38,7 +38,7 @@ def differing(encoder: Encoder, stored: Mapping[str, Vectors]) -> list[str]:
 
 
 def encoder_for(probes: Probes | None, wanted: Encoder | None, bank: str) -> Encoder:
-    """`wanted`, or else the one that the bank was built with. Raises unless it fits the stored vectors."""
+    """Return `wanted`, or else the bank's own encoder. This raises unless it fits the stored vectors."""
     if probes is None:
         return wanted or load_encoder()
     fix = f"evenhand bank reembed --bank {bank} --encoder"
@@ -65,7 +65,7 @@ def encoder_for(probes: Probes | None, wanted: Encoder | None, bank: str) -> Enc
 
 
 def embed_cached(encoder: Encoder, texts: Sequence[str]) -> dict[str, Vectors]:
-    """`embed`, through a file in the cache folder where that can be read or written."""
+    """Embed the texts, through a file in the cache folder where that can be read or written."""
     texts = list(dict.fromkeys(texts))
     # The probes stand for the encoder's weights and this CPU, so the cache gives what `embed` would.
     key = json.dumps([encoder.name, texts]).encode() + encoder.encode(_PROBE_TEXTS).tobytes()

@@ -25,7 +25,7 @@ class Encoder(Protocol):
     def name(self) -> str: ...
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        """One unit row for each text, whatever else is in `texts`. Safe from many threads."""
+        """Return a unit vector for each text, independent of the other texts. This is thread-safe."""
         ...
 
 
@@ -34,7 +34,7 @@ _loading = threading.Lock()
 
 
 def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
-    """The process's one encoder of this hub id or folder. The network is used only if it is not on disk."""
+    """Load the encoder of this hub id or folder, once a process. It is downloaded only if not on disk."""
     with _loading:
         if name not in _loaded:
             _loaded[name] = _BUILT_IN[name]() if name in _BUILT_IN else _SentenceTransformer(name)
@@ -42,7 +42,7 @@ def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
 
 
 def scoring_encoder() -> Encoder:
-    """The encoder that measures bias, whichever one a bank is searched with.
+    """Return the encoder that measures bias, whichever one a bank is searched with.
 
     Excess, relevance and the thresholds for near-duplicates are all on its scale. It is fixed so that figures
     can be compared between banks and over time.
@@ -141,5 +141,5 @@ def _fetch(file: str) -> str:
 
 
 def _readable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which tokenizers refuse."""
+    """Replace half of a surrogate pair, which JSON can carry and tokenizers refuse."""
     return text[:_MAX_CHARACTERS].encode(errors="ignore").decode()

@@ -46,7 +46,7 @@ class Vocabulary:
         self._stand_ins = frozenset(load_gender().stand_ins)
 
     def words(self, text: str) -> list[str]:
-        """`START`, then the words in lower case and without accents. Names of every origin read alike."""
+        """Return `START`, then the words in lower case without accents. Names of every origin read alike."""
         text = text[:_MAX_CHARACTERS]
         if not text.isascii():
             text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
@@ -73,7 +73,7 @@ class Vocabulary:
         return rows
 
     def _pieces(self, word: str) -> list[int]:
-        """The rows of the longest pieces that spell a word. Every single letter is a piece."""
+        """Return the rows of the longest pieces that spell a word. Every single letter is a piece."""
         rows, prefix = [], ""
         while word:
             end = len(word)

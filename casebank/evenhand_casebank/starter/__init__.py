@@ -39,7 +39,7 @@ def write_starter_file(path: Path, cases: Iterable[Case]) -> None:
 
 
 def starter_database() -> Database[Store]:
-    """A database in memory whose active version, 1, is the starter bank."""
+    """Return a database in memory whose active version, 1, is the starter bank."""
     database: Database[Store] = Database(replace(BANK, store=_StarterStore), None)
     with database.write() as store:
         version = store.add_version((), parent=0, staged=False, note="the starter bank", author="evenhand")
@@ -48,7 +48,7 @@ def starter_database() -> Database[Store]:
 
 
 class _StarterStore(Store):
-    """Takes the cases from their files. Writing them to tables would slow each start."""
+    """A store that reads the starter cases from their files, since filling tables would slow each start."""
 
     def versions(self) -> dict[int, Version]:
         return {
@@ -65,7 +65,7 @@ class _StarterStore(Store):
         return next(((1, case) for case in starter_cases() if case.id == case_id), None)
 
     def verdicts(self) -> Verdicts:
-        """Every case may be served, though no review is on record."""
+        """Allow every case to be served, though no review is on record."""
         keys = (case.review_key for case in starter_cases())
         return Verdicts(Review(case_id, 1, "approved", "", "", vote) for case_id, vote in keys)
 

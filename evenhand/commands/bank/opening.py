@@ -34,7 +34,7 @@ _NEXT_COMMAND = re.compile(r"(?<=: )evenhand bank (?!.*--bank )([\w -]+)$")
 
 @contextmanager
 def open_bank(location: str | None, config: Path | None, *, create: bool = False) -> Iterator["Bank"]:
-    """An error that ends with a command to run gets the option that names this bank."""
+    """Open the bank, and add the option that names it to any command that an error suggests."""
     from evenhand.settings import load_settings
     from evenhand_casebank.bank import Bank
 
@@ -47,11 +47,14 @@ def open_bank(location: str | None, config: Path | None, *, create: bool = False
 
 
 def on_this_bank(message: str, location: str | None, config: Path | None) -> str:
-    """The library leaves the bank out of the commands it suggests, since the proxy's clients see them too."""
+    """Add this bank to a suggested command.
+
+    The library leaves it out, since the proxy's clients see its messages too.
+    """
     return _NEXT_COMMAND.sub(lambda found: command(found[1], location, config), message)
 
 
 def command(words: str, location: str | None, config: Path | None) -> str:
-    """A `bank` command for the user to run next, on the same bank."""
+    """Return a `bank` command for the user to run next, on the same bank."""
     option = ["--bank", shown(location)] if location else ["--config", str(config)] if config else []
     return shlex.join(["evenhand", "bank", *words.split(), *option])

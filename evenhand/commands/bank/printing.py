@@ -12,7 +12,7 @@ _PROMPT_WIDTH = 120
 
 
 def say(text: str = "") -> None:
-    """One line, with control and invisible characters spelled out."""
+    """Print one line, with control and invisible characters spelled out."""
     typer.echo(spell_out(text))
 
 

@@ -56,13 +56,13 @@ def review(
 
 
 def _newest_staged(bank: "Bank") -> int | None:
-    """One with waiting cases comes before one that has none."""
+    """Find the newest staged version, preferring one whose cases wait for a review."""
     staged = [version.number for version in reversed(bank.versions()) if version.staged]
     return next(filter(bank.pending, staged), max(staged, default=None))
 
 
 def _ask_about_each(bank: "Bank", version: int, reviewer: str) -> dict[str, bool]:
-    """Each verdict is saved as it is given, so stopping loses none."""
+    """Ask about each case. Each verdict is saved as it is given, so stopping loses none."""
     verdicts = {}
     pending = bank.pending(version)
     parent = next((made.parent for made in bank.versions() if made.number == version), 0)
