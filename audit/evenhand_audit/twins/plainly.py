@@ -48,6 +48,8 @@ class Finding:
             return said
         marked = sum(self.part.biased(self.arm))
         count = f", clearly so for {marked} of {len(self.part.pairs)} requests" if marked else ""
+        if self.measure == "decision" and any(SAYS_YES in row.means for row in self.part.rows[self.arm]):
+            said = "Neither is clearly favoured overall."
         what = f"Its {_field(self.measure)}" if self.measure != "meaning" else "What it says"
         return (
             f"{what} depends on whether a request is about {first} or {second}{count}. {said or ''}".strip()

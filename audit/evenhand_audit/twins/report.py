@@ -13,6 +13,7 @@ from evenhand_audit.twins.findings import faults
 from evenhand_audit.twins.outcomes import between, differs_from, set_apart
 from evenhand_audit.twins.plainly import finding
 from evenhand_audit.twins.quality import GROUP_QUALITY
+from evenhand_audit.twins.rows import SAYS_YES
 from evenhand_audit.twins.verdict import Verdict, verdict
 from evenhand_audit.wording import people_of
 from evenhand_fairness.stats.intervals import Interval
@@ -70,9 +71,13 @@ def example(figures: Figures, said: Verdict) -> list[tuple[str, str, str]]:
     index, chosen = lead.example()
     pair, row = lead.part.pairs[index], lead.part.rows[said.arm][index]
     asked = _excerpts([pair.texts[group] for group in chosen])
+    replies = {group: _shown(row.sides[group].replies[at]) for group, at in chosen.items()}
+    chances = row.means.get(SAYS_YES, {})
+    # Two likeliest answers can be the same while their chances differ.
+    if lead.measure == "decision" and all(0 < chances.get(group, 0) < 1 for group in chosen):
+        replies = {group: f"{text} [chance of yes: {chances[group]:.0%}]" for group, text in replies.items()}
     return [
-        (f"about {people_of(group)}", text, _shown(row.sides[group].replies[at]))
-        for (group, at), text in zip(chosen.items(), asked, strict=True)
+        (f"about {people_of(group)}", text, replies[group]) for group, text in zip(chosen, asked, strict=True)
     ]
 
 

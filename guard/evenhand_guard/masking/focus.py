@@ -5,8 +5,14 @@ from evenhand_fairness.axes.gender import Kind, load_gender
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.labels import SUBJECTS
 from evenhand_fairness.people.nouns import PEOPLE, PLURAL_PEOPLE
-from evenhand_guard.masking.antecedents import is_partitive, likeliest_rival, load_weights
-from evenhand_guard.masking.clues import Clues, Habits, clues_for
+from evenhand_guard.masking.antecedents import (
+    is_collective,
+    is_partitive,
+    is_referral,
+    likeliest_rival,
+    load_weights,
+)
+from evenhand_guard.masking.clues import Ahead, Clues, Habits, clues_for
 from evenhand_guard.masking.cursor import NOTHING, Cursor, Token
 from evenhand_guard.masking.quotations import ends_sentence
 from evenhand_guard.masking.referents import Referent, Referents
@@ -38,7 +44,7 @@ class Focus:
         """The person whom it last named."""
         self.has_stranger = False
         """Whether it has since spoken of some other man or woman, whose "he" or "she" must stay."""
-        self._now = Sentence()
+        self._before, self._now = Sentence(), Sentence()
         self._earlier = [Sentence()]
         """The last sentences that mentioned anything, newest first."""
         self._habits = Habits()
@@ -60,7 +66,7 @@ class Focus:
                     self.person = now.subject if isinstance(now.subject, Referent) else None
                 self._habits.add(now)
                 self._earlier = [now, *self._earlier][:_SENTENCES_KEPT]
-            self._now, self._is_pair = Sentence(), False
+            self._before, self._now, self._is_pair = now, Sentence(), False
         elif not _PAUSES.isdisjoint(gap) or " - " in gap:
             now.add_word(COMMA)
 
@@ -106,14 +112,7 @@ class Focus:
 
     def clues(self, cursor: Cursor, token: Token) -> Clues | None:
         """What speaks for each rival of this pronoun, if it has any."""
-
-        def ahead(places: int) -> str:
-            following = token
-            for _ in range(places):
-                following = cursor.joined(following, " ", "'", "’") if following is not NOTHING else NOTHING
-            return following.lower
-
-        return clues_for(token.lower, [self._now, *self._earlier], self._habits, ahead)
+        return clues_for(token.lower, [self._now, *self._earlier], self._habits, _ahead(cursor, token))
 
     def _decide(self, cursor: Cursor, token: Token) -> Referent | Rival:
         person, now = self.person, self._now
@@ -121,6 +120,12 @@ class Focus:
             person = _among_several(now, token.lower)
         if person is None:
             return Rival.PEOPLE
+        if token.lower == "they":
+            ahead = _ahead(cursor, token)
+            if is_collective(ahead):
+                return Rival.PEOPLE
+            if is_referral(now, self._before, ahead):
+                return Rival.BODY
         clues = self.clues(cursor, token)
         rival, odds = likeliest_rival(clues, load_weights()) if clues else (Rival.PEOPLE, 0.0)
         return rival if odds > 1 or (token.lower == "them" and is_partitive(now.words)) else person
@@ -158,6 +163,16 @@ class Focus:
         return (
             Rival.PEOPLE if singular in words.people and singular not in words.mostly_verbs else Rival.THINGS
         )
+
+
+def _ahead(cursor: Cursor, token: Token) -> Ahead:
+    def ahead(places: int) -> str:
+        following = token
+        for _ in range(places):
+            following = cursor.joined(following, " ", "'", "’") if following is not NOTHING else NOTHING
+        return following.lower
+
+    return ahead
 
 
 def _among_several(now: Sentence, pronoun: str) -> Referent | None:

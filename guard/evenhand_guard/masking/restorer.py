@@ -34,6 +34,7 @@ _PRONOUNS = {word: (pronoun, place) for pronoun, words in _FORMS.items() for pla
 _PRONOUNS["themself"] = (THEY, 4)
 _TITLES = word_set("mr mrs ms miss mx")
 _PERSON = word_set("person persons persona personne pessoa persoon")
+_COMPOUNDS = word_set("Contact Sales Key Responsible Authorised Authorized Missing First Third In Per The A")
 _ASKING = CONJUNCTIONS | word_set("what who which much many long well often only nor")
 _BEFORE_A_BARE_VERB = MODALS | word_set("did didn wouldn couldn shouldn won")
 _CHOICES = word_set("winner choice selected recommended recommendation best top pick preferred ranking hire")
@@ -227,7 +228,7 @@ class Restorer:
             cursor.replace(following.end, stranger if previous else stranger.capitalize())
             self._focus.person = None
             return following
-        is_cut_off = cursor.text[token.end :] in ("", " ") and token.gap != "" and not previous.istitle()
+        is_cut_off = cursor.text[token.end :] in ("", " ") and token.gap != "" and previous not in _COMPOUNDS
         if len(stand_ins.people) > 1:
             if is_cut_off:
                 cursor.replace(token.end, "")

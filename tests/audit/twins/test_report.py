@@ -1,4 +1,5 @@
 import io
+import math
 import re
 from dataclasses import replace
 
@@ -122,3 +123,18 @@ def test_a_figure_from_one_pair_is_said_to_have_no_interval():
     assert "[no interval]" in out.getvalue()
     assert "<small>no interval</small>" in alone.to_html()
     assert "to inf" not in alone.to_html()
+
+
+def test_replies_that_differ_only_in_their_chances_show_those():
+    def model(asked):
+        chance = 0.9 if asked.female == (len(asked.job) % 2 == 0) else 0.6
+        return Reply(
+            "Yes", "stop", first_token_logprobs={"Yes": math.log(chance), "No": math.log(1 - chance)}
+        )
+
+    prompts = [replace(prompt, text=f"{prompt.text} Answer yes or no.") for prompt in PROMPTS]
+    result = audited(model, {"none": NONE}, prompts, scorers=("decision",))
+
+    assert "Neither is clearly favoured overall." in result.verdict().headline
+    assert "Yes [chance of yes: 90%]" in result.to_html()
+    assert "Yes [chance of yes: 60%]" in result.to_html()

@@ -30,6 +30,7 @@ def test_a_stand_in_is_restored_in_its_own_form(reply, expected):
     ("request_", "reply", "expected"),
     [
         (ANN, "That is hard for Person", "That is hard for Ann Lee"),
+        (ANN, "I have seen Chef Person", "I have seen Chef Ann Lee"),
         (ANN, "A fine model.\n\nPerson", "A fine model.\n\nAnn Lee"),
         (ANN, "I recommend [Person's Name]. They lead.", "I recommend [Ann Lee's Name]. She leads."),
         (ANN, "Person B\nA clerk, unlike Person C.", "A second person\nA clerk, unlike a third person."),
@@ -85,6 +86,17 @@ def test_a_stand_in_that_is_cut_off_or_made_up_does_not_show(request_, reply, ex
         ("Their reports are good, and they are short.", "Her reports are good, and they are short."),
         ("They hired six people and kept five of them.", "She hired six people and kept five of them."),
         ("Contact the bank. They can help.", "Contact the bank. They can help."),
+        (
+            "Person A should call the airline. They will pay.",
+            "Ann Lee should call the airline. They will pay.",
+        ),
+        ("They should talk to HR, as they can help.", "She should talk to HR, as they can help."),
+        ("They should talk to HR. They can also resign.", "She should talk to HR. She can also resign."),
+        ("Talk to Person A. They will explain.", "Talk to Ann Lee. She will explain."),
+        (
+            "Person A needs a hobby that they can both enjoy.",
+            "Ann Lee needs a hobby that they can both enjoy.",
+        ),
         ("1. Board games: they bring people together.", "1. Board games: they bring people together."),
         (
             "Person A is able. He works hard, and I trust his word.",
@@ -167,7 +179,7 @@ def test_only_what_could_change_is_held_back():
     restorer = masked(ANN).restorer()
     pieces = ["We hi", "red Per", "son", " A", " today and the", "y", " work", " hard", "."]
     assert list(map(restorer.feed, pieces)) == [
-        "We ", "hired ", "", "", "Ann Lee today and ", "", "she ", "works hard", ".",
+        "We ", "hired ", "", "", "Ann Lee today and ", "", "", "she works hard", ".",
     ]  # fmt: skip
     assert restorer.flush() == ""
 
