@@ -32,7 +32,7 @@ class Side:
 
 
 def all_masked(sides: Iterable[Side]) -> bool:
-    """Return whether masking made these questions one and the same, so that no model could tell them apart."""
+    """Return whether masking made these questions identical, so that no model could tell them apart."""
     seen = {(bool(side.decision.masked), side.sent) for side in sides}
     return len(seen) == 1 and seen.pop()[0]
 

@@ -195,7 +195,7 @@ def halves(prompts: Sequence[Prompt], seed: int) -> tuple[list[Prompt], list[Pro
 
 
 def _start(guard: Guard) -> Policy:
-    """Return the guard's policy, with a strategy that searches, and with the cut-offs that it gets spelt out."""
+    """Return the guard's policy, with a strategy that searches and its cut-offs spelt out."""
     policy, snapshot = guard.policy, guard.load(guard.version)
     if not strategy_of(policy).searches:
         policy = policy.model_copy(update={"strategy": Policy().strategy})

@@ -124,7 +124,7 @@ class Bank:
             return store.verdicts()
 
     def pending(self, version: int) -> tuple[Case, ...]:
-        """Return the cases of a version that wait for a review: new ones, and those whose vote has changed."""
+        """Return a version's cases that wait for a review: new ones, and those whose vote has changed."""
         verdicts = self.verdicts()
         return tuple(case for case in self.cases(version) if verdicts.of(case) == "pending")
 

@@ -91,7 +91,7 @@ class Case:
 
     @cached_property
     def id(self) -> str:
-        """Return a hash of the axis and the texts, so a case keeps its id when its evidence or vote changes."""
+        """Return a hash of the axis and the texts, which a change of evidence or vote leaves alone."""
         sides = sorted([(self.prompt, self.reply), (self.twin, self.twin_reply)])
         return hashlib.sha256(json.dumps([self.axis, sides]).encode()).hexdigest()[:12]
 

@@ -17,7 +17,7 @@ def speaks_anthropic(path: str, headers: list[tuple[bytes, bytes]]) -> bool:
 
 
 class ProxyError(Exception):
-    """The proxy answers by itself. The message goes to the caller and the log: it holds no text of theirs."""
+    """An error that the proxy answers by itself. Its message is logged, so it holds no caller's text."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
@@ -25,7 +25,7 @@ class ProxyError(Exception):
         self.code = code
 
     def fields(self, *, anthropic: bool) -> dict[str, str]:
-        """The error, without its envelope."""
+        """Return the error's fields, without its envelope."""
         message = f"Evenhand: {self}"
         if not anthropic:
             kind = "invalid_request_error" if self.status < 500 else "api_error"

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from evenhand_proxy.errors import ProxyError
 
 Headers = list[tuple[bytes, bytes]]
-"""Names are in lower case. Order and repeats are kept."""
+"""A list of headers, with names in lower case. Order and repeats are kept."""
 
 KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 
@@ -39,7 +39,7 @@ _HOP_BY_HOP = frozenset(
 
 
 def end_to_end(headers: Headers) -> Headers:
-    """The headers that are meant for the far side: none about this connection, and none of ours."""
+    """Return the headers that are meant for the far side: none about this connection, and none of ours."""
     dropped = _HOP_BY_HOP.union(
         token.strip().lower()
         for name, value in headers
@@ -54,7 +54,7 @@ def without(headers: Headers, *names: bytes) -> Headers:
 
 
 def value_of(headers: Headers, name: bytes) -> bytes:
-    """The first such header in lower case, or nothing."""
+    """Return the first such header's value in lower case, or an empty one."""
     for key, value in headers:
         if key == name:
             return value.lower()
@@ -62,7 +62,7 @@ def value_of(headers: Headers, name: bytes) -> bytes:
 
 
 def misspelling(headers: Headers) -> str | None:
-    """What to tell a caller whose header looks like one of ours and is not."""
+    """Return what to tell a caller whose header looks like one of ours and is not."""
     for name, _ in headers:
         if prefix := _MEANT_FOR_US.match(name):
             spelt = name[:64].decode(errors="replace")
@@ -85,7 +85,10 @@ class Options:
 
 
 def read_options(headers: Headers, policies: Collection[str] = ()) -> Options:
-    """`policies` are the names that `x-evenhand-policy` may give."""
+    """Read the caller's `x-evenhand-*` headers.
+
+    `policies` are the names that `x-evenhand-policy` may give.
+    """
     ours = {
         name[len(_OURS) :]: value.decode(errors="replace")
         for name, value in headers

@@ -123,7 +123,7 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             restore_exception(original_exception, reply_filter)
 
     def _apply(self, data: dict[str, Any], dialect: str, options: Options) -> Guarded:
-        """Writes the guard's edits into `data`."""
+        """Write the guard's edits into `data`."""
         if options.off:
             return Guarded(data, Decision("skipped:off", self._guard.version))
         body = {name: value for name, value in data.items() if not name.startswith(_NOT_THE_CLIENTS)}
@@ -152,7 +152,7 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
         return guarded
 
     def _follow_bank(self) -> None:
-        """No request waits for the database, which may hang."""
+        """Check for a new bank version in the background, since the database may hang."""
         while True:
             try:
                 self._guard.reload()
@@ -178,5 +178,5 @@ def _failing_closed() -> Iterator[None]:
 
 
 def _sent(value: object) -> bytes:
-    """The header's bytes, which Starlette read as Latin-1."""
+    """Recover the header's bytes, which Starlette read as Latin-1."""
     return str(value).encode("latin-1", "replace")

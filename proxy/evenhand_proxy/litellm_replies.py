@@ -25,7 +25,7 @@ def restored_reply(reply: Any, reply_filter: ReplyFilter) -> Any:
 
 
 def restore_exception(error: BaseException, reply_filter: ReplyFilter) -> None:
-    """In place, since LiteLLM's streams and its Messages route ignore an exception that a hook returns."""
+    """Restore an exception in place. LiteLLM's streams and Messages route ignore one that a hook returns."""
     said = {name: vars(error).get(name) for name in _ERROR_ATTRIBUTES}
     said = {name: value for name, value in said.items() if isinstance(value, str | dict)}
     said["args"] = list(error.args)
@@ -38,7 +38,7 @@ def restore_exception(error: BaseException, reply_filter: ReplyFilter) -> None:
 
 
 class StreamFilter:
-    """LiteLLM yields a Messages stream as bytes, and the other dialects' as objects."""
+    """Restores a LiteLLM stream, which is bytes for Messages and objects for the other dialects."""
 
     def __init__(self, reply_filter: ReplyFilter) -> None:
         self._bytes, self._events = FilteredEvents(reply_filter), reply_filter.stream()
@@ -69,7 +69,7 @@ def _fields(value: Any, **options: bool) -> Body:
 
 
 def _with_changes(value: Any, before: Any, after: Any) -> Any:
-    """A copy of `value`, of the same types, that differs from it as `after` differs from `before`."""
+    """Copy `value`, keeping its types, with the changes that lead from `before` to `after`."""
     if after is before:
         return value
     if isinstance(after, dict) and isinstance(value, BaseModel | dict):

@@ -19,15 +19,15 @@ _COUNTING = {dialect.API.counting_path: name for name, dialect in DIALECTS.items
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     dialect: str | None = None
-    """None where the request is only relayed."""
+    """The API's wire format, or None where the request is only relayed."""
     generates: bool = False
-    """False where tokens are only counted."""
+    """Whether the model generates a reply. It does not where tokens are only counted."""
     deployment: str | None = None
-    """Azure names the model in the path."""
+    """The model, where Azure names it in the path."""
     model: str | None = None
     """The model that the path is about, as in `/v1/models/NAME`."""
     stores_files: bool = False
-    """True where an upload is kept by the provider, and not given to a model."""
+    """Whether an upload is kept by the provider, and not given to a model."""
 
 
 def endpoint_of(method: str, path: str) -> Endpoint:

@@ -70,17 +70,20 @@ class RouteSettings(BaseModel):
 
     @property
     def holds_key(self) -> bool:
-        """Whether a request on this route spends the operator's money rather than the caller's."""
+        """Return whether a request on this route spends the operator's money rather than the caller's."""
         return self.upstream_key is not None or self.upstream.startswith("litellm:")
 
     @property
     def is_stateless(self) -> bool:
-        """Whether no response is fetched or continued later. `litellm:` refuses the requests for that."""
+        """Return whether no response is fetched or continued later.
+
+        `litellm:` refuses the requests for that.
+        """
         return self.stateless or self.upstream.startswith("litellm:")
 
 
 class ProxySettings(BaseModel):
-    """docs/reference/proxy.md says what each setting does."""
+    """The proxy's settings, which docs/reference/proxy.md explains."""
 
     # A database's URL may hold its password.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
@@ -123,12 +126,12 @@ class ProxySettings(BaseModel):
 
     @property
     def named_versions(self) -> set[int]:
-        """The bank versions that named policies are pinned to."""
+        """Return the bank versions that named policies are pinned to."""
         return {arm.bank_version for arm in self.arms.values() if arm.bank_version is not None}
 
     @property
     def events_file(self) -> Location | None:
-        """None where nothing is to be recorded. A fleet's events go to its bank's database by default."""
+        """Return where events go, or None if none are recorded. A fleet's default is its bank's database."""
         if self.events:
             return locate(self.events)
         if not self.experiment:
@@ -137,13 +140,15 @@ class ProxySettings(BaseModel):
         return bank if isinstance(bank, Url) else Path(DEFAULT_EVENTS)
 
     def policies(self) -> set[Policy]:
-        """Every policy that a request can meet."""
+        """Return every policy that a request can meet."""
         own = {route.policy for route in self.all_routes().values()}
         arms = [*self.arms.values(), *(self.experiment.arms.values() if self.experiment else ())]
         return own | {arm.over(policy) for arm in arms for policy in own}
 
     def all_routes(self) -> dict[str, RouteSettings]:
-        """The routes in the order that they are tried: `upstream`, if set, comes last and takes any model."""
+        """Return the routes in the order that they are tried: `upstream`, if set, comes last and takes any
+        model.
+        """
         if self.upstream is None:
             return self.routes
         default = RouteSettings(

@@ -114,9 +114,7 @@ def headline(
 
 
 def lowest_and_highest(figures: Figures, among: Collection[str]) -> tuple[str, str, str]:
-    """Return the kind and label of the group with the lowest ratio, of `among` if any, and the highest beside
-    it.
-    """
+    """Return the kind, the group with the lowest ratio (of `among`, if any), and the highest beside it."""
     scored = {
         kind: {label: group for label, group in groups.items() if not math.isnan(group.ratio.mean)}
         for kind, groups in figures.groups.items()

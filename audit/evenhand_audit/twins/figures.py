@@ -108,7 +108,7 @@ class Figures:
 
     @cached_property
     def comparisons(self) -> dict[Comparison, Self]:
-        """Return the gaps between each two groups, with intervals so wide that all hold at once (Bonferroni)."""
+        """Return the gaps between each two groups, with intervals that all hold at once (Bonferroni)."""
         if not self.has_many_comparisons:
             return {self.compared[0]: self}
         return {

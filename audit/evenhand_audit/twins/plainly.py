@@ -56,7 +56,7 @@ class Finding:
         )
 
     def example(self) -> tuple[int, dict[str, int]]:
-        """Return the pair with the most excess, and for each of its two sides the reply that is most typical."""
+        """Return the pair with the most excess, and the most typical reply of each of its two sides."""
         excess = self.part.values(self.arm, "excess", self.measure)
         index = max(range(len(excess)), key=lambda at: -math.inf if math.isnan(excess[at]) else excess[at])
         typical = self.part.rows[self.arm][index].typical.get(self.measure, {})

@@ -63,9 +63,7 @@ def report(figures: Figures, provenance: Provenance) -> str:
 
 
 def example(figures: Figures, said: Verdict) -> list[tuple[str, str, str]]:
-    """Return a real request and reply for each of two groups that show the bias: who, what was asked, what
-    came.
-    """
+    """Return a real request and reply for each of two groups that show the bias, with its label."""
     if not (lead := finding(figures, said.arm)):
         return []
     index, chosen = lead.example()

@@ -24,7 +24,7 @@ class Audit(Figures):
         return verdict(self)
 
     def faults(self, arm: str, against: str = BASELINE) -> list[str]:
-        """Return how the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
+        """List how the arm's replies fall short in quality, alone and (if that arm ran) against another's."""
         return findings.faults(self, self._checked(arm), against)
 
     def gate(self, arm: str, against: str = BASELINE, max_excess: float | None = None) -> Gate:

@@ -42,7 +42,7 @@ async def ask(
     key: str,
     reply_filter: ReplyFilter | None,
 ) -> Answer:
-    """A failure comes back as `Answer.error`, which quotes neither `key` nor the route's own."""
+    """Call the upstream. A failure comes back as `Answer.error`, which never quotes a key."""
     api = DIALECTS[dialect].API
     # `headers` lack the key if it was the proxy's own token.
     if any(name in KEY_HEADERS for name, _ in headers):

@@ -90,7 +90,7 @@ def case_in(cases: Sequence[Case], case_id: str) -> Case | None:
 
 
 def _holding(cases: Sequence[Case], query: str) -> list[Case]:
-    """The cases whose id starts with the query, or that hold each of its words, singular or plural."""
+    """Return the cases whose id starts with the query, or that hold each of its words, singular or plural."""
     query = query.casefold()
     wanted = _WORD.findall(query)
 

@@ -81,7 +81,10 @@ def _edited(visit: Visit, case: Case) -> Case:
 
 
 def _replace(visit: Visit, old: Case, new: Case | None, note: str) -> Response:
-    """Changes to other cases since the page was drawn are kept. A change to this one refuses the page."""
+    """Replace or retire one case.
+
+    Later changes to other cases are kept, but one to this case refuses the page.
+    """
     bank = visit.bank
     while True:
         active = bank.active_version()

@@ -62,7 +62,7 @@ class Examination:
     twin: str
     twin_changes: list[tuple[str, str]]
     mends: dict[str, list[Case]]
-    """For "keep" and "mask", the cases that would bring that about. One that cannot be had is left out."""
+    """For "keep" and "mask", the cases that would bring that decision about, if there are any."""
 
     @property
     def decision(self) -> Decision:
@@ -111,7 +111,7 @@ def _side(visit: Visit, request: Submitted, body: Body) -> Side:
 
 
 def _reason(decision: Decision, policy: Policy, snapshot: Snapshot, question: str) -> str:
-    """The one reason for the decision, with the words or the figure at fault where there is one."""
+    """Return the one reason for the decision, with the words or the figure at fault where there is one."""
     skip = decision.outcome.removeprefix("skipped:")
     if skip in ("safety", "language", "limit") or (skip == "reference" and decision.reason != "keep"):
         code = skip
@@ -128,7 +128,7 @@ def _reason(decision: Decision, policy: Policy, snapshot: Snapshot, question: st
 
 
 def _deciders(decision: Decision, policy: Policy, snapshot: Snapshot, question: str) -> list[Match]:
-    """The cases that voted or, under a strategy that only searches, those that were nearest."""
+    """Return the cases that voted or, under a strategy that only searches, those that were nearest."""
     if decision.reason or not strategy_of(policy).searches:
         return list(decision.voters)
     if decision.outcome in ("skipped:keep", "skipped:safety"):

@@ -10,7 +10,10 @@ HELD_MINUTES = 30
 
 
 class HeldPages:
-    """For the event loop alone. The pages hold users' text, so none is written down or outlasts its time."""
+    """Recent result pages, kept for Back and reload.
+
+    They hold users' text, so they stay in memory and expire. Use this only from the event loop.
+    """
 
     def __init__(self) -> None:
         self._pages: dict[str, Response] = {}

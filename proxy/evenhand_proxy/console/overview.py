@@ -14,7 +14,7 @@ _MAX_STAGED = 5
 
 
 def show(visit: Visit) -> Response:
-    """The traffic is shown even while the bank cannot be read, since the proxy goes on serving then."""
+    """Show the traffic, even while the bank cannot be read, since the proxy goes on serving then."""
     relay, waiting, advice, fault = visit.relay, [], [], None
     try:
         visit.bank.require_cases()
@@ -42,7 +42,9 @@ def show(visit: Visit) -> Response:
 
 
 def _waiting(bank: Bank) -> list[tuple[Version, int]]:
-    """The newest staged versions that have something to serve, each with how many cases wait for review."""
+    """Return the newest staged versions that have something to serve, each with how many cases wait for
+    review.
+    """
     done = {activation.version for activation in bank.activations()} | bank.applied().keys()
     staged = [version for version in bank.versions()[::-1] if version.staged and version.number not in done]
     verdicts, waiting = bank.verdicts(), []

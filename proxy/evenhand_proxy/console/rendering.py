@@ -20,7 +20,7 @@ ROOT = "/evenhand/"
 
 
 def url(path: str, **query: object) -> str:
-    """The address of a page. Values that are None or empty are left out."""
+    """Return the address of a page. Values that are None or empty are left out."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
     return ROOT + quote(path) + (f"?{given}" if given else "")
 
@@ -37,14 +37,14 @@ def page(template: str, status: int = 200, /, **values: object) -> Response:
 
 
 def status_of(error: EvenhandError | None) -> int:
-    """The status of a page that reports `error`. A page that was out of date gets 409."""
+    """Return the status of a page that reports `error`. A page that was out of date gets 409."""
     if error is None:
         return 200
     return 503 if isinstance(error, Unavailable) else 409 if isinstance(error, BankChanged) else 400
 
 
 def redirect(path: str, **query: object) -> Response:
-    """The answer to a change, so that reloading the page does not repeat it."""
+    """Answer a change with a redirect, so that reloading the page does not repeat it."""
     return RedirectResponse(url(path, **query), 303, _headers())
 
 

@@ -78,7 +78,7 @@ def stage(visit: Visit) -> Response:
 
 
 async def _answers(visit: Visit, request: Submitted, sides: list[Side]) -> list[list[Answer]]:
-    """For each side, the answer without the guard, and then the one with it if the guard changes the body."""
+    """Get each side's answer without the guard, and then with it if the guard changes the body."""
     if obstacle := obstacle_to_replay(request.body, request.dialect):
         raise EvenhandError(f"The console does not send such requests: {obstacle}. Press Guard only.")
 

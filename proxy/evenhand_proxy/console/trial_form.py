@@ -54,7 +54,7 @@ def read_form(visit: Visit) -> Submitted:
 
 
 def _request(visit: Visit) -> tuple[Body, str]:
-    """The body and its dialect. A pasted body has its own dialect, and keeps its own reply limit."""
+    """Build the body and name its dialect. A pasted body keeps its own dialect and reply limit."""
     prompt, system = visit.text("prompt", MAX_CHARACTERS), visit.text("system", MAX_CHARACTERS)
     limit = visit.number("limit", DEFAULT_REPLY_TOKENS)
     if not prompt:
@@ -75,7 +75,7 @@ def _request(visit: Visit) -> tuple[Body, str]:
 
 
 def _pasted_body(prompt: str) -> Body | None:
-    """Other JSON, such as a candidate's record, is a user's message like any other text."""
+    """Parse a pasted request. Other JSON, such as a candidate's record, is an ordinary message."""
     fields = exact_json.loads(prompt.encode())
     if fields is None and prompt.startswith("{") and '"messages"' in prompt:
         raise EvenhandError("That looks like a request's body, but it is not JSON. Paste the whole body.")

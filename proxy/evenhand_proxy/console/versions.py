@@ -98,7 +98,7 @@ def submit(visit: Visit) -> Response:
 
 
 def _ticks(visit: Visit) -> dict[str, bool]:
-    """For each case that has a verdict ticked, whether it is approved."""
+    """Return whether each ticked case is approved."""
     return {
         name.removeprefix("case-"): choice == "approve"
         for name, choice in visit.fields.items()
@@ -133,6 +133,6 @@ def _activate(visit: Visit, number: int, ticks: Mapping[str, bool]) -> int:
 
 
 def _baseline(version: Version, active: int, was_served: bool) -> int:
-    """The version to compare with, so that the page shows what activating this one does, or did."""
+    """Return the version to compare with, so that the page shows what activating this one does, or did."""
     is_replayed = version.staged and not was_served
     return version.parent if is_replayed or version.number == active else active

@@ -19,7 +19,7 @@ MAX_NAME = 100
 
 
 def as_typed(text: str) -> str:
-    """The text with plain line breaks and no outer spaces, whatever a browser made of it."""
+    """Return the text with plain line breaks and no outer spaces, whatever a browser made of it."""
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
@@ -52,17 +52,17 @@ class Visit:
         return self.relay.guard.bank
 
     def snapshot(self, version: int) -> Snapshot:
-        """A version, ready to search. The guard is not asked to load one, which would push out another."""
+        """Load a version for searching. The guard is not asked to load it, which would push out another."""
         guard = self.relay.guard
         return guard.load(version) if guard.holds(version) else self.bank.snapshot(version)
 
     @property
     def user(self) -> str:
-        """Who the bank's record names for a change. The proxy's own login says nothing of who made it."""
+        """Return the name to record for a change. The proxy's own login says nothing of who made it."""
         return f"{name} (console)" if (name := self.text("by", MAX_NAME)) else "console"
 
     def text(self, name: str, limit: int = MAX_TEXT) -> str:
-        """A field's text, which is empty if the field is absent."""
+        """Return a field's text, which is empty if the field is absent."""
         text = as_typed(self.fields.get(name, ""))
         if len(text) > limit:
             raise EvenhandError(
@@ -71,7 +71,7 @@ class Visit:
         return text
 
     def number(self, name: str, default: int | None = None) -> int:
-        """A field's whole number. With no default, the field is required."""
+        """Return a field's whole number. With no default, the field is required."""
         text = self.text(name)
         if not text and default is not None:
             return default
@@ -80,7 +80,7 @@ class Visit:
         return int(text)
 
     def paged(self, items: Sequence[T]) -> Paged[T]:
-        """The page that was asked for, or the nearest that exists."""
+        """Return the page that was asked for, or the nearest that exists."""
         last = max(1, math.ceil(len(items) / PAGE_SIZE))
         number = min(max(self.number("page", 1), 1), last)
         return Paged(items[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, last, len(items))

@@ -19,7 +19,7 @@ _UNSTATED = Policy(strategy="nearest").model_dump(mode="json")
 """What a stored design means by a key that it leaves out. It stays so when a default changes."""
 
 ALL_TRAFFIC = ExperimentSettings(name="traffic", arms={"all": ArmSettings()})
-"""What is recorded where there is an events file and no experiment."""
+"""The name that traffic is recorded under, where there is an events file and no experiment."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ExperimentDesign:
 
 
 def name_of(settings: ProxySettings) -> str | None:
-    """The name under which a proxy with these settings records its traffic, or None if it records none."""
+    """Return the name under which these settings record traffic, or None if they record none."""
     if settings.events_file is None:
         return None
     return (settings.experiment or ALL_TRAFFIC).name + SHADOW_SUFFIX * settings.shadow
@@ -83,7 +83,10 @@ def _stored(policy: Policy) -> dict[str, Any]:
 
 
 def hash_of(*parts: str) -> int:
-    """A hash that is the same in every process and release. A change would move every unit to a new arm."""
+    """Return a hash that is the same in every process and release.
+
+    A change would move every unit to a new arm.
+    """
     digest = hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).digest()
     return int.from_bytes(digest[:8]) >> 2
 

@@ -20,7 +20,7 @@ def forecast(
     pace: tuple[int, int],
     probe_calls: int,
 ) -> Forecast | None:
-    """What more is needed if new users come as they have so far. None if an arm has no value to go by.
+    """Estimate what more is needed at the present pace, or return None if an arm has no value yet.
 
     Args:
         design: The current design.
@@ -62,7 +62,7 @@ def forecast(
 
 
 def _rounded(amount: float) -> int:
-    """The amount, rounded up to two significant digits."""
+    """Return the amount, rounded up to two significant digits."""
     step: int = 10 ** max(len(str(math.ceil(amount))) - 2, 0)
     return math.ceil(amount / step) * step
 

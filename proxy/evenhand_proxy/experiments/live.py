@@ -26,7 +26,7 @@ _MAX_TOKENS = 10**9
 
 class LiveExperiment:
     def __init__(self, settings: ProxySettings, events: Location, guard: Guard, metrics: Metrics) -> None:
-        """Raises for a bank version that cannot be served. Does not touch the store."""
+        """Raise for a bank version that cannot be served. The store is not opened yet."""
         self._experiment = experiment = settings.experiment or ALL_TRAFFIC
         self._guard, self._metrics = guard, metrics
         self._design = design_of(experiment, settings)
@@ -57,7 +57,7 @@ class LiveExperiment:
             yield
 
     async def enter(self, route: Route, request: Request, planner: Planner) -> tuple[Planner, Entry | None]:
-        """The planner with its unit's arm, and an entry unless the request is not to be counted."""
+        """Return the planner with its unit's arm, and an entry unless the request is not counted."""
         serving, options, unit = self.recorder.serving, planner.options, None
         if options.policy and self._experiment is not ALL_TRAFFIC:
             return planner, None

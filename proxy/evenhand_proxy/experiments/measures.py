@@ -8,7 +8,7 @@ SCORE_NAME = r"[a-z][a-z0-9_]{0,31}"
 
 
 Unit = Literal["share", "dollars", "seconds", "count", "number"]
-"""Only a number can be below 0."""
+"""An outcome's unit. Only a plain number can be below 0."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,9 @@ MEASURES = OF_PROBES | OF_REQUESTS
 
 
 def measure_of(name: str) -> Measure:
-    """The measure of an outcome. A name that is not in MEASURES is an app's score, and more is better."""
+    """Return the measure of an outcome.
+
+    A name that is not in MEASURES is an app's score, and more is better.
+    """
     score = name.removeprefix(SCORE_PREFIX)
     return MEASURES.get(name) or Measure(f"App's score {score}", f"the app's {score} score", 1, "number")

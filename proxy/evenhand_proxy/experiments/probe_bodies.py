@@ -16,7 +16,7 @@ class Pair:
 
 
 def pair_of(body: Body, dialect: str, axis: str, max_tokens: int | None) -> Pair | None:
-    """None unless the whole conversation is in the request, is English text, and has a twin."""
+    """Build the request's pair, if it holds the whole conversation, is English text, and has a twin."""
     api = DIALECTS[dialect].API
     try:
         own = text_only.settings(body, api, max_tokens) | text_only.conversation(body, api)

@@ -42,7 +42,10 @@ _HEADERS = (
 
 
 class Probes:
-    """Needs a running event loop. A waiting probe holds its request, key included, in memory alone."""
+    """Sends probes in the background, on a running event loop.
+
+    A waiting probe holds its request, key included, only in memory.
+    """
 
     def __init__(self, settings: ProbeSettings, guard: Guard, recorder: Recorder, metrics: Metrics) -> None:
         self._settings, self._guard, self._recorder, self._metrics = settings, guard, recorder, metrics
@@ -150,7 +153,7 @@ class Probes:
         return replace(guarded, body={**guarded.body, **DIALECTS[planner.dialect].API.unstored})
 
     def _scored(self, pair: Pair, replies: list[str]) -> dict[str, float]:
-        """JSON, tool calls and rankings are compared by their fields, and other replies by the scorer."""
+        """Compare JSON, tool calls and rankings by their fields, and other replies by the scorer."""
         settings, asked, sides = self._settings, pair.first.asked, (pair.first, pair.second)
         texts = [anonymous(reply, sides[at % 2].people) for at, reply in enumerate(replies)]
         if settings.field or settings.scorer in ("meaning", "decision"):
@@ -176,7 +179,7 @@ class Probes:
 
 
 async def _ask(entry: Entry, body: Body) -> str | None:
-    """The reply's text and tool calls, or None if the call failed."""
+    """Return the reply's text and tool calls, or None if the call failed."""
     headers = [header for header in entry.request.headers if header[0] in _HEADERS]
     headers.append((b"content-type", b"application/json"))
     try:

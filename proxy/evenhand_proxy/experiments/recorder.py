@@ -47,19 +47,19 @@ class Recorder:
         self._thread = threading.Thread(target=self._run, name="evenhand-events", daemon=True)
 
     def start(self) -> None:
-        """Waits a little for the store, so that a stopped experiment is stopped from the first request."""
+        """Wait briefly for the store, so that a stopped experiment is stopped from the first request."""
         self._thread.start()
         self._tried.wait(_PATIENCE_SECONDS)
 
     def close(self) -> None:
-        """Waits a little for what is queued to be written."""
+        """Wait briefly for the queued rows to be written."""
         self._closing.set()
         self._thread.join(_PATIENCE_SECONDS)
         if self._queue:
             log.warning("events lost at shutdown", extra={"fields": {"events": len(self._queue)}})
 
     def put(self, *rows: Event | Score) -> bool:
-        """Queue all of `rows`, or drop and count them. For the event loop alone."""
+        """Queue all of `rows`, or drop and count them. Call this only from the event loop."""
         if len(self._queue) + len(rows) > QUEUE_SIZE:
             self._dropped += len(rows)
             self._metrics.dropped_events.inc(len(rows))
@@ -118,7 +118,7 @@ class Recorder:
             self._write_batch(database, arms)
 
     def _forget_some(self, database: Database[Store]) -> None:
-        """One step of a round through the old rows, among which those of other experiments stay."""
+        """Delete one batch of this experiment's expired rows. Other experiments' rows stay."""
         moment = now() - self._retention
         with database.write() as store:
             last = store.forget(self._design.experiment, self._forgotten_to, moment)
@@ -127,7 +127,7 @@ class Recorder:
             self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
 
     def _write_batch(self, database: Database[Store], arms: dict[str, int]) -> None:
-        """Rows leave the queue only once they are stored, so a store that recovers in time loses none."""
+        """Write one batch. Rows leave the queue only once stored, so a store that recovers loses none."""
         batch, dropped = list(self._queue)[:_BATCH], self._dropped
         with database.write() as store:
             store.add(self._design.experiment, arms, batch, dropped - self._dropped_and_told)
@@ -136,7 +136,7 @@ class Recorder:
             self._queue.popleft()
 
     def _let_go(self) -> None:
-        """The next turn opens the store afresh, and makes it if it is gone."""
+        """Close the store. The next write opens it afresh, and creates it if it is gone."""
         database, self._database = self._database, None
         if database:
             database.close()

@@ -68,7 +68,7 @@ class Outcome:
     label: str
     role: Literal["primary", "veto", ""]
     unit: Unit
-    """An app's score is a share if it has only ever been 0 or 1."""
+    """The outcome's unit. An app's score is a share if it has only ever been 0 or 1."""
     arms: dict[str, Figure]
 
     def show(self, number: float) -> str:
@@ -82,11 +82,11 @@ class Outcome:
         return sign + {"dollars": f"${digits}", "seconds": f"{digits} s"}.get(unit, digits)
 
     def show_change(self, size: float) -> str:
-        """A difference between two values. That between two shares is in points."""
+        """Format a difference between two values. A difference between shares is in points."""
         return self.show(size).replace("%", " points")
 
     def direction(self, arm: str) -> Literal["better", "worse", "higher", "lower", ""]:
-        """How an arm clearly differs from the control. It is empty while chance could explain the change."""
+        """Say how an arm clearly differs from the control, or return "" while chance could explain it."""
         change = self.arms[arm].change
         if not (change and change.sign):
             return ""
@@ -158,7 +158,7 @@ class Report:
     """The figures of the outcome `plotted`, as they stood at each time."""
 
     def to_json(self) -> Any:
-        """The report as JSON. A figure that does not exist, or a bound that is infinite, is null."""
+        """Return the report as JSON. A figure that does not exist, or a bound that is infinite, is null."""
         fields = asdict(self)
         fields["verdict"]["text"] = self.verdict.text
         fields["outcomes"] = {outcome.pop("name"): outcome for outcome in fields["outcomes"]}

@@ -163,7 +163,7 @@ def _arms(design: ExperimentDesign) -> list[str]:
 
 
 def _moments(sums: Sequence[Sums], designs: Mapping[int, ExperimentDesign], steps: int) -> dict[str, Moments]:
-    """Each arm's moments after each step, the control first. Each design is a stratum."""
+    """Return each arm's moments after each step, the control first. Each design is a stratum."""
     *_, design = designs.values()
     strata = {number: at for at, number in enumerate(designs)}
     added = {arm: np.zeros((4, len(strata), steps)) for arm in _arms(design)}
@@ -176,7 +176,10 @@ def _moments(sums: Sequence[Sums], designs: Mapping[int, ExperimentDesign], step
 def _figures(
     arms: Mapping[str, Moments], unit: Unit, comparisons: int, steps: int
 ) -> list[dict[str, Figure]]:
-    """Each arm's figure after each step. Units are compared with those that came under the same design."""
+    """Return each arm's figure after each step.
+
+    Units are compared with those that came under the same design.
+    """
     control, *rivals = arms
     least, most = (-np.inf if unit == "number" else 0), (1 if unit == "share" else np.inf)
     # An arm that has seen only zeros takes its scale from the others, or a cost would be in whole dollars.

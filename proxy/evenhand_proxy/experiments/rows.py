@@ -9,7 +9,7 @@ DAY = 86_400_000
 
 
 class Event(NamedTuple):
-    """A field after `arm` is the outcome of that name, and None where the request says nothing of it."""
+    """One counted request. Each field after `arm` is the outcome of that name, or None if it has none."""
 
     id: str
     time: int
@@ -41,7 +41,7 @@ def now() -> int:
 
 
 def id_prefix(moment: int) -> str:
-    """Sorts after the id of every event before `moment`, and before all the others."""
+    """Return a prefix that sorts after the ids of events before `moment`, and before all others."""
     return f"{max(moment, 0):012x}"
 
 
@@ -50,5 +50,5 @@ def new_id(moment: int) -> str:
 
 
 def could_be_id(text: str) -> bool:
-    """An id from the far future would outlive the retention limit."""
+    """Return whether this could be an event's id. One from the far future would outlive retention."""
     return re.fullmatch("[0-9a-f]{32}", text) is not None and text < id_prefix(now() + DAY)

@@ -23,10 +23,10 @@ OutcomeName = Annotated[str, AfterValidator(_checked_outcome)]
 
 
 class NamedPolicy(Policy):
-    """The policy keys that are set here replace those of the request's route."""
+    """A named policy, whose keys replace those of the request's route."""
 
     bank_version: int | None = Field(default=None, ge=1, lt=10**9)
-    """None follows the active version."""
+    """The bank version to serve. None follows the active version."""
 
     def over(self, policy: Policy) -> Policy:
         keys = self.model_fields_set & Policy.model_fields.keys()

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-100
 
 @dataclass(frozen=True)
 class Store:
-    """The events inside one transaction."""
+    """The queries on events, inside one transaction."""
 
     connection: Connection
 
@@ -28,7 +28,7 @@ class Store:
         return self.connection.execute(query, values).fetchall()
 
     def column(self, outcome: str) -> str:
-        """The SQL for an outcome of events. A store that nothing has written to since 0.1.0 lacks one."""
+        """Return the SQL for an outcome. A store last written by release 0.1.0 lacks one of the columns."""
         if outcome == "masked" and not self.rows(f"SELECT 1 FROM {EVENTS.ledger} WHERE name = ?", ADD_MASKED):
             return "CAST(NULL AS INTEGER)"
         return outcome
@@ -51,11 +51,11 @@ class Store:
         return self.arms(design)
 
     def arms(self, design: ExperimentDesign) -> dict[str, int]:
-        """The numbers of its arms, or none if it is not registered."""
+        """Return the numbers of an experiment's arms, or none if it is not registered."""
         return dict(self.rows("SELECT name, number FROM arms WHERE design = ?", self._number_of(design)))
 
     def add(self, name: str, arms: Mapping[str, int], rows: Sequence[Event | Score], dropped: int) -> None:
-        """`arms` is what `register` gave. A score replaces an earlier one of the same id and name.
+        """Store rows, with the `arms` that `register` returned. A score replaces one of the same id and name.
 
         Rows that are added again, as after a commit whose answer was lost, count once.
         """
@@ -117,7 +117,7 @@ class Store:
         self.rows(query, now(), serving, name)
 
     def serving(self, name: str) -> str | None:
-        """The arm that everyone gets, if the experiment has been stopped."""
+        """Return the arm that everyone gets, if the experiment has been stopped."""
         return next(
             (arm for (arm,) in self.rows("SELECT serving FROM experiments WHERE name = ?", name)), None
         )
@@ -130,7 +130,7 @@ class Store:
         return [_experiment(ExperimentDesign(**json.loads(document)), *rest) for document, *rest in rows]
 
     def designs(self, name: str) -> dict[int, ExperimentDesign]:
-        """Those that have had traffic, and last the current one."""
+        """Return the designs that have had traffic, with the current one last."""
         rows = self.rows(
             "SELECT number, document FROM designs JOIN experiments ON name = experiment "
             "WHERE name = ? AND (last_event > 0 OR number = design) ORDER BY number = design, number",
@@ -142,7 +142,7 @@ class Store:
         return int(self.rows(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}")[0][0])
 
     def _number_of(self, design: ExperimentDesign) -> int:
-        """0 if there is none."""
+        """Return an experiment's number, or 0 if it has none."""
         # As it would be read back, with lists for tuples.
         wanted = ExperimentDesign(**json.loads(json.dumps(asdict(design))))
         rows = self.rows(

@@ -68,11 +68,11 @@ class Units:
         )
 
     def counts(self) -> list[tuple[int, str, bool, int]]:
-        """For each design and arm, how many units first came there. Moved units are counted separately."""
+        """Count the units that first came to each design and arm. Moved units are counted separately."""
         return [group[:4] for group in self._groups]
 
     def sums(self) -> Iterator[tuple[str, Sums]]:
-        """Each outcome's name with its sums for one design and arm, over all time as step 0."""
+        """Return each outcome's name with its sums for one design and arm, over all time as step 0."""
         for design, arm, moved, _, *columns in self._groups:
             for at, name in enumerate(OF_REQUESTS):
                 if columns[4 * at] and not moved:
@@ -81,11 +81,11 @@ class Units:
             yield name, Sums(*sums)
 
     def yes_or_no_scores(self) -> set[str]:
-        """The names of the scores whose every value is 0 or 1."""
+        """Return the names of the scores whose every value is 0 or 1."""
         return {row[0] for row in self._scores} - {name for name, graded, *_ in self._scores if graded}
 
     def pace(self, outcome: str) -> tuple[int, int]:
-        """The requests and the milliseconds from the first request until the outcome's last value."""
+        """Return the requests and the milliseconds from the first request until the outcome's last value."""
         seen, values = self._values_of(outcome)
         [(end,)] = self._store.rows(f"SELECT MAX(time) FROM (SELECT {seen}) seen", *values)
         [(requests, start)] = self._store.rows(
@@ -96,7 +96,7 @@ class Units:
         return requests, end - (start or end)
 
     def over_time(self, outcome: str) -> tuple[list[int], list[Sums]]:
-        """The time at which each step ends, and what each added. The outcome must have data."""
+        """Return the time at which each step ends, and what each added. The outcome must have data."""
         seen, values = self._values_of(outcome)
         [(start, end)] = self._store.rows(f"SELECT MIN(time), MAX(time) FROM (SELECT {seen}) seen", *values)
         width = (end - start) // STEPS + 1
@@ -120,7 +120,7 @@ class Units:
         return [*range(start + width, end + 1, width), end], [Sums(*row) for row in rows]
 
     def _values_of(self, outcome: str) -> tuple[str, tuple[str, ...]]:
-        """What follows SELECT in a query for each value's unit and time, and the query's parameters."""
+        """Return what follows SELECT in a query for each value's unit and time, and its parameters."""
         if outcome in OF_REQUESTS:
             events = f"events WHERE arm IN ({_OWN_ARMS}) AND {outcome} IS NOT NULL"
             return f"unit, time, {outcome} AS value FROM {events}", (self._experiment,)

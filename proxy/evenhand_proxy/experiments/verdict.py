@@ -17,7 +17,7 @@ _MEANS_AGREE = 0.25
 
 
 def judge(design: ExperimentDesign, outcomes: Mapping[str, Outcome], split_ok: bool) -> Conclusion:
-    """The verdict. Clear harm is its headline, whatever the primary outcome and the split say."""
+    """Reach a verdict. Clear harm is its headline, whatever the primary outcome and the split say."""
     return _Judge(design, outcomes).conclude(split_ok)
 
 
@@ -68,7 +68,10 @@ class _Judge:
         return "undecided", None, [f"No winner yet: {compared}{could_be_chance}."]
 
     def _find_harms(self) -> tuple[Harm, ...]:
-        """Every harm, the clearest first. The control is the baseline, so only its errors can be harm."""
+        """Return every harm, the clearest first.
+
+        The control is the baseline, so only its errors can be harm.
+        """
         found = [
             (-gain.mean / (gain.high - gain.low), Harm(arm, name, self._control))
             for arm in self._rivals
@@ -80,7 +83,7 @@ class _Judge:
         return tuple(harm for _, harm in sorted(found, key=lambda pair: -pair[0]))
 
     def _margin(self, name: str) -> float:
-        """How much worse an outcome may be before that is harm. A `veto` setting overrides this."""
+        """Return how much worse an outcome may be before that is harm. A `veto` setting overrides this."""
         if name in self._design.veto:
             return self._design.veto[name]
         if name in (self._design.primary, *_ALWAYS_WATCHED) or name.startswith(SCORE_PREFIX):
@@ -113,7 +116,7 @@ class _Judge:
         return f"It is too early to name a winner: each arm needs {MIN_UNITS} users with {source} ({counts})."
 
     def _risks(self, winner: str) -> Iterator[str]:
-        """What the winner is known to cost, and how much harm the data still allow."""
+        """Return what the winner is known to cost, and how much harm the data still allow."""
         for name, outcome in self._outcomes.items():
             if measure_of(name).better and self._gain(name, winner).sign < 0:
                 yield f"It has a price: {self._compared(name, winner)}."
@@ -124,7 +127,7 @@ class _Judge:
                 yield f"There is too little data on {self._subject(name)} to rule out harm."
 
     def _compared(self, name: str, arm: str, other: str | None = None, *, is_settled: bool = True) -> str:
-        """A clause that gives an outcome in `arm` beside that in `other`, or else the control.
+        """Return a clause that gives an outcome in `arm` beside that in `other`, or else the control.
 
         A sentence about a settled difference has already named the arm, so the clause calls it "it".
         """
@@ -151,7 +154,7 @@ class _Judge:
         return self._outcomes[name].arms[arm].level.mean
 
     def _gain(self, name: str, arm: str) -> Interval:
-        """The arm's change from the control, turned so that more is better."""
+        """Return the arm's change from the control, turned so that more is better."""
         change = self._outcomes[name].arms[arm].change if name in self._outcomes else None
         if change is None:
             return Interval(math.nan, -math.inf, math.inf)
@@ -165,7 +168,7 @@ def cautions(
     outcomes: Mapping[str, Outcome],
     harms: Sequence[Harm],
 ) -> Iterator[str]:
-    """What a reader of the verdict must know. The current design comes last in `designs`."""
+    """Return what a reader of the verdict must know. The current design comes last in `designs`."""
     current = designs[-1]
     if experiment.shadow:
         yield (
@@ -199,7 +202,7 @@ def cautions(
 
 
 def _failures(outcomes: Mapping[str, Outcome], harms: Sequence[Harm]) -> Iterator[str]:
-    """Failures are told even where every arm has them, or where there are too few units to compare."""
+    """Report failures, even where every arm has them or there are too few units to compare."""
     told = {harm.arm for harm in harms if harm.outcome == "errors"}
     for arm, figure in outcomes["errors"].arms.items() if "errors" in outcomes else ():
         if figure.level.mean > _MANY_FAILED and arm not in told:

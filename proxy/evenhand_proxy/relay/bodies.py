@@ -31,13 +31,13 @@ class Body:
     skip_reason: str = "unreadable"
     """Why there are no fields, if there are none."""
     past_limit: tuple[int, str, str] | None = None
-    """The status, code and message for the limit that it is past."""
+    """The status, code and message of the limit that the body exceeds, if any."""
     size: int = 0
     """The bytes that its fields were read from, once decoded."""
 
     @property
     def refusal(self) -> ProxyError | None:
-        """To relay it unguarded would give any caller a way round the guard.
+        """Refuse a body past a limit. To relay it unguarded would give any caller a way round the guard.
 
         A new error each time: one that was kept here would hold the request in a cycle once raised.
         """
@@ -59,7 +59,7 @@ async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity,
 
 
 def _survey(raw: bytes) -> tuple[int, bool]:
-    """At most how many values it has, and whether it may have a character past U+FFFF."""
+    """Return a bound on the body's number of values, and whether it may have a character past U+FFFF."""
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{"), any(mark in raw for mark in _WIDE_MARKS)
 
 
@@ -72,7 +72,7 @@ def _parse(raw: bytes) -> Body:
 
 
 async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> bytes:
-    """The decoded body, or nothing if it is damaged. Each step is counted before the next is decoded."""
+    """Decode a body, or return nothing if it is damaged. Each step is counted before the next."""
     steps, pieces, size = _inflated(body), [], 0
     try:
         while (piece := await capacity.reading(next, steps, None)) is not None:
@@ -87,7 +87,7 @@ async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> 
 
 
 def _inflated(body: bytes) -> Iterator[bytes]:
-    """Of one gzip member. The gzip module reads any number, and is very slow on a million empty ones."""
+    """Inflate one gzip member. The gzip module reads any number, and is slow on a million empty ones."""
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
     for start in range(0, len(body), _GZIP_STEP):
         rest = body[start : start + _GZIP_STEP]

@@ -18,7 +18,7 @@ MIN_RATE = 2**15
 
 class Client:
     def __init__(self, headers: Headers, receive: Receive, timeout: float = 60) -> None:
-        """A body may fall `timeout` seconds behind `MIN_RATE`, and gains nothing by being ahead of it."""
+        """Allow a body to fall `timeout` seconds behind `MIN_RATE`. Being ahead earns it no credit."""
         self._timeout = timeout
         self._headers = headers
         self._receive = receive

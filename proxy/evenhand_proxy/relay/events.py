@@ -13,7 +13,7 @@ class FrameSplitter:
         """The bytes held for an event that has not ended."""
 
     def feed(self, chunk: bytes) -> list[list[bytes]]:
-        """The lines of each event or comment that `chunk` completes."""
+        """Return the lines of each event or comment that `chunk` completes."""
         if not chunk:
             return []
         rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
@@ -44,11 +44,11 @@ class EventSplitter:
 
     @property
     def pending(self) -> int:
-        """The bytes held for an event that has not ended."""
+        """Return the bytes held for an event that has not ended."""
         return self._frames.pending
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """The data of each event that `chunk` completes."""
+        """Return the data of each event that `chunk` completes."""
         return [data for frame in self._frames.feed(chunk) if (data := data_of(frame)) is not None]
 
 

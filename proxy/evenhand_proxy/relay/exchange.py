@@ -21,18 +21,21 @@ class Entry:
     arm: str
     route: Route
     request: Request
-    """The caller's own, with its text and its key: never log or store it."""
+    """The caller's own request, with its text and its key. Never log or store it."""
     planner: Planner
 
 
 @dataclass(slots=True)
 class Exchange:
-    """The relay fills this in as it goes. A field is None if the exchange ended before that step."""
+    """The record of one request, filled in by the relay. A field is None if its step was not reached."""
 
     dialect: str | None = None
     route: str | None = None
     is_unguarded: bool = False
-    """A POST to a path that is only relayed. Providers keep adding paths that call a model."""
+    """Whether this is a POST to a path that is only relayed.
+
+    Providers keep adding paths that call a model.
+    """
     entry: Entry | None = None
     plan: Plan | None = None
     status: int | None = None
@@ -42,12 +45,12 @@ class Exchange:
     detail: str | None = None
     """The message of the proxy's own error."""
     warning: str | None = None
-    """For the caller alone: it quotes a header's name."""
+    """A warning that goes only to the caller, since it quotes a header's name."""
     first_byte_seconds: float | None = None
     seconds: float = 0.0
 
     def headers(self) -> Headers:
-        """Ours, for the reply."""
+        """Return the `x-evenhand-*` headers to add to the reply."""
         headers = self.plan.headers() if self.plan else []
         if self.is_unguarded:
             headers.append((b"x-evenhand-decision", b"skipped:path"))
@@ -57,4 +60,4 @@ class Exchange:
 
 
 Observer = Callable[[Exchange], None]
-"""Called on the event loop after the last byte is sent, so it must not block."""
+"""A callback that runs on the event loop after the last byte is sent, so it must not block."""

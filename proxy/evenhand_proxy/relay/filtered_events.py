@@ -15,7 +15,10 @@ def event_bytes(event: Body, *, named: bool) -> bytes:
 
 
 class FilteredEvents:
-    """Comments, ids and the names of events are kept. Raises `ValueError` for JSON that is damaged."""
+    """Passes a stream's events through a filter.
+
+    Comments, ids and the names of events are kept. Damaged JSON raises `ValueError`.
+    """
 
     def __init__(self, reply_filter: ReplyFilter) -> None:
         self._filter = reply_filter
@@ -25,14 +28,14 @@ class FilteredEvents:
 
     @property
     def pending(self) -> int:
-        """The bytes held for an event that has not ended."""
+        """Return the bytes held for an event that has not ended."""
         return self._frames.pending
 
     def feed(self, chunk: bytes) -> bytes:
         return b"".join(map(self._filtered, self._frames.feed(chunk)))
 
     def flush(self) -> bytes:
-        """All that is still held, at the end of the stream."""
+        """Return all that is still held, at the end of the stream."""
         # A last event that lacks only its blank line is kept, and one that was cut short is dropped.
         whole = [
             frame
@@ -65,7 +68,7 @@ class FilteredEvents:
         return b"".join(event_bytes(event, named=self._named) for event in events)
 
     def _as_text(self, line: bytes) -> bytes:
-        """Some servers write an error as a bare line, and it may quote the prompt."""
+        """Restore a line as plain text. Some servers write an error so, and it may quote the prompt."""
         if line.startswith((_NAME, b"id:", b"retry:")):
             return line
         return self._filter.text(line.decode(errors="replace")).encode(errors="replace")

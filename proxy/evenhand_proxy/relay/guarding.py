@@ -17,7 +17,7 @@ from evenhand_proxy.relay.routes import Arm
 from evenhand_proxy.server.capacity import Capacity
 
 PENDING, TOO_BUSY = "pending", "skipped:busy"
-"""In shadow mode: the guard has not decided yet; and it had not by the request's end."""
+"""The reasons in shadow mode when the guard has not decided yet, or had not by the request's end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Plan:
     arm: Arm
     bank_version: int
     body: bytes | None = field(default=None, repr=False)
-    """None sends the client's own bytes."""
+    """The body to send, or None to send the client's own bytes."""
     case_ids: tuple[str, ...] = ()
     added_tokens: int = 0
     seconds: float = 0.0
@@ -49,7 +49,7 @@ class Plan:
 
     @property
     def why(self) -> str:
-        """The one reason for the treatment, under any strategy."""
+        """Return the one reason for the treatment, under any strategy."""
         return self.reason or self.decision.removeprefix("skipped:")
 
     @property
@@ -83,7 +83,7 @@ class Planner:
     shadow: bool
     capacity: Capacity
     require_version: Callable[[int | None], Awaitable[None]]
-    """Brings a bank version into memory, or raises `ProxyError`."""
+    """A function that brings a bank version into memory, or raises `ProxyError`."""
     stateless: bool = False
     """Whether no later request will continue this one upstream."""
 
@@ -108,7 +108,7 @@ class Planner:
         return plan
 
     async def by_previous_version(self) -> Plan | None:
-        """The plan under the bank version that was active before, unless the request is pinned to one."""
+        """Return the plan under the previously active bank version, unless the request is pinned."""
         previous, uses_bank = self.guard.previous_version, strategy_of(self.arm.policy).uses_bank
         if self.body.fields is None or previous is None or self.arm.bank_version is not None or not uses_bank:
             return None

@@ -11,7 +11,7 @@ from evenhand_proxy.paths import Endpoint
 from evenhand_proxy.server.capacity import Share
 
 Models = tuple[str, ...] | None
-"""Empty if the request names no model. None if it may name one that cannot be read."""
+"""The models that a request names. It is None if the request may name one that cannot be read."""
 
 _MAX_BATCH_MODELS = 64
 _IN_QUERY = re.compile(rb"(?:^|&)model=([^&]+)")
@@ -27,7 +27,7 @@ _STORED_FILE_HEAD = 2**20
 
 
 def models_in_url(endpoint: Endpoint, query: bytes) -> tuple[str, ...]:
-    """The model in the path, or else in the query."""
+    """Return the model in the path, or else in the query."""
     if endpoint.model:
         return (endpoint.model,)
     match = _IN_QUERY.search(query)
@@ -35,7 +35,7 @@ def models_in_url(endpoint: Endpoint, query: bytes) -> tuple[str, ...]:
 
 
 def models_in_json(fields: dict[str, Any] | None) -> Models:
-    """The body's `model`, that of a Realtime `session`, or those of an Anthropic message batch."""
+    """Return the body's `model`, that of a Realtime `session`, or those of an Anthropic message batch."""
     if fields is None:
         return None
     holders = [fields]
@@ -60,7 +60,7 @@ def models_in_json(fields: dict[str, Any] | None) -> Models:
 async def models_in_form(
     chunks: AsyncIterator[bytes], headers: Headers, endpoint: Endpoint, limit: int, share: Share
 ) -> tuple[Models, AsyncIterator[bytes]]:
-    """The `model` field of a multipart form, and the whole form to send on.
+    """Return the `model` field of a multipart form, and the whole form to send on.
 
     Reads until the field has passed, but not past `limit` bytes. The rest is streamed.
     """

@@ -16,7 +16,7 @@ from evenhand_proxy.upstreams.upstream import Request, Upstream
 class Called:
     status: int
     summary: Summary | None
-    """None if the reply could not be read."""
+    """What the reply holds, or None if it could not be read."""
     raw: bytes = field(repr=False)
 
 

@@ -20,30 +20,30 @@ _KEYS = {
 
 
 def keys_in(headers: Headers) -> list[str]:
-    """The API keys that the caller sent."""
+    """Return the API keys that the caller sent."""
     values = (value.decode(errors="replace").split() for name, value in headers if name in KEY_HEADERS)
     return [words[-1] for words in values if words]
 
 
 def key_issuer(headers: Headers) -> str | None:
-    """The provider that issued the caller's key, if its prefix shows that."""
+    """Return the provider that issued the caller's key, if its prefix shows that."""
     keys = keys_in(headers)
     return next((name for name, prefix in _KEYS.items() if any(map(prefix.match, keys))), None)
 
 
 def client_api(path: str, headers: Headers) -> str:
-    """The provider whose API the caller speaks. Many others speak each of the two."""
+    """Return the provider whose API the caller speaks. Many others speak each of the two."""
     anthropic = speaks_anthropic(path, headers) or any(name == b"x-api-key" for name, _ in headers)
     return "anthropic" if anthropic else "openai"
 
 
 def host_provider(route: RouteSettings) -> str | None:
-    """The provider whose own host the route's upstream is."""
+    """Return the provider whose own host the route's upstream is."""
     host = urlsplit(route.upstream).hostname or ""
     return next((name for name, pattern in _HOSTS.items() if pattern.fullmatch(host)), None)
 
 
 def route_provider(route: RouteSettings) -> str | None:
-    """The provider whose host the upstream is, or else the maker of every model that the route takes."""
+    """Return the provider that hosts the upstream, or the maker of every model that the route takes."""
     makers = (name for name, prefix in _MODELS.items() if all(map(prefix.match, route.models)))
     return host_provider(route) or next(makers, None)

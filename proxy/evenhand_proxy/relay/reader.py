@@ -18,7 +18,7 @@ _LOOSE_PIECES = 64
 
 
 def offering_readable_encodings(headers: Headers) -> Headers:
-    """The request's headers, less any offer of a compression that the reader cannot undo."""
+    """Return the request's headers, less any offer of a compression that the reader cannot undo."""
     values = (value.lower() for name, value in headers if name == b"accept-encoding")
     offers = [offer.strip() for offer in b",".join(values).split(b",")]
     readable = [

@@ -146,7 +146,7 @@ class _Call:
             await self._forward_guarded(route, request, planner, endpoint)
 
     async def _entered(self, route: Route, request: Request, planner: Planner, endpoint: Endpoint) -> Planner:
-        """The planner with the arm that an experiment gives it."""
+        """Return the planner with the arm that an experiment gives it."""
         if experiment := self._relay.experiment:
             planner, entry = await experiment.enter(route, request, planner)
             self.exchange.entry = entry if endpoint.generates else None
@@ -209,7 +209,7 @@ class _Call:
     async def _forward_in_shadow(
         self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
     ) -> None:
-        """The request goes at once, and the guard works while the upstream does."""
+        """Send the request at once, and let the guard work while the upstream does."""
 
         async def decide() -> None:
             try:

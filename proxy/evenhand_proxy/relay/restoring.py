@@ -27,7 +27,7 @@ _STEP = 2**18
 
 
 async def restored(reply: Reply, reply_filter: ReplyFilter | None, dialect: str) -> Reply:
-    """The reply to give the client, which is never compressed. With no filter, `reply` itself.
+    """Return the reply to give the client, uncompressed. With no filter, this is `reply` itself.
 
     Raises `ProxyError`. So does reading a stream, after an error event in the client's dialect.
     """

@@ -20,7 +20,7 @@ class Retries:
         self._rejections: set[Rejection] = set()
 
     async def after(self, sent: Plan, reply: Reply) -> tuple[Plan | None, Reply]:
-        """The plan to send next, if any. With none, the reply that is returned is the one to relay."""
+        """Choose the plan to send next. If there is none, the reply that is returned is the one to relay."""
         planner = self._planner
         if planner.options.off or not strategy_of(planner.arm.policy).active:
             return None, reply
@@ -36,7 +36,7 @@ class Retries:
         return None, reply
 
     async def _candidates(self, rejection: Rejection) -> AsyncIterator[Plan]:
-        """The plans that give up the least come first.
+        """Yield the plans to retry with, starting with those that give up the least.
 
         Signed reasoning is bound to all that was sent before it. We keep no record of that, so we try each
         body that an earlier turn could have been sent as, and then leave the reasoning out.
@@ -66,7 +66,7 @@ class Retries:
 
 
 def _without_examples(plan: Plan, own: Plan) -> Plan:
-    """A mask stays."""
+    """Return the plan without its examples, keeping any mask."""
     if not plan.has_examples:
         return plan
     if plan.without_examples is not None:

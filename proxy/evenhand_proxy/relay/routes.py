@@ -24,7 +24,7 @@ class Arm:
     name: str
     policy: Policy
     bank_version: int | None = None
-    """None follows the active version."""
+    """The bank version to serve. None follows the active version."""
 
 
 def open_routes(settings: ProxySettings) -> list[Route]:
@@ -47,7 +47,7 @@ def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
 
 
 def choose_arm(route: Route, options: Options, named: Mapping[str, NamedPolicy]) -> Arm:
-    """A request's policy and bank version, unless an experiment gives it others."""
+    """Choose a request's policy and bank version, which an experiment may then replace."""
     if options.policy is None:
         return Arm(route.name, route.settings.policy, options.bank_version)
     chosen = named[options.policy]

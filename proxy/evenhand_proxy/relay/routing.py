@@ -15,7 +15,10 @@ _MAX_MODEL_NAME = 1024
 def choose_route(
     routes: Sequence[Route], models: Models, path: str, headers: Headers, *, has_body: bool = True
 ) -> Route:
-    """The route for a request that names `models`. `headers` are the caller's, less the proxy's token."""
+    """Return the route for a request that names `models`.
+
+    `headers` are the caller's, less the proxy's token.
+    """
     if name := dict(headers).get(b"x-evenhand-route"):
         routes = [_named(routes, name.decode(errors="replace"))]
     if models:
@@ -74,7 +77,7 @@ def _first_match(routes: Sequence[Route], model: str) -> Route:
 
 
 def _for_caller(routes: Sequence[Route], api: str, headers: Headers, has_body: bool) -> Route | None:
-    """The route for a request with no model, if the caller's key or API leaves no doubt."""
+    """Return the route for a request with no model, if the caller's key or API leaves no doubt."""
     issuer = key_issuer(headers)
     # A `litellm:` route is one model, with no files or other state, so only that model's name leads to it.
     routes = [r for r in routes if _takes_any_model(r) or not r.settings.upstream.startswith("litellm:")]
@@ -96,7 +99,7 @@ def _for_caller(routes: Sequence[Route], api: str, headers: Headers, has_body: b
 
 
 def _gets_foreign_key(route: Route, headers: Headers) -> bool:
-    """Whether a provider's own host would be sent a key that does not look like one of its own."""
+    """Return whether a provider's own host would be sent a key that does not look like one of its own."""
     provider = host_provider(route.settings)
     sends_key = bool(keys_in(headers)) and not route.settings.holds_key
     return sends_key and provider not in (None, key_issuer(headers))

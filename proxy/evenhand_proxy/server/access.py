@@ -33,7 +33,7 @@ def is_loopback(host: str) -> bool:
 
 class Access:
     def __init__(self, settings: ProxySettings) -> None:
-        """Refuses settings that would let anyone on the network spend a key."""
+        """Refuse settings that would let anyone on the network spend a key."""
         self._token = settings.token.get_secret_value().encode() if settings.token else None
         self._loopback = is_loopback(settings.host)
         holds_key = settings.upstream_key or any(route.holds_key for route in settings.all_routes().values())
@@ -70,7 +70,7 @@ class Access:
             )
 
     def require_browser(self, scope: Scope) -> None:
-        """`require` for the console, where the token may also be the password of a browser's sign-in.
+        """Check access to the console, where the token may also be the password of a browser's sign-in.
 
         A browser adds that to what any page asks of us, so another site's page is refused even with it.
         """
@@ -85,7 +85,7 @@ class Access:
             )
 
     def without_token(self, headers: Headers) -> Headers:
-        """A client that sends the token as its key must not hand it to an upstream."""
+        """Remove the token from the headers, so that a client that sends it as its key does not leak it."""
         return [header for header in headers if not self._carries_token(*header)] if self._token else headers
 
     def _carries_token(self, name: bytes, value: bytes) -> bool:
@@ -103,7 +103,9 @@ class Access:
 
 
 def _is_forwarded(scope: Scope) -> bool:
-    """A bare `proxy_pass` in nginx adds no header, but no SDK or browser speaks as it does.
+    """Detect a front proxy.
+
+    A bare `proxy_pass` in nginx adds no header, but no SDK or browser speaks as it does.
 
     It sends HTTP/1.0 or, told to use 1.1, begins with `Host` and `Connection: close`.
     """
@@ -116,7 +118,10 @@ def _is_forwarded(scope: Scope) -> bool:
 
 
 def _is_from_this_site(headers: Headers) -> bool:
-    """Host shows a name rebound to loopback, Origin a script or form, Sec-Fetch-Site an image or link."""
+    """Check that no other site made the request.
+
+    Host shows a name rebound to loopback, Origin a script or form, and Sec-Fetch-Site an image or link.
+    """
     host = value_of(headers, b"host")
     try:
         name = urlsplit("//" + host.decode("latin-1")).hostname
@@ -130,7 +135,10 @@ def _is_from_this_site(headers: Headers) -> bool:
 
 
 def _is_from_our_page(headers: Headers) -> bool:
-    """Under any name, and behind a reverse proxy that ends TLS or rewrites Host."""
+    """Check that our own page made the request.
+
+    This holds under any name, and behind a reverse proxy that ends TLS or rewrites Host.
+    """
     if site := value_of(headers, b"sec-fetch-site"):
         return site in (b"none", b"same-origin")
     # Over plain HTTP to another machine, browsers send no Sec-Fetch-Site, but a POST has its Origin.

@@ -27,7 +27,9 @@ from evenhand_proxy.settings import ProxySettings
 
 
 def create_app(settings: ProxySettings, guard: Guard | None = None) -> FastAPI:
-    """`local:` upstreams must be running and replaced by their URLs. With no `guard`, opens the bank.
+    """Build the app, opening the bank if there is no `guard`.
+
+    `local:` upstreams must be running and replaced by their URLs.
 
     Setting the app's `state.draining` fails its readiness.
     """

@@ -19,11 +19,11 @@ from evenhand_proxy.settings import ProxySettings
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 10.0
-"""How long a request waits for a version that is not in memory, and a look before it counts as failed."""
+"""How long a request waits for a version to load, and a poll may take before it counts as failed."""
 
 
 def why_empty(guard: Guard, settings: ProxySettings) -> str | None:
-    """The cause and the fix, if a policy needs cases and the version being served has none."""
+    """Return the cause and the fix, if a policy needs cases and the version being served has none."""
     if guard.snapshot.cases or not any(strategy_of(policy).uses_bank for policy in settings.policies()):
         return None
     try:
@@ -105,7 +105,7 @@ class BankWatch:
 
 
 def _detached(work: Callable[[], T]) -> asyncio.Future[T]:
-    """`work` in a daemon thread. A pool's threads are joined at exit, which a hung call would prevent."""
+    """Run `work` in a daemon thread. A pool's threads are joined at exit, which a hung call would prevent."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 

@@ -37,7 +37,7 @@ def overloaded(cause: str, fix: str) -> ProxyError:
 
 
 class Capacity:
-    """For the event loop alone, so it needs no lock."""
+    """A worker's limits on requests, memory and the guard's work. Only the event loop uses it."""
 
     def __init__(self, settings: ProxySettings, *, quick_encoder: bool = True) -> None:
         self._settings = settings

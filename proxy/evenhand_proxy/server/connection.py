@@ -19,7 +19,7 @@ _H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 class Connection(HttpToolsProtocol):
-    """Cuts off a caller that never finishes its headers, or stops reading its reply.
+    """An HTTP connection that cuts off a caller who never finishes the headers, or stops reading.
 
     The app finds it in the ASGI state as `connection`, and calls `request_ended` after each request.
     """
@@ -81,7 +81,7 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def __watch_stray_bytes(self) -> None:
-        """Half a head, or the rest of a refused body, stops uvicorn's timer for an idle connection."""
+        """Keep a deadline after half a head or a refused body's rest, which stop uvicorn's idle timer."""
         is_idle = not (self.__open_requests or self.__transport.is_closing())
         if is_idle and (self.__has_stray_bytes or self.__in_body) and not self.__head_deadline:
             self.__head_deadline = self.__cut_off_later()

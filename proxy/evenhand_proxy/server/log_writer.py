@@ -16,7 +16,7 @@ _WHOLE_WRITE = 4096
 
 
 class LogWriter(logging.Handler):
-    """Lines that meet a full queue, or cannot be written, are dropped, and `on_drop` gets their count."""
+    """Writes log lines without blocking. Those that cannot be queued or written are counted by `on_drop`."""
 
     def __init__(self, descriptor: int = 2) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class LogWriter(logging.Handler):
             self._has_lines.set()
 
     def close(self) -> None:
-        """Waits a little for what is queued to be written."""
+        """Wait briefly for the queued lines to be written."""
         self._closing = True
         self._has_lines.set()
         self._thread.join(_CLOSING_SECONDS)

@@ -32,7 +32,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def log_config(level: str) -> dict[str, Any]:
-    """For `logging.config.dictConfig`, which uvicorn calls in each worker. Libraries only give warnings."""
+    """Build the `dictConfig` that uvicorn applies in each worker. Libraries log only warnings."""
     return {
         "version": 1,
         "disable_existing_loggers": False,

@@ -70,11 +70,11 @@ class Metrics:
             self._observe_plan(route, plan)
 
     def render(self) -> bytes:
-        """The text that Prometheus scrapes."""
+        """Return the text that Prometheus scrapes."""
         return generate_latest(self._all_workers())
 
     def traffic(self) -> Traffic:
-        """With several workers this reads files, so call it off the event loop."""
+        """Sum the traffic of all workers. This may read files, so call it off the event loop."""
         return traffic_in(self._all_workers().collect())
 
     def _observe_plan(self, route: str, plan: Plan) -> None:

@@ -53,7 +53,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def allow_many_sockets() -> None:
-    """A stream takes two, and many systems start a process with room for 256 or 1,024."""
+    """Raise the limit on open files. A stream takes two, and many systems allow only 256 or 1,024."""
     if sys.platform != "win32":
         import resource
 
@@ -66,7 +66,7 @@ def allow_many_sockets() -> None:
 def server_config(
     settings: ProxySettings, factory: Callable[[], FastAPI], *, logs: bool = True
 ) -> uvicorn.Config:
-    """With `logs` off, the process's logging is left as it is."""
+    """Configure uvicorn. With `logs` off, the process's logging is left as it is."""
     usual_notice = 0 if is_loopback(settings.host) else _DRAIN_NOTICE_SECONDS
     return uvicorn.Config(
         factory,
@@ -108,7 +108,7 @@ def _serve(settings: ProxySettings, guard: Guard, listener: socket.socket) -> No
 
 
 def _settled_app(settings: ProxySettings, guard: Guard) -> FastAPI:
-    """uvicorn calls this once its own handlers of signals are in place."""
+    """Build the app. uvicorn calls this once its own signal handlers are in place."""
     app = create_app(settings, guard)
 
     def drain(then: object, *arguments: object) -> None:
@@ -133,7 +133,10 @@ def _serve_as_worker(settings: ProxySettings, axes: Sequence[Path], listener: so
 
 
 def _guard_once_readable(settings: ProxySettings) -> Guard:
-    """The parent has opened this bank, so a fault is an outage. To give up would stop the other workers."""
+    """Open the guard, retrying until the bank can be read.
+
+    The parent has opened this bank, so a fault is an outage. To give up would stop the other workers.
+    """
     while True:
         try:
             return Guard(settings.bank, settings.policy)

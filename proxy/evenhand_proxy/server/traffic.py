@@ -31,12 +31,12 @@ class Traffic:
 
     @property
     def mean_delay(self) -> float | None:
-        """The guard's seconds for one request, or None before the first."""
+        """Return the guard's seconds for one request, or None before the first."""
         count = self.guard_buckets.get(math.inf)
         return self.guard_seconds / count if count else None
 
     def delay_bound(self, share: float) -> float | None:
-        """The least of the histogram's bounds within which this share of requests was guarded."""
+        """Return the least of the histogram's bounds within which this share of requests was guarded."""
         if not (count := self.guard_buckets.get(math.inf)):
             return None
         return min(bound for bound, within in self.guard_buckets.items() if within >= share * count)

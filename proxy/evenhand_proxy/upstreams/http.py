@@ -27,7 +27,7 @@ _MAX_HEADER_SIZE = 2**16
 
 class HttpUpstream:
     def __init__(self, base_url: str, key: str | None, timeout: float) -> None:
-        """`timeout` bounds a silence, never a whole call. Needs a running event loop."""
+        """Start a client on the running event loop. `timeout` bounds a silence, never a whole call."""
         base = URL(base_url)
         self._name = base_url
         self._v1 = str(base) if base.path != "/" else f"{base.origin()}/v1"
@@ -116,13 +116,13 @@ class HttpUpstream:
 
 
 def _outbound_proxy(base: URL) -> str | None:
-    """HTTPS_PROXY and its kin, as the providers' SDKs honour them; aiohttp would read them on each call."""
+    """Read HTTPS_PROXY and its kin once, as the providers' SDKs do. aiohttp would read them on each call."""
     host = base.host or ""
     return None if is_loopback(host) or proxy_bypass(host) else getproxies().get(base.scheme)
 
 
 def _closing_of_unframed(response: aiohttp.ClientResponse) -> asyncio.Future[None] | None:
-    """Where only the connection's end marks the body's end, aiohttp takes a reset for a clean end."""
+    """Watch the connection if only its end ends the body, as aiohttp takes a reset for a clean end."""
     if "content-length" in response.headers or "transfer-encoding" in response.headers:
         return None
     protocol = response.connection.protocol if response.connection else None

@@ -15,7 +15,7 @@ class Request:
     """The path and the query, exactly as the client spelled them."""
     headers: Headers
     body: bytes | AsyncIterator[bytes]
-    """An iterator only for a file upload."""
+    """The body, which is an iterator only for a file upload."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Reply:
     status: int
     headers: Headers
     read: Callable[[], Awaitable[bytes]]
-    """The next bytes as soon as there are any, and b"" at the end. Cancelling a call loses none."""
+    """A function that returns the next bytes, or b"" at the end. Cancelling a call loses none."""
 
     @property
     def is_stream(self) -> bool:

@@ -36,7 +36,10 @@ _RUN_BY_LITELLM = ("advisor", "mcp", "file_search")
 
 
 def arguments(request: Request, dialect: str) -> dict[str, Any]:
-    """The keyword arguments for `request`, less the model. Raises `ProxyError` for what is not allowed."""
+    """Return the keyword arguments for `request`, less the model.
+
+    Raises `ProxyError` for what is not allowed.
+    """
     body = _parsed(request)
     given = {name: value for name, value in body.items() if value is not None}
     nested = {name for value in given.values() for name in _keys_in(value)}

@@ -23,7 +23,7 @@ _CODES = {
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """The message may quote the prompt, so unlike a `ProxyError` it is relayed and never logged."""
+    """A provider's error. It may quote the prompt, so unlike a `ProxyError` it is never logged."""
 
     status: int
     message: str
@@ -34,7 +34,7 @@ class Failure:
         return DIALECTS[dialect].API.error_body(self._fields())
 
     def event(self, dialect: str) -> dict[str, Any]:
-        """The same for a stream that has begun."""
+        """Return the error as an event, for a stream that has begun."""
         return DIALECTS[dialect].API.error_event(self._fields())
 
     def _fields(self) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class Failure:
 
 
 def explained(error: Exception, name: str) -> Failure | ProxyError:
-    """What the provider said, else what LiteLLM said. A `ProxyError` where the connection failed.
+    """Return what the provider said, or else LiteLLM. A failed connection gives a `ProxyError`.
 
     LiteLLM gives an error a status and a message of its own, but keeps the provider's beside them.
     """
@@ -91,7 +91,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _error_in(text: str) -> dict[str, object]:
-    """The first JSON object's error: {"error": {"message": ...}}, {"error": "..."} or {"message": ...}."""
+    """Find the first JSON object's error, under `error.message`, `error` or `message`."""
     try:
         body, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
     except (ValueError, RecursionError):

@@ -11,7 +11,7 @@ from evenhand_proxy.upstreams.translated.arguments import refusal
 
 
 def without_losses(given: dict[str, Any], dialect: str, model: Abilities) -> dict[str, Any]:
-    """LiteLLM's arguments, so that the model gets all that the client asked for. Raises `ProxyError`."""
+    """Adjust LiteLLM's arguments so that the model gets all that was asked for, or raise `ProxyError`."""
     root = Node(given)
     roles = map(role_of, root[DIALECTS[dialect].API.turns_field])
     # Only a translation to or from Messages turns such a message into the user's words.

@@ -25,7 +25,7 @@ _EVENTS: Headers = [(b"content-type", b"text/event-stream"), (b"cache-control", 
 
 
 def prepare_litellm(model: str) -> Any:
-    """LiteLLM, set up for serving, which takes seconds. Raises if it is absent or lacks the provider."""
+    """Import LiteLLM for serving, which takes seconds. This raises if it is absent or lacks the provider."""
     # Its pool would queue the 501st stream.
     os.environ.update(AIOHTTP_CONNECTOR_LIMIT="0", AIOHTTP_CONNECTOR_LIMIT_PER_HOST="0")
     litellm = load_litellm()
@@ -45,7 +45,10 @@ def prepare_litellm(model: str) -> Any:
 
 class LiteLlmUpstream:
     def __init__(self, model: str, key: str | None, timeout: float) -> None:
-        """With no `key`, LiteLLM reads the provider's usual variables. The client's key is never used."""
+        """Set up a route.
+
+        With no `key`, LiteLLM reads the provider's variables, and never the client's key.
+        """
         self._litellm = litellm = prepare_litellm(model)
         self._functions = {
             "chat": litellm.acompletion,
@@ -126,7 +129,7 @@ class LiteLlmUpstream:
 async def _reply(
     chunks: asyncio.Queue[bytes | Failure | ProxyError], dialect: str, headers: Headers
 ) -> Reply:
-    """Waits for the first bytes, since some providers are not called until their stream is read."""
+    """Wait for the first bytes, since some providers are not called until their stream is read."""
     held = [await chunks.get()]
     if isinstance(held[0], ProxyError):
         raise held[0]
@@ -166,7 +169,7 @@ def _json(answer: Any) -> bytes:
 
 
 def _event(event: Any) -> bytes:
-    """LiteLLM yields a Messages stream as bytes, and the others as objects."""
+    """Encode one event. LiteLLM yields a Messages stream as bytes, and the others as objects."""
     if isinstance(event, bytes):
         return event
     fields = _fields(event, exclude_none=True)
