@@ -25,6 +25,8 @@ class FilteredEvents:
         self._events = reply_filter.stream()
         self._frames = FrameSplitter()
         self._named = False
+        self.withheld = 0
+        """The bytes of whole events that the filter keeps back, such as reasoning that may be signed."""
 
     @property
     def pending(self) -> int:
@@ -56,9 +58,12 @@ class FilteredEvents:
         sent = self._events.feed(event)
         rest = [self._as_text(line) for line in frame if not line.startswith(b"data:")]
         if not sent:
+            self.withheld += len(data)
             # Without its name, which the event gets back from its `type` when it is released.
             rest = [line for line in rest if not line.startswith(_NAME)]
             return _joined(rest) if rest else b""
+        if sent[0] is not event:
+            self.withheld = 0
         last = data if sent[-1] is event else exact_json.dumps(sent[-1])
         if sent[-1].get("type") != event.get("type"):
             return self._written(sent)

@@ -16,6 +16,10 @@ from evenhand_proxy.upstreams.upstream import Reply
 
 MAX_RESTORED = 16 * 2**20
 """The most bytes, once decoded, in a whole reply or in one event of a stream."""
+MAX_WITHHELD = 64 * 2**20
+"""The most bytes of events that wait for a signature: some 200,000 tokens of reasoning."""
+MAX_STREAM = 256 * 2**20
+"""The most bytes in a stream, whose text is kept so that later citations can be placed."""
 
 RESTORE_FAILED = "The names could not be put back into the reply, so it is withheld. Try again."
 
@@ -40,7 +44,7 @@ async def restored(reply: Reply, reply_filter: ReplyFilter | None, dialect: str)
     body = bytearray()
     async for chunk in chunks:
         body += chunk
-        _require_room(len(body))
+        _require_room("is", len(body), MAX_RESTORED)
     with _failing_closed():
         whole = await _run(lambda: _whole(bytes(body), reply_filter, reply.status), len(body))
     left = [whole]
@@ -63,11 +67,15 @@ def _whole(body: bytes, reply_filter: ReplyFilter, status: int) -> bytes:
 
 
 async def _stream(chunks: AsyncIterator[bytes], events: FilteredEvents, dialect: str) -> AsyncIterator[bytes]:
+    total = 0
     try:
         with _failing_closed():
             async for chunk in chunks:
-                _require_room(size := events.pending + len(chunk))
-                if piece := await _run(partial(events.feed, chunk), size):
+                _require_room("has an event of", size := events.pending + len(chunk), MAX_RESTORED)
+                _require_room("has reasoning of", events.withheld, MAX_WITHHELD)
+                _require_room("is", total := total + len(chunk), MAX_STREAM)
+                # One small event can release all that is withheld.
+                if piece := await _run(partial(events.feed, chunk), size + events.withheld):
                     yield piece
             if piece := await asyncio.to_thread(events.flush):
                 yield piece
@@ -119,9 +127,9 @@ def _failing_closed() -> Iterator[None]:
         raise ProxyError(502, "restore_failed", RESTORE_FAILED) from None
 
 
-def _require_room(size: int) -> None:
-    if size > MAX_RESTORED:
-        raise _unreadable(f"or one of its events is over {MAX_RESTORED / 2**20:g} MiB")
+def _require_room(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise _unreadable(f"{what} over {limit / 2**20:g} MiB")
 
 
 def _unreadable(why: str) -> ProxyError:

@@ -5,6 +5,7 @@ import json
 import logging
 import threading
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 
 import anthropic
@@ -292,3 +293,39 @@ def test_a_stream_that_goes_wrong_breaks_off_with_no_part_of_a_stand_in(proxy, u
     with pytest.raises(httpx.TransportError):
         read()
     assert seen.is_set()
+
+
+THINKING = [
+    {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
+    *[
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "Hm. "}},
+        {"type": "ping"},
+    ]
+    * 50,
+]
+
+
+@pytest.mark.parametrize("limit", ["MAX_WITHHELD", "MAX_STREAM"])
+def test_a_stream_that_never_ends_its_reasoning_is_ended_with_an_error(proxy, upstream, monkeypatch, limit):
+    monkeypatch.setattr(restoring, limit, 2**14)
+    failed = threading.Event()
+
+    def endless(call):
+        call.start_stream()
+        call.send(THINKING[0])
+        with suppress(OSError):
+            while not failed.wait(0.01):
+                call.send(b"".join(map(event_bytes, THINKING[1:])))
+
+    upstream.script(endless)
+    with pytest.raises(anthropic.APIError, match="MiB, so its names cannot be put back"):
+        sdks.ask(proxy.url, "messages", CV, stream=True)
+    failed.set()
+
+
+def test_released_reasoning_no_longer_counts_as_withheld():
+    stream = FilteredEvents(masked("messages", body("messages", CV)).reply_filter)
+    stream.feed(b"".join(map(event_bytes, THINKING)))
+    assert stream.withheld > 50 * len("Hm. ")
+    assert stream.feed(event_bytes({"type": "content_block_stop", "index": 0})).count(b"Hm.") == 50
+    assert stream.withheld == 0
