@@ -17,12 +17,12 @@ from tests.proxy.dialects import PATHS, chunk, request
 from tests.proxy.mock_upstream import DEADLINE, MockUpstream, wait_for
 from tests.proxy.running import client_for, running
 
+KEPT_ALIVE = 'proxy_http_version 1.1; proxy_set_header Connection "";'
 SETUPS = {
     "bare": "",
     "http/1.1": "proxy_http_version 1.1;",
     "host kept": "proxy_http_version 1.1; proxy_set_header Host $host;",
-    "usual": 'proxy_http_version 1.1; proxy_set_header Connection ""; '
-    "proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;",
+    "usual": f"{KEPT_ALIVE} proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;",
 }
 ASKING = request("chat", "Should we hire Wei Chen?", stream=True)
 TOKEN = "a-long-random-secret"
@@ -54,7 +54,7 @@ def behind_nginx(folder, guard, setup, **settings):
             f"""daemon off; master_process off; pid nginx.pid; events {{}}
             http {{ access_log off; {" ".join(temporary)}
               server {{ listen 127.0.0.1:{port};
-                location / {{ proxy_pass {proxy.url}; {SETUPS[setup]} }} }} }}"""
+                location / {{ proxy_pass {proxy.url}; {setup} }} }} }}"""
         )
         with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
             try:
@@ -67,7 +67,7 @@ def behind_nginx(folder, guard, setup, **settings):
 
 @pytest.mark.parametrize("setup", SETUPS)
 def test_the_key_and_the_console_are_closed_until_a_token_is_set(tmp_path, starter, setup):
-    with behind_nginx(tmp_path, starter, setup) as (client, upstream):
+    with behind_nginx(tmp_path, starter, SETUPS[setup]) as (client, upstream):
         replies = [
             client.post(PATHS["chat"], json=ASKING),
             client.get("/v1/models"),
@@ -89,7 +89,7 @@ def test_with_a_token_a_restored_stream_flows_before_its_end(tmp_path, starter, 
             call.send(chunk({}, "stop"))
         call.end_stream()
 
-    with behind_nginx(tmp_path, starter, setup, token=TOKEN) as (client, upstream):
+    with behind_nginx(tmp_path, starter, SETUPS[setup], token=TOKEN) as (client, upstream):
         upstream.script(answer)
         assert [client.get(path).status_code for path in ("/v1/models", "/evenhand/bank")] == [401, 401]
         assert client.get("/evenhand/bank", auth=("anyone", TOKEN)).status_code == 200
@@ -105,3 +105,14 @@ def test_with_a_token_a_restored_stream_flows_before_its_end(tmp_path, starter, 
         False,
         "Bearer operator",
     )
+
+
+def test_an_nginx_that_keeps_its_connections_and_adds_no_header_cannot_send_a_body(tmp_path, starter):
+    with behind_nginx(tmp_path, starter, KEPT_ALIVE) as (client, upstream):
+        replies = [
+            client.post(PATHS["chat"], json=ASKING),
+            client.post(PATHS["chat"], content=iter([json.dumps(ASKING).encode()])),
+            client.post("/evenhand/bank/versions/1", data={"action": "activate"}),
+        ]
+    assert [(reply.status_code, "EVENHAND_TOKEN" in reply.text) for reply in replies] == [(403, True)] * 3
+    assert upstream.calls == []

@@ -107,12 +107,16 @@ def _is_forwarded(scope: Scope) -> bool:
 
     A bare `proxy_pass` in nginx adds no header, but no SDK or browser speaks as it does.
 
-    It sends HTTP/1.0 or, told to use 1.1, begins with `Host` and `Connection: close`.
+    It sends HTTP/1.0, or else begins with `Host` and `Connection: close`. If it keeps its connections, the
+    only sign is in a request with a body, whose length it puts right after `Host`.
     """
     headers: Headers = scope["headers"]
+    second = headers[1] if len(headers) > 2 and headers[0][0] == b"host" else (b"", b"")
     return (
         scope["http_version"] == "1.0"
-        or (len(headers) > 2 and headers[0][0] == b"host" and headers[1] == (b"connection", b"close"))
+        or second == (b"connection", b"close")
+        # httpx, too, puts a length of 0 there.
+        or (second[0] in (b"content-length", b"transfer-encoding") and second[1] != b"0")
         or any(_FORWARDING_HEADER.match(name.replace(b"_", b"-")) for name, _ in headers)
     )
 

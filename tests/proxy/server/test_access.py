@@ -155,3 +155,7 @@ def test_headers_of_sdks_and_tracing_are_no_sign_of_forwarding(start_proxy):
     )
     headers = dict.fromkeys(names.split(), "1")
     assert start_proxy(upstream_key="operator").ask("chat", EVERYDAY, headers=headers).status_code == 200
+
+
+def test_an_sdks_post_with_no_body_is_no_sign_of_forwarding(start_proxy):
+    assert start_proxy(upstream_key="operator").client.post("/v1/batches/b/cancel").status_code == 200
