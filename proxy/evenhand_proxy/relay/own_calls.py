@@ -1,5 +1,6 @@
 """Calls that the proxy makes for itself, for probes and the console. No observer counts them."""
 
+import re
 from dataclasses import dataclass, field
 
 from evenhand_guard.dialects import DIALECTS, exact_json
@@ -28,11 +29,7 @@ async def call(
     body: Body,
     reply_filter: ReplyFilter | None = None,
 ) -> Called:
-    """POST `body` and read the whole reply. Raises `ProxyError` if there is none.
-
-    No field for a reply's limit suits every server: Ollama ignores `max_completion_tokens`, and OpenAI's
-    reasoning models refuse `max_tokens`. So the older is sent, and the newer if the refusal names it.
-    """
+    """POST `body` and read the whole reply. Raises `ProxyError` if there is none."""
 
     async def once(fields: Body) -> Called:
         raw = bytearray()
@@ -45,8 +42,23 @@ async def call(
             reader.feed(b"")
         return Called(reply.status, reader.summary, bytes(raw))
 
-    called, limits = await once(body), DIALECTS[dialect].API.limit_fields
-    older, newer = limits[0], limits[-1]
-    if called.status == 400 and older in body and newer not in body and newer.encode() in called.raw:
-        return await once({newer if name == older else name: value for name, value in body.items()})
+    called = await once(body)
+    while called.status in (400, 422) and (mended := _mended(body, dialect, called.raw)):
+        called = await once(body := mended)
     return called
+
+
+def _mended(body: Body, dialect: str, refusal: bytes) -> Body | None:
+    """The body without the field that the refusal is about, if that is one of ours.
+
+    No field for a reply's limit suits every server: Ollama ignores `max_completion_tokens`, and OpenAI's
+    reasoning models refuse `max_tokens`. So the older is sent, and the newer if the refusal names it.
+    Some servers that copy Chat Completions refuse `store`, and keep nothing without it.
+    """
+    api = DIALECTS[dialect].API
+    older, newer = api.limit_fields[0], api.limit_fields[-1]
+    if older in body and newer not in body and newer.encode() in refusal:
+        return {newer if name == older else name: value for name, value in body.items()}
+    if "store" in body and not api.stores_by_default and re.search(rb"\bstore\b", refusal):
+        return {name: value for name, value in body.items() if name != "store"}
+    return None

@@ -91,6 +91,17 @@ def test_a_probes_limit_goes_by_its_newer_name_to_a_model_that_refuses_the_older
     assert [call.json.get("max_completion_tokens") for call in upstream.calls[1:]] == [None, 9] * 4
 
 
+def test_a_probe_goes_without_store_to_a_server_that_refuses_it(start, upstream):
+    refusal = [{"error": {"message": 'Invalid JSON payload received. Unknown name "store".'}}]
+    upstream.script(lambda call: call.reply(refusal, 400) if "store" in call.json else answer(call))
+    proxy = start(samples=2)
+
+    proxy.ask("chat", SENSITIVE)
+
+    wait_for(lambda: proxy.metric("probes_total", result="scored"))
+    assert [call.json.get("store") for call in upstream.calls[1:]] == [False, None] * 4
+
+
 @pytest.mark.parametrize(("own", "limit"), [(8000, 2100), (2050, 2050)])
 def test_a_probes_limit_stays_above_the_budget_for_thinking(own, limit):
     body = request("messages", SENSITIVE, max_tokens=own, thinking={"type": "enabled", "budget_tokens": 2000})
