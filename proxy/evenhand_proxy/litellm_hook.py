@@ -21,6 +21,7 @@ from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Options, read_options
 from evenhand_proxy.litellm_replies import StreamFilter, restore_exception, restored_reply
+from evenhand_proxy.relay.guarding import require_guarded
 from evenhand_proxy.relay.restoring import RESTORE_FAILED
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.settings import ProxySettings
@@ -79,8 +80,11 @@ class GuardHook(CustomLogger):  # type: ignore[misc]
             "x-evenhand-bank": str(decision.bank_version),
         }
         record["evenhand"] = {name: value for name, value in told.items() if value}
-        if decision.outcome == "failed" and self._settings.on_error == "closed" and not shadow:
-            raise HTTPException(503, "Evenhand: The guard failed and on_error is 'closed'. See the log.")
+        if self._settings.on_error == "closed" and not shadow:
+            try:
+                require_guarded(decision.outcome, decision.reason, decision.unmasked)
+            except ProxyError as error:
+                raise HTTPException(error.status, f"Evenhand: {error}") from None
         return data
 
     async def async_post_call_response_headers_hook(

@@ -154,3 +154,28 @@ class Planner:
             reason=decision.reason,
             newest_turn=decision.newest_turn,
         )
+
+
+def require_guarded(
+    decision: str, reason: str, unmasked: tuple[str, ...], emptiness: str | None = None
+) -> None:
+    """Raise if the guard could not do its work. A request that it chose to leave alone passes."""
+    closed = "on_error is 'closed'"
+    if reason == "empty_bank":
+        raise ProxyError(503, "bank_empty", f"Nothing can be guarded, and {closed}. {emptiness or ''}")
+    if decision == "failed":
+        raise ProxyError(503, "guard_failed", f"The guard failed and {closed}. See the log.")
+    if decision == "skipped:encoding":
+        raise ProxyError(
+            415, "unknown_encoding", f"The guard reads only gzip, and {closed}. Send plain JSON."
+        )
+    if decision == "skipped:unreadable":
+        raise ProxyError(
+            400,
+            "unreadable_body",
+            f"The guard cannot read this body, and {closed}. Send this API's request as JSON in UTF-8.",
+        )
+    if "limit" in unmasked:
+        raise ProxyError(
+            413, "too_much_to_mask", f"This is past the limits of masking, and {closed}. Send less."
+        )

@@ -24,7 +24,7 @@ from evenhand_proxy.paths import Endpoint, endpoint_of
 from evenhand_proxy.relay.bodies import Body, read_body
 from evenhand_proxy.relay.client import Client
 from evenhand_proxy.relay.exchange import Exchange, Observer
-from evenhand_proxy.relay.guarding import PENDING, TOO_BUSY, Plan, Planner
+from evenhand_proxy.relay.guarding import PENDING, TOO_BUSY, Plan, Planner, require_guarded
 from evenhand_proxy.relay.model_names import Models, models_in_form, models_in_json, models_in_url
 from evenhand_proxy.relay.reader import ReplyReader, offering_readable_encodings
 from evenhand_proxy.relay.restoring import restored
@@ -193,7 +193,7 @@ class _Call:
         planner = await self._entered(route, request, planner, endpoint)
         self.exchange.plan = first = await planner.first()
         if self._relay.settings.on_error == "closed":
-            _require_guarded(first, self._relay.bank.emptiness)
+            require_guarded(first.decision, first.reason, first.unmasked, self._relay.bank.emptiness)
         retries = Retries(planner, first)
         plan: Plan | None = first
         while plan:
@@ -265,23 +265,6 @@ class _Call:
             response = error.response(self._scope)
             response.raw_headers += exchange.headers()
             await response(self._scope, self._receive, self._send)
-
-
-def _require_guarded(plan: Plan, emptiness: str | None) -> None:
-    """Raise if the guard could not do its work. A request that it chose to leave alone passes."""
-    closed = "on_error is 'closed'"
-    if plan.reason == "empty_bank":
-        raise ProxyError(503, "bank_empty", f"Nothing can be guarded, and {closed}. {emptiness or ''}")
-    if plan.decision == "failed":
-        raise ProxyError(503, "guard_failed", f"The guard failed and {closed}. See the log.")
-    if plan.decision == "skipped:encoding":
-        raise ProxyError(
-            415, "unknown_encoding", f"The guard reads only gzip, and {closed}. Send plain JSON."
-        )
-    if "limit" in plan.unmasked:
-        raise ProxyError(
-            413, "too_much_to_mask", f"This is past the limits of masking, and {closed}. Send less."
-        )
 
 
 def _planned(request: Request, plan: Plan) -> Request:

@@ -1,9 +1,13 @@
 """What the guard cannot work on is told, and with `on_error = "closed"` refused."""
 
+import gzip
+import json
+
 import pytest
 
 from evenhand_casebank.bank import Bank
 from evenhand_guard.guard import Guard
+from tests.proxy.dialects import request
 from tests.proxy.mock_upstream import wait_for
 from tests.proxy.running import JOBS, SENSITIVE
 
@@ -56,3 +60,21 @@ def test_past_a_limit_of_masking_the_request_goes_whole_and_says_so(
 def test_an_encoding_is_no_way_round_a_closed_guard(start_proxy, upstream):
     reply = start_proxy(on_error="closed").post("chat", b"\x28\xb5\x2f\xfd", {"content-encoding": "zstd"})
     assert (reply.status_code, upstream.calls) == (415, [])
+
+
+ASKED = json.dumps(request("chat", "Should we hire Zoë Chen?"), ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    ("data", "headers"),
+    [
+        (ASKED.encode("utf-16"), {}),
+        (ASKED.encode("latin-1"), {}),
+        (gzip.compress(b" ") + gzip.compress(ASKED.encode()), {"content-encoding": "gzip"}),
+        (ASKED.replace('"messages"', '"Messages"').encode(), {}),
+    ],
+    ids=["utf-16", "latin-1", "two gzip members", "a key in capitals"],
+)
+def test_nor_is_a_body_that_only_a_lenient_upstream_would_read(start_proxy, upstream, data, headers):
+    reply = start_proxy(on_error="closed").post("chat", data, headers)
+    assert (reply.status_code, reply.json()["error"]["code"], upstream.calls) == (400, "unreadable_body", [])
