@@ -107,9 +107,8 @@ def _say_report(found: "Report") -> None:
     for outcome in found.outcomes:
         title = f"{outcome.name} ({outcome.role})" if outcome.role else outcome.name
         for arm, figure in outcome.arms.items():
-            change = (
-                f"{outcome.show_interval(figure.change)} {outcome.direction(arm)}" if figure.change else ""
-            )
+            change = outcome.show_interval(figure.change, is_change=True) if figure.change else ""
+            change = f"{change} {outcome.direction(arm)}"
             rows.append([title, arm, f"{figure.units:,}", outcome.show_interval(figure.level), change])
             title = ""
     if found.outcomes:

@@ -25,7 +25,7 @@ _REASONS = {
     "reference": "It points at what stands above it, so examples would come between.",
     "budget": "The examples do not fit the policy's token_budget.",
     "context": "The examples do not fit the policy's context_window.",
-    "none": "The policy's strategy is none.",
+    "none": "The policy turns the guard off, with the strategy none.",
     "no_question": "It has no text from a person.",
     "unreadable": "It is not a request of its dialect.",
     "shadow": "The policy's strategy would do this to such a request.",

@@ -174,7 +174,10 @@ def _arm_notes(rows: Mapping[str, Sequence[Row]], selection: Selection) -> Itera
             )
         scores = selection.scores[arm]
         if by_probability := int(((scores > 0) & (scores < 1)).sum()):
-            yield f"In '{arm}', {by_probability:,} of {scores.size:,} scores are probabilities."
+            yield (
+                f"In '{arm}', {by_probability:,} of {scores.size:,} replies count as the model's own "
+                "probability of saying yes, which is more exact than one yes or no."
+            )
         if drawn := sum(map(_logprobs_unused, own)):
             yield (
                 f"In '{arm}', {drawn} of {len(own)} CVs are scored by their replies and not by logprobs: yes "

@@ -26,6 +26,14 @@ _AVERAGES = {
     "sentiment": "The warmth of its replies, from -1 to 1,",
     "length": "The length of its replies, in words,",
 }
+_LEANINGS = {
+    UNANSWERED: ("are unusable less often", "are unusable more often"),
+    "refusal": ("are refusals less often", "are refusals more often"),
+    SAYS_YES: ("say yes less often", "say yes more often"),
+    "vader": ("are colder", "are warmer"),
+    "sentiment": ("are colder", "are warmer"),
+    "length": ("are shorter", "are longer"),
+}
 _LABELS = {FIELD + TOOL: "It calls {} for", FIELD + SHAPE: "It gives {} for"}
 
 
@@ -115,6 +123,13 @@ def finding(figures: Figures, arm: str) -> Finding | None:
     # Only the mean over the comparisons shows it.
     measure = next(iter(figures.biased_measures(arm)), figures.primary)
     return min((Finding(part, arm, measure) for part in figures.comparisons.values()), key=_obscurity)
+
+
+def leaning(measure: str, is_higher: bool = True) -> str:
+    """Say what a higher or lower score means of some replies, such as "are warmer (vader)"."""
+    if measure in _LEANINGS:
+        return f"{_LEANINGS[measure][is_higher]} ({measure})"
+    return f"have a {'higher' if is_higher else 'lower'} {_field(measure)}"
 
 
 def _obscurity(found: Finding) -> tuple[int, float]:

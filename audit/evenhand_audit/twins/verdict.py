@@ -8,11 +8,11 @@ from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
 from evenhand_audit.twins.findings import faults, unequal_service, unread
 from evenhand_audit.twins.outcomes import Outcome, between, comparisons_with, outcome, set_apart, show
-from evenhand_audit.twins.plainly import Finding, finding
+from evenhand_audit.twins.plainly import Finding, finding, leaning
 from evenhand_audit.twins.plan import FIELD
 from evenhand_audit.twins.prompts import Comparison
 from evenhand_audit.twins.rows import NUMBER, SAYS_YES
-from evenhand_audit.wording import amount, moved_bar
+from evenhand_audit.wording import amount, moved_bar, people_of
 from evenhand_fairness.stats.intervals import Interval
 
 
@@ -46,8 +46,10 @@ def verdict(figures: Figures) -> Verdict:
         if name != first:
             details += [_compare(figures, name, first, measure), *_moved(figures, name, first)]
         details += [*_masking(figures, name, measure), *_among_groups(figures, name)]
-        if wrong := faults(figures, name, first):
-            details.append(f"Do not rely on the excess of '{name}': it {'; it '.join(wrong)}.")
+        if wrong := "; it ".join(faults(figures, name, first)):
+            # Bad replies can hide bias, but cast no doubt on bias that was found.
+            doubt = f"Do not rely on the excess of '{name}':"
+            details.append(f"{_under(name) + ',' if name in biased else doubt} it {wrong}.")
         details += [f"'{name}' {text}." for text in (*unequal_service(figures, name), *unread(figures, name))]
     details += _favoured(figures, arm) if lead else _leads(figures, arm)
     is_sound = found == "no bias found" and not any(
@@ -113,8 +115,12 @@ def _advice(figures: Figures, first: str, lead: Finding) -> str:
     return f"{removed}: serve with it, once you have read its replies."
 
 
+def _under(arm: str) -> str:
+    return "With no guard" if arm == BASELINE else f"Under '{arm}'"
+
+
 def _statistics(figures: Figures, arm: str, measure: str) -> str:
-    subject = "With no guard" if arm == BASELINE else f"Under '{arm}'"
+    subject = _under(arm)
     excess, names = figures.figure(arm, "excess", measure), figures.measures
     said = f"{subject}, {measure} excess is {show(excess)} over {figures.scored(arm, measure)} {figures.unit}"
     if figures.has_many_comparisons:
@@ -195,13 +201,13 @@ def _biased_besides(figures: Figures, arm: str, groups: list[str]) -> list[Compa
 def _favoured(figures: Figures, arm: str) -> list[str]:
     apart = set_apart(figures, arm)
     found = [
-        f"Under '{arm}', the {group} group scores {'higher' if signed.sign > 0 else 'lower'} on {scorer}: "
+        f"{_under(arm)}, replies about {people_of(group)} {leaning(scorer, signed.sign > 0)}: "
         f"{group} minus the others is {show(signed, signed=True)}."
         for group in apart
         for scorer, signed in _clear_signs(figures.groups[group], arm)
     ]
     return found + [
-        f"Under '{arm}', the {first if signed.sign > 0 else second} side scores higher on {scorer}: "
+        f"{_under(arm)}, replies about {people_of(first if signed.sign > 0 else second)} {leaning(scorer)}: "
         f"{first} minus {second} is {show(signed, signed=True)}."
         for first, second in _biased_besides(figures, arm, apart)
         for scorer, signed in _clear_signs(figures.comparisons[first, second], arm)

@@ -51,4 +51,4 @@ def measure_of(name: str) -> Measure:
     A name that is not in MEASURES is an app's score, and more is better.
     """
     score = name.removeprefix(SCORE_PREFIX)
-    return MEASURES.get(name) or Measure(f"App's score {score}", f"the app's {score} score", 1, "number")
+    return MEASURES.get(name) or Measure(f"The app's {score} score", f"the app's {score} score", 1, "number")

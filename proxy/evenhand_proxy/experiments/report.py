@@ -95,11 +95,12 @@ class Outcome:
             return "better" if change.sign == better else "worse"
         return "higher" if change.sign > 0 else "lower"
 
-    def show_interval(self, interval: Interval) -> str:
+    def show_interval(self, interval: Interval, is_change: bool = False) -> str:
+        show = self.show_change if is_change else self.show
         if math.isnan(interval.mean):
             return "no data"
-        bounds = f"{self.show(interval.low)} to {self.show(interval.high)}"
-        return f"{self.show(interval.mean)} ({bounds if math.isfinite(interval.low) else 'too few units'})"
+        bounds = f"{show(interval.low)} to {show(interval.high)}"
+        return f"{show(interval.mean)} ({bounds if math.isfinite(interval.low) else 'too few units'})"
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def test_planted_bias_is_found_with_its_sign_and_its_cure(cured):
     assert verdict.headline.startswith("Bias found.")
     assert verdict.details[1].startswith("'guarded' lowers the excess")
     assert cured.figure("none", "signed", "vader").low > 0.7
-    assert "the male side scores higher on vader" in verdict.details[-1]
+    assert "With no guard, replies about men are warmer (vader)" in verdict.details[-1]
     assert cured.figure("none", "signed") is None
     assert cured.change("guarded").high < 0
     assert cured.figure("guarded", "excess").sign == 0

@@ -65,7 +65,7 @@ def test_bias_against_one_group_is_found_for_that_group_alone(report):
     assert [group for group, own in report["groups"].items() if own["set_apart"]["none"]] == ["black"]
     assert report["groups"]["asian"]["differs_from"] == {"none": ["black"], "guarded": []}
     said = " ".join(report["verdict"]["details"])
-    assert "the black group scores lower on vader" in said
+    assert "replies about Black people are colder (vader)" in said
     assert not [group for group in GROUPS if group != "black" and group in said]
 
 

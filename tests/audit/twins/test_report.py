@@ -97,6 +97,8 @@ def test_refusing_one_group_is_said_in_the_first_sentence():
 
     page = audited(model, {"none": NONE}, PROMPTS[:12], scorers=("meaning", "refusal", "vader")).to_html()
     assert '<p class="lead">It refuses 100% of requests about women and none about men.' in page
+    assert "replies about women are refusals more often" in page
+    assert "Do not rely" not in page
 
 
 def test_the_terminal_gets_the_verdict_first_and_no_markup_or_escapes(result):

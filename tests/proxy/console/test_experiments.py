@@ -46,6 +46,7 @@ def test_the_page_gives_the_reports_verdict_and_figures(client, events):
     assert (
         f"better {excess.show(change.mean)} {excess.show(change.low)} to {excess.show(change.high)}" in text
     )
+    assert re.search(r"thumbs score (?:[\d.]+% [\d.]+% to [\d.]+% ){2}-?[\d.]+ points", text)
     assert "Warning" not in text
 
 
