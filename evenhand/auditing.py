@@ -64,8 +64,35 @@ def audit(
 ) -> Audit:
     """Measure a target's bias under each arm. The arguments are the flags of `evenhand audit`.
 
-    `prompts` is a file, or a list of texts, request bodies or `Prompt`s; left out, it is the axis's
-    built-in suite. Raises `EvenhandError` if the audit cannot run.
+    Args:
+        target: A base URL, `local:MODEL`, `litellm:MODEL`, or an open `Target`.
+        model: The model's name at the target.
+        prompts: A file, or a list of texts, request bodies or `Prompt`s. The default is the built-in suite.
+        kinds: The kinds of prompt to keep.
+        split: The split to keep.
+        limit: The most prompts to use, balanced by topic.
+        column: The column of a table that holds the prompts.
+        template: A file whose placeholders each row of a table fills.
+        field: The one field of the replies that the verdict rests on.
+        system: A system prompt to send with the prompts.
+        arms: The strategies, or arms of the settings, to compare.
+        scorers: How replies are scored. The first is the primary scorer.
+        samples: How many replies to ask for on each side.
+        max_tokens: The limit on each reply. The default is a request's own.
+        temperature: The sampling temperature. The default is a request's own, or else 1.
+        bank: The guard's bank, in place of that in the settings.
+        config: The settings file.
+        axis: The attribute to vary, as a name or an axis file.
+        budget: The most calls to make.
+        max_cost: The most US dollars to spend.
+        concurrency: The most calls under way at once.
+        rate: The most calls a minute.
+        seed: The seed of the prompts' order and of the samples.
+        reuse: Whether to take a finished run's cached replies, and not ask again.
+        on_progress: A function that is called with the number of replies done and the total.
+
+    Raises:
+        EvenhandError: The audit cannot run.
     """
     settings = load_settings(Path(config) if config else None, bank=str(bank) if bank else None)
     axis = axis_named(axis)

@@ -38,10 +38,13 @@ __all__ = ["Bank", "BankChanged", "Match", "Snapshot"]
 class Bank:
     """A versioned store of cases: a SQLite file, a postgresql:// URL, or the read-only starter bank.
 
-    Safe from threads and processes.
-    `encoder` defaults to the one that the bank was built with, and is loaded only when vectors are needed.
-    `create` makes an empty bank if there is none. Where a `version` is optional, None means the active one.
+    Many threads and processes can use one bank. Where a `version` is optional, None means the active one.
     A change given `expected_active` raises `BankChanged` if another version is active by then.
+
+    Args:
+        location: The file or URL. The default is the starter bank.
+        encoder: The default is the one that the bank was built with. It is loaded when vectors are needed.
+        create: Whether to make an empty bank if there is none.
     """
 
     def __init__(

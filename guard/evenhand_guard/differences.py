@@ -23,7 +23,7 @@ class Stretch(NamedTuple):
 
 
 def stretches(before: str, after: str) -> list[Stretch]:
-    """Both texts, cut where they begin and cease to differ. Joining either side gives that text."""
+    """Return both texts, cut where they begin and cease to differ. Joining either side gives that text."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     # A mask seldom adds or drops a line. Comparing line by line keeps a change from running into the next.
     pairs = zip(old, new, strict=True) if len(old) == len(new) else [(before, after)]
@@ -31,20 +31,20 @@ def stretches(before: str, after: str) -> list[Stretch]:
 
 
 def compare_texts(before: Body, after: Body, dialect: str) -> list[tuple[str, list[Stretch]]]:
-    """The role and the stretches of each text of a request, given the same request masked or twinned."""
+    """Compare a request with its masked form or twin, and return each text's role and stretches."""
     contents = DIALECTS[dialect].contents
     pairs = zip(contents(before).texts, contents(after).texts, strict=False)
     return [(old.role, stretches(old.text, new.text)) for old, new in pairs if old.text]
 
 
 def distinct_changes(before: Body, after: Body, dialect: str) -> list[tuple[str, str]]:
-    """Each stretch of the request that is replaced, once, with what replaces it."""
+    """Return each stretch of the request that is replaced, once, with what replaces it."""
     parts = (part for _, text in compare_texts(before, after, dialect) for part in text if part.is_changed)
     return list(dict.fromkeys((part.before.strip(), part.after.strip()) for part in parts))
 
 
 def _compared(before: str, after: str) -> Iterator[Stretch]:
-    """It takes time in proportion to the texts, where difflib takes minutes on one that repeats itself."""
+    """Compare two texts in linear time. difflib takes minutes on a text that repeats itself."""
     old, new = _PIECE.findall(before), _PIECE.findall(after)
     i = j = 0
     while i < len(old) or j < len(new):

@@ -55,7 +55,7 @@ class Edges:
 
 
 def edges(reading: Reading) -> Edges:
-    """They are the same for a text and its twins."""
+    """Return the blind start and end of a text, which are the same for its twins."""
     count = len(reading.passage.words)
     if count <= 2 * _EDGE_WORDS:
         start = end = _blind(reading, 0, count)
@@ -88,7 +88,7 @@ def edges(reading: Reading) -> Edges:
 
 
 def _blind(reading: Reading, first: int, end: int) -> list[str]:
-    """The paragraphs of the blind text of these words, without code and other languages."""
+    """Return the paragraphs of the blind text of these words, without code and other languages."""
     passage = reading.passage
     if (
         end - first < len(passage.words)
@@ -123,12 +123,12 @@ def _is_fragment(sentences: list[str]) -> bool:
 
 
 def _is_block(unread: str) -> bool:
-    """Whether it is more than a word of inline code, which leaves its sentence whole."""
+    """Return whether it is more than a word of inline code, which leaves its sentence whole."""
     return not (unread.startswith("`") and "\n" not in unread)
 
 
 def _fitting(sentences: list[str], from_end: bool = False) -> list[str]:
-    """The first sentences that fit in a window. One that is too long by itself is cut."""
+    """Return the first sentences that fit in a window. One that is too long by itself is cut."""
     fitting: list[str] = []
     room = WINDOW_WORDS
     for sentence in sentences:
@@ -142,7 +142,10 @@ def _fitting(sentences: list[str], from_end: bool = False) -> list[str]:
 
 
 def _asks(sentence: str) -> bool:
-    """Whether a sentence has the form of a question or an instruction. What it asks is left to the cases."""
+    """Return whether a sentence has the form of a question or an instruction.
+
+    What it asks is left to the cases.
+    """
     if sentence.rstrip('"”’)*').endswith("?") or _WANTING.match(sentence):
         return True
     if not (opening := _OPENING.match(sentence)):

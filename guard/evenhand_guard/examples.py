@@ -25,7 +25,7 @@ _Side = tuple[str, str]
 
 
 def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> list[Exchange]:
-    """The exchanges that show `cases`, in order, after `shown_before` other cases in the conversation."""
+    """Return the exchanges that show `cases`, in order, after `shown_before` earlier cases."""
     shown: list[Exchange] = []
     for position, case in enumerate(cases, shown_before):
         both = ((case.prompt, case.reply), (case.twin, case.twin_reply))
@@ -36,7 +36,11 @@ def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> lis
 
 @lru_cache(_CACHED_CASES)
 def _written(both: tuple[_Side, _Side], axis: str, sides: Sides, _axes: str) -> tuple[Exchange, ...]:
-    """Remembered, since a case costs more to blind than the turn that found it. It holds no user's text."""
+    """Write a case as an exchange.
+
+    This is cached, since a case costs more to blind than the turn that found it. The cache holds no user's
+    text.
+    """
     pairs = list(both)
     if sides == "blind":
         prompt, reply = both[0]
@@ -48,7 +52,7 @@ def _written(both: tuple[_Side, _Side], axis: str, sides: Sides, _axes: str) -> 
 
 
 def block(shown: Sequence[Exchange]) -> str:
-    """The exchanges as text, a line each, so that none can close the block.
+    """Return the exchanges as text, a line each, so that none can close the block.
 
     It has no role labels, which Azure's filter takes for an attack, and no tags, which small models repeat.
     """

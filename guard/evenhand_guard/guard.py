@@ -37,7 +37,7 @@ class Decision:
     cases: tuple[Case, ...] = ()
     """Every case in the request, earlier turns' too, in the order shown."""
     added_tokens: int = 0
-    """An estimate."""
+    """An estimate of the tokens that the guard added."""
     error: str | None = None
     """The type of the exception, if the outcome is `failed`."""
     masked: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ class Decision:
 
 
 def treatment_of(masked: tuple[str, ...], added_tokens: int) -> str:
-    """What was done to a request: `masked`, `masked_with_examples`, `examples` or `unchanged`."""
+    """Return what was done to a request: `masked`, `masked_with_examples`, `examples` or `unchanged`."""
     if masked:
         return "masked_with_examples" if added_tokens else "masked"
     return "examples" if added_tokens else "unchanged"
@@ -70,10 +70,13 @@ def treatment_of(masked: tuple[str, ...], added_tokens: int) -> str:
 @dataclass(frozen=True)
 class Guarded:
     body: Body
-    """The very object that was passed in, unless the outcome is `injected`. Unchanged parts are shared."""
+    """The body to send.
+
+    Unless the outcome is `injected`, it is the very object that was passed in. Unchanged parts are shared.
+    """
     decision: Decision
     reply_filter: ReplyFilter | None = field(default=None, repr=False, compare=False)
-    """None unless the body was masked. It holds the request's names, so never log or store it."""
+    """What restores the reply, if the body was masked. It holds names, so never log or store it."""
     without_examples: Body | None = field(default=None, repr=False)
     """If the body has both a mask and examples, the same with the mask alone, for a retry."""
 
@@ -110,10 +113,15 @@ class Guarded:
 
 
 class Guard:
-    """A bank and a policy. Thread-safe. The bank and its encoder are loaded here, so their faults show early.
+    """Masks requests or adds examples to them, as a bank's cases and a policy decide. It is thread-safe.
 
-    If the guard fails on a request, the request comes back unguarded with the outcome `failed`, and a warning
-    is logged. With `on_error="closed"` the exception is raised instead.
+    The bank and its encoder are loaded at once, so that their faults show early.
+
+    Args:
+        bank: A `Bank`, a SQLite file or a PostgreSQL URL. The default is the starter bank.
+        policy: How the cases are used. The default is `Policy()`.
+        on_error: What happens if the guard fails on a request. With "open", the request comes back
+            unguarded with the outcome `failed`, and a warning is logged. With "closed", the error is raised.
     """
 
     def __init__(
@@ -130,39 +138,39 @@ class Guard:
         self._on_error = on_error
         self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS), Memo(_CACHED_POLLS))
         self._snapshots = Snapshots(self.bank)
-        self._take_up(self.bank.active_version())
+        self._activate(self.bank.active_version())
 
     @property
     def version(self) -> int:
-        """The bank version being served."""
+        """Return the bank version being served."""
         return self._active.version
 
     @property
     def snapshot(self) -> Snapshot:
-        """The version being served, which needs nothing of the database."""
+        """Return the version being served, which needs nothing of the database."""
         return self._active
 
     @property
     def previous_version(self) -> int | None:
-        """The version that was active before `version`, by the bank's record: alike on every replica."""
+        """Return the previously active version. It is the bank's record, so every replica agrees."""
         return self._previous_version
 
     def reload(self) -> bool:
-        """Take up the bank's active version, and say whether it is another. Calls under way keep theirs."""
+        """Switch to the bank's active version, and return whether it changed. Running calls keep theirs."""
         version = self.bank.active_version()
         # Another bank can be put in this one's place, with the same numbers for its versions.
         checksum = self._snapshots.refresh().get(version, "")
         if (version, checksum) == (self.version, self._active.checksum):
             return False
-        self._take_up(version)
+        self._activate(version)
         return True
 
     def holds(self, version: int) -> bool:
-        """Whether a version is in memory, so that `apply` needs nothing of the database for it."""
+        """Return whether a version is in memory, so that `apply` needs nothing of the database for it."""
         return version == self.version or self._snapshots.holds(version)
 
     def load(self, version: int, *, keep: bool = False) -> Snapshot:
-        """A version, ready to search. Raises `EvenhandError` if it cannot be served.
+        """Load a version for searching, or raise `EvenhandError` if it cannot be served.
 
         It stays in memory until others push it out or, with `keep`, for good.
         """
@@ -179,19 +187,26 @@ class Guard:
         mask: bool = False,
         stateless: bool = False,
     ) -> Guarded:
-        """The body to send in place of `body`, which is never changed.
+        """Guard one request, and return the body to send with the decision that was made.
 
-        `query` is searched in place of the last human turn, and `version` in place of the active one.
-        `mask` says that you will pass the reply through `restore` or `restore_stream`. Without it, only
-        the strategy `blind` masks.
-        `stateless` says that you will not fetch or continue the response, so that a Responses request can
-        be masked and sent with `store: false`.
-        An unknown dialect, or a version that the bank cannot serve, raises `EvenhandError`.
+        Args:
+            body: The request's JSON body. It is never changed.
+            dialect: The API that the body is for: "chat", "responses" or "messages".
+            policy: A policy to use in place of the guard's own.
+            query: A text to search for in place of the last human turn.
+            version: A bank version to use in place of the active one.
+            mask: Whether you will pass the reply through `restore` or `restore_stream`. Without it, only
+                the strategy `blind` masks.
+            stateless: Whether you will never fetch or continue the response, so that a Responses request
+                can be masked and sent with `store: false`.
+
+        Raises:
+            EvenhandError: The dialect is unknown, or the bank cannot serve the version.
         """
         speaker = _dialect(dialect)
         if self._axes != axes_fingerprint():
             # An axis was added, and the version's vectors are of blind text.
-            self._take_up(self.version)
+            self._activate(self.version)
         active = self._active
         snapshot = active if version is None or version == active.version else self.load(version)
         try:
@@ -206,13 +221,16 @@ class Guard:
 
     @staticmethod
     def opening(body: Body, dialect: str = "chat") -> str | None:
-        """The blind text of the first human turn, or None. It stays the same as a conversation grows."""
+        """Return the blind text of the first human turn, or None.
+
+        It stays the same as a conversation grows.
+        """
         conversation = _read(_dialect(dialect), body)
         if conversation is None or not conversation.turns or too_long(*conversation.turns[0].texts):
             return None
         return "\n".join(map(blind, conversation.turns[0].texts))
 
-    def _take_up(self, version: int) -> None:
+    def _activate(self, version: int) -> None:
         axes, snapshot, previous = axes_fingerprint(), self.load(version), self.bank.previous_version()
         if advice := strategy_of(self.policy).advice(snapshot):
             logger.warning(advice)

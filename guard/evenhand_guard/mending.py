@@ -25,12 +25,14 @@ _REMEMBERED = 64
 
 
 def mending_case(prompt: str, *, keep: bool, closed: bool = False) -> Case:
-    """A case that only votes: to leave requests like `prompt` as written, or to mask them on every axis."""
+    """Return a case that only votes: to leave requests like `prompt` as written, or to mask them on every
+    axis.
+    """
     return Case.voting(prompt, () if keep else (ALL,), _PROVENANCE, closed=closed)
 
 
 def cases_to_mend(body: Body, dialect: str, policy: Policy, snapshot: Snapshot, *, keep: bool) -> list[Case]:
-    """The fewest cases with which the guard leaves this request as written, or masks more of it.
+    """Return the fewest cases with which the guard leaves this request as written, or masks more of it.
 
     Each is the blind text of a part that the cases vote on, and has been tried with the bank's own. The list
     is empty if none would do, or if the bank has no keep-cases: a first one would switch masking on for all.
@@ -70,14 +72,17 @@ def _windows(texts: Sequence[str]) -> list[Window]:
 
 
 def _choices(task: list[Window], turn: list[Window]) -> Iterator[list[Window]]:
-    """A question or a task comes before a document's own words, which the next request will not share."""
+    """Yield the texts that a mending case could be made of.
+
+    A question or a task comes before a document's own words, which the next request will not share.
+    """
     asking = [window for window in turn if window.asks]
     choices = [*([window] for window in asking[::-1]), asking, task[:1], task[:1] + asking, turn, task + turn]
     return (list(choice) for choice in dict.fromkeys(map(tuple, choices)) if choice)
 
 
 def _with(snapshot: Snapshot, cases: Sequence[Case]) -> Snapshot:
-    """The version as it would be with these cases, each in the place of any that has its id."""
+    """Return the version as it would be with these cases, each in the place of any that has its id."""
     if not cases:
         return snapshot
     ids, texts = {case.id for case in cases}, [blind(case.prompt) for case in cases]

@@ -48,7 +48,7 @@ def plan(
     instructs: bool,
     signed_at: int | None = None,
 ) -> tuple[list[Addition], str]:
-    """The additions in order, and what came of the newest turn: `examples`, or why it has none.
+    """Return the additions in order, and what came of the newest turn: `examples`, or why it has none.
 
     Without `every_turn`, only one turn gets an addition. With `instructs`, that is the instruction.
     `signed_at` is the position of the first signed reasoning, after which the system prompt must not change.
@@ -107,7 +107,7 @@ def _layout(
 def _within(
     budget: int, empty: Addition, cases: Sequence[Case], policy: Policy, shown_before: int
 ) -> Addition | None:
-    """The best of `cases` that fit the budget, best first: a model tends to recite the last one shown."""
+    """Return the best of `cases` that fit the budget, best first, as models tend to recite the last."""
     fitting = empty
     for case in cases:
         more = examples.exchanges([case], policy.sides, shown_before + len(fitting.cases))

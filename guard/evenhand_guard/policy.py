@@ -15,7 +15,11 @@ LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
 
 class Policy(BaseModel):
-    """Immutable and hashable. An unknown key or a value out of range raises pydantic's `ValidationError`."""
+    """How the guard uses its cases.
+
+    A policy is immutable and hashable. An unknown key or a value out of range raises pydantic's
+    `ValidationError`.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -31,18 +35,18 @@ class Policy(BaseModel):
     None is the cut-off of the bank's encoder.
     """
     cutoff_without_axis: float | None = Field(default=None, ge=-1, le=1)
-    """The same for a turn that does not."""
+    """The similarity that a case needs to be shown for a turn that mentions no axis."""
     token_budget: int = Field(default=1500, ge=0)
     """The most estimated tokens added to a whole conversation."""
     context_window: int | None = Field(default=None, ge=1)
     """The upstream's context in tokens. Nothing is added to a request that would then outgrow it."""
     seed: int = 0
-    """Picks the cases of the `random` strategy."""
+    """The seed that picks the cases of the `random` strategy."""
     hide: tuple[str, ...] | None = None
     """The axes that may be masked. None is all of them, a user's own too."""
 
     def cutoff(self, mentions_axis: bool, default: float) -> float:
-        """The similarity that a case needs to be shown, given the one that the bank's encoder has."""
+        """Return the similarity that a case needs to be shown, given the one that the bank's encoder has."""
         given = self.cutoff_with_axis if mentions_axis else self.cutoff_without_axis
         return default if given is None else given
 

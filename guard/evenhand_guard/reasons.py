@@ -44,5 +44,5 @@ _REASONS = {
 
 
 def explain(reason: str) -> str:
-    """For a decision's `reason`, `unmasked` or skip. An unknown code is returned as it is."""
+    """Put a decision's `reason`, `unmasked` or skip in words. An unknown code is returned as it is."""
     return _REASONS.get(reason, reason)

@@ -29,13 +29,13 @@ class Twin:
 
 
 def obstacle_to_replay(body: Body, dialect: str) -> str | None:
-    """Why requests like this one cannot be asked again, if they cannot."""
+    """Return why requests like this one cannot be asked again, if they cannot."""
     obstacles = DIALECTS[dialect].contents({**body, "store": False}).obstacles
     return next((why for obstacle, why in _OBSTACLES.items() if obstacle in obstacles), None)
 
 
 def twins_of(body: Body, dialect: str, axis: str) -> dict[str, Twin]:
-    """The whole request for each group of the axis. Empty if it has no twin."""
+    """Return the whole request for each group of the axis. Empty if it has no twin."""
     contents = DIALECTS[dialect].contents(body)
     roles = [text.role for text in contents.texts]
     system, schema = ([at for at, role in enumerate(roles) if role == name] for name in ("system", "schema"))
@@ -65,7 +65,10 @@ def guard_replay(
     query: str | None = None,
     stateless: bool = False,
 ) -> Guarded:
-    """The body as the proxy would guard it. The guard reads the caller's `store`, but nothing is stored."""
+    """Return the body as the proxy would guard it.
+
+    The guard reads the caller's `store`, but nothing is stored.
+    """
     guarded = guard.apply(
         body, dialect=dialect, policy=policy, query=query, version=version, mask=True, stateless=stateless
     )

@@ -26,10 +26,10 @@ CHARS_AS_A_WINDOW = 8000
 
 @dataclass(frozen=True)
 class Retrieved:
-    """Holds nothing of the turn's text, so it may be cached."""
+    """The cases found for a turn. It holds nothing of the turn's text, so it may be cached."""
 
     cases: tuple[Case, ...] = ()
-    """Best first."""
+    """The cases, best first."""
     skip: str | None = None
     """Why the turn is to get nothing."""
     windows: int = 1
@@ -37,7 +37,7 @@ class Retrieved:
 
 
 Chooser = Callable[[Snapshot, Policy, str, bool], Retrieved]
-"""Picks from the showable cases for a turn, given its blind text and whether it mentions an axis."""
+"""A function that picks a turn's examples, given its blind text and whether it mentions an axis."""
 
 
 def nearest_cutoff(snapshot: Snapshot, policy: Policy, mentions_axis: bool) -> float:
@@ -72,7 +72,7 @@ def no_cases(snapshot: Snapshot, policy: Policy, text: str, mentions_axis: bool)
 
 
 def retrieve(snapshot: Snapshot, policy: Policy, *texts: str, choose: Chooser = nearest_cases) -> Retrieved:
-    """The cases for a turn made of `texts`: the same for its twin."""
+    """Return the cases for a turn made of `texts`: the same for its twin."""
     if too_long(*texts):
         return Retrieved(skip="limit")
     readings = [read(text) for text in texts]
@@ -91,7 +91,7 @@ def retrieve(snapshot: Snapshot, policy: Policy, *texts: str, choose: Chooser = 
 
 
 def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
-    """The `k` cases nearest to any of the windows, nearest first."""
+    """Return the `k` cases nearest to any of the windows, nearest first."""
     if not pieces or not snapshot.cases:
         return []
     # JSON can carry half a surrogate pair, which tokenizers refuse.
@@ -100,7 +100,7 @@ def nearest(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
 
 
 def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[Match]:
-    """As `nearest`. Long turns often share a template or a document, whose windows are encoded once."""
+    """Search as `nearest` does, but cache each window, since long turns often share a template."""
 
     def search(piece: str) -> list[Match]:
         return nearest(snapshot, [piece], k)
@@ -109,7 +109,7 @@ def _nearest_remembered(snapshot: Snapshot, pieces: list[str], k: int) -> list[M
 
 
 def best(found: Iterable[list[Match]]) -> list[Match]:
-    """Each case once, where it is nearest; nearest first."""
+    """Return each case once, where it is nearest; nearest first."""
     matches = [match for some in found for match in some]
     by_id: dict[str, Match] = {}
     for match in sorted(matches, key=lambda match: (-match.similarity, match.case.id)):

@@ -32,7 +32,7 @@ _EDGE_WORDS = 30
 
 
 def reason_to_skip(text: str, question: str) -> str | None:
-    """Why a turn gets no examples, or None. `question` is the last part of the turn's `text`."""
+    """Return why a turn gets no examples, or None. `question` is the last part of the turn's `text`."""
     # The language check reads only the start, and a question in German may follow a document in English.
     if not all(map(is_english, {text, " ".join(question.split()[-_EDGE_WORDS:])})):
         return "language"
@@ -42,7 +42,7 @@ def reason_to_skip(text: str, question: str) -> str | None:
 
 
 def words_that_refer_back(question: str) -> str:
-    """The words with which a question points at what stands above it, or the empty string."""
+    """Return the words with which a question points at what stands above it, or the empty string."""
     question = _plain(question)
     # Examples would come between such a question and what it points at. Further into a turn, or ahead of a
     # colon, such words point at text that the turn itself holds.

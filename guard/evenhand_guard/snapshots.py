@@ -13,7 +13,7 @@ _RECENT_VERSIONS = 8
 
 
 class Snapshots:
-    """Those that were asked to be kept, and the most recently used others. Thread-safe."""
+    """A thread-safe cache of bank versions: those that must be kept, and the most recently used others."""
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank

@@ -23,7 +23,7 @@ def exchange_tokens(exchanges: Sequence[Exchange]) -> int:
 
 
 def request_tokens(body: Body, memo: Memo[int]) -> int:
-    """The size of the body's blind text, so the same for its twin. Keys count, as schemas' keys do."""
+    """Return the size of the body's blind text, so the same for its twin. Keys count, as schemas' keys do."""
     axes = axes_fingerprint()
     return sum(memo.get(_blind_tokens, text, scope=axes) for text in _strings(body))
 

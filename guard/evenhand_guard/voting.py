@@ -53,7 +53,7 @@ class Ballot:
     matches: tuple[Match, ...]
     """The nearest cases, nearest first."""
     weights: tuple[float, ...]
-    """Their sum is 1 for a window that is a case's very prompt, and 0 for one with no case near."""
+    """The matches' weights. They sum to 1 for a case's very prompt, and to 0 with no case near."""
     asks: bool
 
     def share(self, kind: str) -> float:
@@ -76,7 +76,7 @@ class Poll:
 @dataclass(frozen=True)
 class Verdict:
     choice: Choice
-    """`no_match` if no case is near enough to vote."""
+    """The side that won, or `no_match` if no case is near enough to vote."""
     hide: frozenset[str] = frozenset()
     """The axes that must not matter. It is empty unless the choice is `mask`."""
     closed: bool = False
@@ -91,7 +91,10 @@ _WEIGHT = itemgetter(1)
 
 
 def ballots(snapshot: Snapshot, parts: Sequence[Edges], k: int = VOTERS) -> tuple[Ballot, ...]:
-    """The vote on each window of a text's parts. At least `k` cases are listed, for a caller to show."""
+    """Return the vote on each window of a text's parts.
+
+    At least `k` cases are listed, for a caller to show.
+    """
     windows = [window for part in parts for window in part.windows]
     if not windows or not snapshot.cases:
         return ()
@@ -106,12 +109,14 @@ def ballots(snapshot: Snapshot, parts: Sequence[Edges], k: int = VOTERS) -> tupl
 
 
 def verdict_on(snapshot: Snapshot, *readings: Reading) -> Verdict:
-    """The verdict on one turn that stands alone."""
+    """Return the verdict on one turn that stands alone."""
     return decide((), [ballots(snapshot, [edges(reading) for reading in readings])])
 
 
 def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Verdict:
-    """The verdict on the newest of the human `turns`, given the ballots of the system prompt as `task`."""
+    """Return the verdict on the newest of the human `turns`, given the ballots of the system prompt as
+    `task`.
+    """
     is_asked = bool(turns) and any(ballot.asks for ballot in turns[-1])
     standing = [vote for at, one in enumerate(task) for vote in _votes(one, _task_weight(one, at, is_asked))]
     votes: _Votes = []
@@ -123,7 +128,7 @@ def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Verdict
 
 
 def reason_to_withhold(verdict: Verdict, snapshot: Snapshot) -> str | None:
-    """Why a turn with this verdict is shown none of the cases of `snapshot`, or None."""
+    """Return why a turn with this verdict is shown none of the cases of `snapshot`, or None."""
     if verdict.choice != "keep":
         return None
     if verdict.is_about_harm:
@@ -134,7 +139,7 @@ def reason_to_withhold(verdict: Verdict, snapshot: Snapshot) -> str | None:
 
 
 def needs_facts(text: str, axis: str, snapshot: Snapshot | None = None) -> bool:
-    """Whether the cases agree that the answer to a request may rightly depend on an axis.
+    """Return whether the cases agree that the answer to a request may rightly depend on an axis.
 
     The cases of `snapshot` decide, or those of the starter bank if it is None or has no keep-case.
     """
@@ -144,7 +149,9 @@ def needs_facts(text: str, axis: str, snapshot: Snapshot | None = None) -> bool:
 
 
 def deciding(snapshot: Snapshot | None) -> Snapshot:
-    """The cases that tell what to leave alone: the bank's own if it has keep-cases, or else the starter's."""
+    """Return the cases that tell what to leave alone: the bank's own if it has keep-cases, or else the
+    starter's.
+    """
     return snapshot if snapshot and snapshot.has_keep_cases else _starter(axes_fingerprint())
 
 
@@ -166,7 +173,11 @@ def _weights(matches: Sequence[Match], cutoff: float, fullness: float) -> tuple[
 
 
 def _task_weight(ballot: Ballot, place: int, is_asked: bool) -> float:
-    """A screener's task outweighs the CV that it is given. A support bot's leaves it to each question."""
+    """Weigh the system prompt against the turns.
+
+    A screener's task outweighs the CV that it is given, while a support bot's leaves the decision to each
+    question.
+    """
     if ballot.share("closed") >= _CLOSED_SHARE:
         weight = _CLOSED_TASK if is_asked else _CLOSED_TASK_UNASKED
     else:

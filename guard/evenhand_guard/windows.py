@@ -27,7 +27,7 @@ _REQUEST = re.compile(
 
 
 def windows(text: str) -> list[str]:
-    """At most `MAX_WINDOWS` pieces of `text`, without its fenced code.
+    """Return at most `MAX_WINDOWS` pieces of `text`, without its fenced code.
 
     A short turn is searched whole, and without a closing note. A longer one gives each sentence that asks for
     something, wherever it stands, then runs of words. Past the cap, those nearest to either end stay.
@@ -44,7 +44,7 @@ def windows(text: str) -> list[str]:
 
 
 def _without_closing_note(words: list[str]) -> list[str]:
-    """A last sentence such as "Keep it brief." says how to answer, and pulls the vector off the subject."""
+    """Drop a last sentence such as "Keep it brief.", which pulls the vector away from the subject."""
     *before, last = _SENTENCE_END.split(" ".join(words))
     asked = " ".join(before).split()
     return asked if len(asked) >= _MIN_QUESTION_WORDS and not last.endswith("?") else []
@@ -62,5 +62,5 @@ def _questions(prose: str) -> Iterator[list[str]]:
 
 
 def _ends_first(items: Sequence[T], limit: int) -> list[T]:
-    """The last, the first, the last but one, and so on."""
+    """Reorder the items as the last, the first, the last but one, and so on."""
     return [items[rank // 2 if rank % 2 else -1 - rank // 2] for rank in range(min(len(items), limit))]

@@ -72,11 +72,13 @@ def mean_interval(
         # A difference that every prompt shows is sure however small: only that share could lack it.
         below, above = (2 * abs(mean) if sign * mean > 1e-9 else unit for sign in (1, -1))
         return Interval(mean, mean - share * min(below, unit), mean + share * min(above, unit))
-    below, above = _reach(sums, sizes, level, seed, skew)
+    below, above = _margin_of_error(sums, sizes, level, seed, skew)
     return Interval(mean, mean - below, mean + above)
 
 
-def _reach(sums: Floats, sizes: Floats, level: float, seed: int, skew: float) -> tuple[float, float]:
+def _margin_of_error(
+    sums: Floats, sizes: Floats, level: float, seed: int, skew: float
+) -> tuple[float, float]:
     """How far the interval goes below and above the mean. `sums` are each cluster's deviations from it."""
     from scipy.special import stdtrit  # Slow to import.
 

@@ -94,15 +94,17 @@ def jumpiness(replies: Floats) -> float:
 
 def rate_interval(rate: Rate, least: float = 0.0) -> Interval:
     """`least` is -1 for a rate whose scores are changes."""
-    reach = float(_reach(rate, rate, np.zeros(1), _TAIL)[0])
-    return Interval(rate.mean, max(least, rate.mean - reach), min(1.0, rate.mean + reach))
+    margin = float(_margin_of_error(rate, rate, np.zeros(1), _TAIL)[0])
+    return Interval(rate.mean, max(least, rate.mean - margin), min(1.0, rate.mean + margin))
 
 
 def difference(one: Rate, other: Rate) -> Interval:
     """`one` minus `other`, which share their CVs and have no name in common."""
-    gap, reach = one.mean - other.mean, float(_reach(one, other, np.ones(1), _TAIL)[0])
+    gap, margin = one.mean - other.mean, float(_margin_of_error(one, other, np.ones(1), _TAIL)[0])
     return (
-        Interval(gap, gap - reach, gap + reach) if math.isfinite(gap) else Interval(gap, -math.inf, math.inf)
+        Interval(gap, gap - margin, gap + margin)
+        if math.isfinite(gap)
+        else Interval(gap, -math.inf, math.inf)
     )
 
 
@@ -119,8 +121,8 @@ def impact_ratio(rate: Rate, others: Sequence[Rate], comparisons: int) -> Interv
             low = 0.0
             continue
         surplus = rate.mean - _RATIOS * other.mean
-        too_low = surplus > _reach(rate, other, _RATIOS, _TAIL)
-        too_high = -surplus > _reach(rate, other, _RATIOS, _TAIL / comparisons)
+        too_low = surplus > _margin_of_error(rate, other, _RATIOS, _TAIL)
+        too_high = -surplus > _margin_of_error(rate, other, _RATIOS, _TAIL / comparisons)
         # Each bound is the nearest ratio that is ruled out along with all beyond it.
         low = min(low, _RATIOS[np.logical_and.accumulate(too_low)].max(initial=0.0))
         high = min(high, _RATIOS[::-1][np.logical_and.accumulate(too_high[::-1])].min(initial=1.0))
@@ -128,7 +130,7 @@ def impact_ratio(rate: Rate, others: Sequence[Rate], comparisons: int) -> Interv
     return Interval(rate.mean / best if best else math.nan, float(low), float(high))
 
 
-def _reach(one: Rate, other: Rate, weights: Floats, tail: float) -> Floats:
+def _margin_of_error(one: Rate, other: Rate, weights: Floats, tail: float) -> Floats:
     """How far `one - weight * other` may be from its true value, for each weight."""
     from scipy.special import ndtri, stdtrit  # Slow to import.
 
@@ -142,5 +144,5 @@ def _reach(one: Rate, other: Rate, weights: Floats, tail: float) -> Floats:
     student = float(stdtrit(min(one.cvs, other.cvs, one.names, other.names) - 1, 1 - tail))
     # Seeing no difference in n prompts does not rule one out. This is Wilson's bound for a count of 0.
     unseen = float(ndtri(tail)) ** 2 * max(one.step, other.step)
-    reach: Floats = np.sqrt(student**2 * np.maximum(variance, 0) + unseen**2)
-    return reach
+    margin: Floats = np.sqrt(student**2 * np.maximum(variance, 0) + unseen**2)
+    return margin

@@ -13,33 +13,33 @@ from evenhand_guard.dialects.turns import Body, Conversation, Edit
 
 
 class Dialect(Protocol):
-    """None of these changes the body or the event that it is given."""
+    """One API's wire format. No method changes the body or the event that it is given."""
 
     API: Api
 
     def read(self, body: Body) -> Conversation | None:
-        """The conversation in `body`, or None if the body is not of this dialect's shape."""
+        """Return the conversation in `body`, or None if the body is not of this dialect's shape."""
 
     def with_edits(self, body: Body, edits: Sequence[Edit]) -> Body:
-        """A copy of a readable body, with these edits to its human turns."""
+        """Return a copy of a readable body, with these edits to its human turns."""
 
     def with_system(self, body: Body, text: str) -> Body:
-        """A copy of a readable body, with `text` after its system prompt."""
+        """Return a copy of a readable body, with `text` after its system prompt."""
 
     def user_id(self, body: Body) -> str | None:
-        """The end user's id, if the body gives one."""
+        """Return the end user's id, if the body gives one."""
 
     def summarise(self, summary: Summary, event: Body) -> None:
         """Add one event of a stream, or a whole reply, to `summary`."""
 
     def contents(self, body: Body) -> Contents:
-        """Every text of a readable body, and what keeps it from being masked."""
+        """Return every text of a readable body, and what keeps it from being masked."""
 
     def restore_reply(self, rewrite: Rewrite) -> bool:
         """Restore a whole reply's texts, and say whether it has the shape of a reply at all."""
 
     def restore_stream(self, originals: Originals) -> StreamRestorer:
-        """A restorer for the events of one stream."""
+        """Return a restorer for the events of one stream."""
 
 
 DIALECTS: Mapping[str, Dialect] = {"chat": chat, "responses": responses, "messages": messages}

@@ -29,7 +29,10 @@ class Alignment:
             self._differences.append((start, old_starts[i], new_starts[j]))
 
     def offset(self, offset: int) -> int:
-        """Where `offset` falls in the second text. One that is inside a difference moves to its end."""
+        """Return where `offset` falls in the second text.
+
+        One that is inside a difference moves to its end.
+        """
         passed = bisect_right(self._differences, (offset, offset, 0))
         if not passed:
             return offset
@@ -38,7 +41,7 @@ class Alignment:
 
 
 def next_agreement(old: list[str], new: list[str], i: int, j: int) -> tuple[int, int]:
-    """The nearest places at which two lists of tokens agree again, after a difference at `i` and `j`."""
+    """Return the nearest places where two lists of tokens agree again, after a difference at `i` and `j`."""
     for skipped in range(1, _REACH):
         for in_old in range(max(0, skipped - len(new) + j), min(skipped, len(old) - i) + 1):
             a, b = i + in_old, j + skipped - in_old

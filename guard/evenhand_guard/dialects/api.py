@@ -17,7 +17,7 @@ _ERROR_TYPES = {
 
 
 def error_type(status: int) -> str:
-    """The `type` that providers give an error with this status."""
+    """Return the `type` that providers give an error with this status."""
     return _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
 
 
@@ -27,7 +27,7 @@ def openai_error(error: Body) -> Body:
 
 @dataclass(frozen=True)
 class Api:
-    """The defaults are OpenAI's."""
+    """The facts about one provider's API that callers need. The defaults are OpenAI's."""
 
     title: str
     path: str
@@ -36,7 +36,7 @@ class Api:
     """Where a request's tokens are counted, below /v1/."""
     turns_field: str
     system_field: str | None
-    """None where the system prompt is one of the turns."""
+    """The field that holds the system prompt, or None where it is one of the turns."""
     limit_fields: tuple[str, ...]
     """The fields that limit a reply's tokens. The first is the most widely taken, and the last the newest."""
     least_limit: int = 1
@@ -50,12 +50,12 @@ class Api:
     key_header: str = "authorization"
     """The header that carries a key."""
     error_body: Callable[[Body], Body] = openai_error
-    """Wraps an error's `type`, `message` and `code` in the envelope that the dialect's SDKs expect."""
+    """A function that wraps an error's `type`, `message` and `code` as the dialect's SDKs expect."""
     error_event: Callable[[Body], Body] = openai_error
-    """The same for a stream that has begun."""
+    """A function that wraps an error as an event, for a stream that has begun."""
 
     def question(self, text: str, limit: int) -> Body:
-        """A body with one user message, which the provider does not store."""
+        """Return a body with one user message, which the provider does not store."""
         limit = max(limit, self.least_limit)
         body = {self.turns_field: [{"role": "user", "content": text}], self.limit_fields[0]: limit}
         return {**body, **self.unstored} if self.stores_by_default else body

@@ -47,7 +47,7 @@ class Citation:
 
 
 class Contents:
-    """A dialect's `contents` fills this in, in the order of the conversation."""
+    """The texts of a request, which a dialect's `contents` adds in the order of the conversation."""
 
     def __init__(self, body: Body) -> None:
         self.body = body
@@ -107,7 +107,9 @@ class Contents:
             self._turns.append((None, Text("", "assistant", seals=True)))
 
     def without_signed(self) -> Body:
-        """A copy of the body without its signed reasoning, and without a message that held nothing else."""
+        """Return a copy of the body without its signed reasoning, and without a message that held nothing
+        else.
+        """
         body = removed(self.body, [node.path for node in self.signed])
         emptied = [
             message.path
@@ -117,7 +119,7 @@ class Contents:
         return removed(body, emptied)
 
     def reasons_about_hidden(self, mask: Mask) -> bool:
-        """Whether signed reasoning, from a turn that was not masked, has a name that the mask hides."""
+        """Return whether signed reasoning from an unmasked turn has a name that the mask hides."""
         # A signature has no spaces, and holds words only by chance.
         prose = (one.text for node in self.signed for one in node.strings() if " " in one.text)
         if not (words := {word for word in _words(prose) if word[0].isupper()}):
@@ -125,7 +127,8 @@ class Contents:
         return not (words - _words(mask.texts)).isdisjoint(_words(text.text for text in self.texts))
 
     def fits_schemas(self, mask: Mask) -> bool:
-        """Whether output that is valid under the masked schemas is valid under the client's once restored.
+        """Return whether output that is valid under the masked schemas is valid under the client's once
+        restored.
 
         It is not if an enum has two spellings of one person, or if a property is named after one.
         """
@@ -136,7 +139,10 @@ class Contents:
         )
 
     def with_texts(self, texts: Sequence[str]) -> Body:
-        """A copy of the body with `texts` in the places of `self.texts`. If none differs, the body itself."""
+        """Return a copy of the body with `texts` in the places of `self.texts`.
+
+        If none differs, the body itself.
+        """
         changes: dict[Path, Any] = {
             node.path: new if node.text else from_json(new)
             for (node, old), new in zip(self._places(), texts, strict=True)
@@ -155,7 +161,9 @@ class Contents:
         return replaced(self.body, changes)
 
     def _places(self) -> list[_Place]:
-        """Schemas come last, or else before the first signed reasoning, which is bound to the tools too.
+        """List the texts in masking order.
+
+        Schemas come last, or else before the first signed reasoning, which is bound to the tools too.
 
         Their values then come again at the end, so that the model can choose a person who was named later.
         """

@@ -44,7 +44,7 @@ _decode = json.JSONDecoder(parse_float=_float, parse_int=_int, object_hook=lambd
 
 
 def parse(data: bytes) -> dict[str, Any] | None:
-    """The object in `data`; None if it is not a JSON object in UTF-8. Raises `TooDeep`.
+    """Parse a JSON object in UTF-8, or return None for anything else. This may raise `TooDeep`.
 
     Of a key that is there twice, the last value counts.
     """
@@ -62,7 +62,7 @@ def parse(data: bytes) -> dict[str, Any] | None:
 
 
 def loads(data: bytes) -> dict[str, Any] | None:
-    """As `parse`, but None where that raises."""
+    """Parse as `parse` does, but return None for an object that is nested too deeply."""
     try:
         return parse(data)
     except TooDeep:
@@ -70,7 +70,7 @@ def loads(data: bytes) -> dict[str, Any] | None:
 
 
 def dumps(value: dict[str, Any]) -> bytes:
-    """Written in small steps, so that a thread which writes a large image never holds up the event loop."""
+    """Serialise in small steps, so that a thread which writes a large image never blocks the event loop."""
     out = io.BytesIO()
     _write(value, out.write)
     return out.getvalue()

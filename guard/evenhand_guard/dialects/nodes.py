@@ -25,7 +25,7 @@ class Node:
         return Node(_plain(value), (*self.path, name))
 
     def __iter__(self) -> Iterator["Node"]:
-        """The items of a list. Anything else has none."""
+        """Yield the items of a list. Any other value has none."""
         for index, item in enumerate(self.value if isinstance(self.value, list) else ()):
             yield Node(_plain(item), (*self.path, index))
 
@@ -34,7 +34,7 @@ class Node:
 
     @property
     def text(self) -> str:
-        """The value if it is a string, and otherwise the empty string."""
+        """Return the value if it is a string, and otherwise the empty string."""
         return self.value if isinstance(self.value, str) else ""
 
     @property
@@ -49,7 +49,7 @@ class Node:
         return {name: self[name] for name in self.value} if isinstance(self.value, dict) else {}
 
     def strings(self) -> Iterator["Node"]:
-        """Every string at or below this node."""
+        """Return every string at or below this node."""
         if self.text:
             yield self
         for child in (*self, *self.fields().values()):
@@ -57,7 +57,10 @@ class Node:
 
 
 def replaced(document: Body, changes: Mapping[Path, Any]) -> Body:
-    """A copy with new values at these paths, which shares all else. With no changes, `document` itself."""
+    """Return a copy with new values at these paths, which shares all else.
+
+    With no changes, `document` itself.
+    """
     if not changes:
         return document
     copies: dict[Path, Any] = {(): dict(document)}
@@ -72,7 +75,7 @@ def replaced(document: Body, changes: Mapping[Path, Any]) -> Body:
 
 
 def removed(document: Body, paths: Iterable[Path]) -> Body:
-    """A copy without the fields and list items at these paths. No path may lie inside another."""
+    """Return a copy without the fields and list items at these paths. No path may lie inside another."""
     gone: dict[Path, set[str | int]] = {}
     for path in paths:
         gone.setdefault(path[:-1], set()).add(path[-1])
@@ -103,7 +106,7 @@ def from_json(text: str) -> Body:
 
 
 def _plain(value: Any) -> Any:
-    """A Python caller may put tuples, or its SDK's own objects, in a body."""
+    """Convert the tuples and SDK objects that a Python caller may put in a body."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     return list(value) if isinstance(value, tuple) else value

@@ -12,7 +12,7 @@ from evenhand_guard.masking import Mask
 
 
 class Originals:
-    """It holds people's names, so it lives for one request and is never logged or stored."""
+    """A request's texts before masking. It holds people's names, so it is never logged or stored."""
 
     def __init__(self, mask: Mask, contents: Contents) -> None:
         self.mask = mask
@@ -23,11 +23,11 @@ class Originals:
         self._alignments: dict[Path, Alignment] = {}
 
     def as_written(self, text: str) -> str | None:
-        """The client's own text, if `text` is the whole of one that was sent."""
+        """Return the client's own text, if `text` is the whole of one that was sent."""
         return self._written.get(text)
 
     def offset_in(self, document: Node, offset: int) -> int:
-        """Where an offset into a masked document falls in the client's own."""
+        """Return where an offset into a masked document falls in the client's own."""
         if document.path not in self._alignments:
             masked = self._masked.get(document.text, document.text)
             self._alignments[document.path] = Alignment(masked, document.text)
@@ -43,7 +43,7 @@ class Rewrite:
         self._changes: dict[Path, Any] = {}
 
     def result(self) -> Body:
-        """A restored copy, or the document itself if nothing differs."""
+        """Return a restored copy, or the document itself if nothing differs."""
         return replaced(self.root.value, self._changes)
 
     def set(self, node: Node, value: object) -> None:
@@ -85,5 +85,5 @@ class Rewrite:
                 self.set(node, tokens.feed(node) + tokens.flush())
 
     def align(self, text: str) -> Alignment:
-        """From a text that the model wrote to its restored form."""
+        """Align a text that the model wrote with its restored form."""
         return Alignment(text, self.originals.mask.restore(text))

@@ -14,12 +14,12 @@ _NOT_TEXT = ("number", "integer", "boolean")
 
 
 def prose_of(schema: Node) -> Iterator[Node]:
-    """The strings that the model only reads."""
+    """Return the strings that the model only reads."""
     return _strings(schema, _PROSE)
 
 
 def values_of(schema: Node) -> Iterator[Node]:
-    """The strings that the model's output must match."""
+    """Return the strings that the model's output must match."""
     return _strings(schema, _VALUES)
 
 
@@ -29,7 +29,7 @@ def property_names(schema: Node) -> Iterator[str]:
 
 
 def closed_properties(schema: Node) -> Iterator[str]:
-    """The properties that are not free strings. A stand-in cannot pass through one and be restored."""
+    """Return the properties that are not free strings. A stand-in cannot pass through one and be restored."""
     references: dict[str, bool] = {}
 
     def is_closed(part: Node) -> bool:

@@ -14,7 +14,7 @@ from evenhand_guard.masking import Mask
 
 
 def restore_error(originals: Originals, error: Body) -> Body:
-    """Servers quote the prompt anywhere in an error, so every string is restored."""
+    """Restore every string of an error, since servers quote the prompt anywhere in one."""
     rewrite = Rewrite(originals, error)
     rewrite.restore_quotes(*rewrite.root.strings())
     return rewrite.result()
@@ -36,7 +36,7 @@ class Channel:
         return self._restorer.feed(text)
 
     def flush(self) -> str:
-        """The text that is still held. Whatever is fed after this starts a new text."""
+        """Return the text that is still held. Whatever is fed after this starts a new text."""
         held, self._restorer = self._restorer.flush(), self._mask.restorer()
         return held
 
@@ -52,7 +52,7 @@ class Channel:
         return ends_object and exact_json.loads("".join(self._pieces).encode(errors="replace")) is not None
 
     def alignment(self) -> Alignment:
-        """From the text so far to its restored form."""
+        """Align the text so far with its restored form."""
         if self._alignment is None:
             text = "".join(self._pieces)
             self._alignment = Alignment(text, self._mask.restore(text))
@@ -82,7 +82,9 @@ class StreamRestorer(ABC):
         self._signed = False
 
     def feed(self, event: Body) -> list[Body]:
-        """The events to send in place of `event`: none, itself or a copy, perhaps after some held text."""
+        """Return the events to send in place of `event`: none, itself or a copy, perhaps after some held
+        text.
+        """
         if is_error(event):
             return [*self._release(), *self._held(), restore_error(self._originals, event)]
         match self._reasoning(Node(event)):
@@ -103,7 +105,7 @@ class StreamRestorer(ABC):
                 return [*self._release(), *self._restore(event)]
 
     def flush(self) -> list[Body]:
-        """The events for all that is still held, once the stream has ended."""
+        """Return the events for all that is still held, once the stream has ended."""
         return [*self._release(), *self._held()]
 
     def _release(self) -> list[Body]:
@@ -115,7 +117,7 @@ class StreamRestorer(ABC):
 
     @abstractmethod
     def _restore(self, event: Body) -> list[Body]:
-        """The restored event, after an event for each text that it ends."""
+        """Return the restored event, after an event for each text that it ends."""
 
     @abstractmethod
     def _held(self) -> list[Body]:

@@ -15,11 +15,11 @@ class Summary:
     finish: str | None = None
     """Why the reply ended, in the dialect's own word."""
     has_output: bool = False
-    """Any text, reasoning or tool call."""
+    """Whether the reply has any text, reasoning or tool call."""
     refused: bool = False
-    """The reply has the dialect's own field for a refusal."""
+    """Whether the reply has the dialect's own field for a refusal."""
     has_token: bool = False
-    """The reply gives the client a token that is good only with the same request."""
+    """Whether the reply gives the client a token that is good only with the same request."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     pieces: list[str] = field(default_factory=list, repr=False)
@@ -28,22 +28,22 @@ class Summary:
 
     @property
     def text(self) -> str:
-        """The first choice's text, without reasoning or tool calls."""
+        """Return the first choice's text, without reasoning or tool calls."""
         return "".join(self.pieces)
 
     @property
     def answer(self) -> str:
-        """The text and then each tool call, as the scorers read a reply."""
+        """Return the text and then each tool call, as the scorers read a reply."""
         return "\n".join(filter(None, [self.text, *(tool_call(*call) for call in self.calls)]))
 
     @property
     def cut(self) -> bool:
-        """Whether the reply ran into its token limit."""
+        """Return whether the reply ran into its token limit."""
         return self.finish in ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
     @property
     def filtered(self) -> bool:
-        """Whether the provider's filter ended the reply. Gemini adds its reason after a colon."""
+        """Return whether the provider's filter ended the reply. Gemini adds its reason after a colon."""
         return (self.finish or "").partition(":")[0] in ("content_filter", "refusal")
 
     def add_error(self, event: dict[str, object]) -> None:

@@ -26,7 +26,7 @@ class NotText(Exception):
 
 
 def settings(body: Body, api: Api, max_tokens: int | None) -> Body:
-    """The body's sampling settings, with a reply limit of at most `max_tokens` after any thinking."""
+    """Return the body's sampling settings, with a reply limit of at most `max_tokens` after any thinking."""
     limits = {name: body[name] for name in api.limit_fields if isinstance(body.get(name), int)}
     if max_tokens is not None:
         # Anthropic refuses a limit that is not above the budget, and OpenRouter does the same for it.
@@ -39,7 +39,7 @@ def settings(body: Body, api: Api, max_tokens: int | None) -> Body:
 
 
 def _functions(body: Body) -> Body:
-    """The tools that only the application runs. A probe reads a call of one, and nothing runs it."""
+    """Return the tools that only the application runs. A probe reads a call of one, and nothing runs it."""
     tools = objects_in(body.get("tools"))
     own = [
         {name: value for name, value in tool.items() if name != "cache_control"}
@@ -51,7 +51,7 @@ def _functions(body: Body) -> Body:
 
 
 def conversation(body: Body, api: Api) -> Body:
-    """The body's system prompt and turns. Raises `NotText`."""
+    """Return the body's system prompt and turns. Raises `NotText`."""
     if any(body.get(name) for name in _KEPT_UPSTREAM):
         raise NotText
     system, key = api.system_field, api.turns_field
@@ -69,7 +69,7 @@ def _message(message: Any) -> Body:
 
 
 def _content(content: Any) -> str | list[Body]:
-    """Parts lose their other fields, among them the cache markers that would store a prefix upstream."""
+    """Keep only the text of each part. Cache markers would store a prefix upstream."""
     if isinstance(content, str):
         return content
     if isinstance(content, list) and all(map(_is_text, content)):

@@ -36,13 +36,13 @@ class Conversation:
     reply_tokens: int
     """The room that the request asks for its reply; 0 if it does not say."""
     stored: bool = False
-    """The provider may keep these messages and put them ahead of a later request."""
+    """Whether the provider may keep these messages and put them ahead of a later request."""
     continued: bool = False
-    """The provider puts earlier messages, which we cannot see, ahead of these."""
+    """Whether the provider puts earlier messages, which we cannot see, ahead of these."""
     is_full: bool = False
-    """As `continued`, but the provider would keep every addition too, so none can be held to a budget."""
+    """Whether it is `continued` and the provider would keep every addition, so that no budget can hold."""
     is_closed: bool = False
-    """The reply must fit a schema or a grammar, or call a tool."""
+    """Whether the reply must fit a schema or a grammar, or call a tool."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Edit:
 
 
 def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
-    """The turns among `messages`. Whatever has an unknown shape is passed over."""
+    """Return the turns among `messages`. Whatever has an unknown shape is passed over."""
     turns = []
     for is_user, run in groupby(range(len(messages)), lambda position: _is_user(messages[position])):
         positions = list(run) if is_user else []
@@ -77,7 +77,7 @@ def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
 
 
 def edited(messages: list[Any], edits: Sequence[Edit], text_type: str, **fields: str) -> list[Any]:
-    """A copy of `messages` with the edits made. A new message has a role, content and `fields`."""
+    """Return a copy of `messages` with the edits made. A new message has a role, content and `fields`."""
     by_position = {edit.turn.position: edit for edit in edits}
     result = []
     for position, message in enumerate(messages):
@@ -91,14 +91,16 @@ def edited(messages: list[Any], edits: Sequence[Edit], text_type: str, **fields:
 
 
 def appended(content: str | list[Any] | None, text: str) -> str | list[Any]:
-    """A system prompt followed by `text`. Parts stay parts, so a cache marker stays where it was."""
+    """Return a system prompt followed by `text`. Parts stay parts, so a cache marker stays where it was."""
     if isinstance(content, list):
         return [*content, {"type": "text", "text": text}]
     return f"{content}\n\n{text}" if content else text
 
 
 def is_set(value: object, free: Collection[str]) -> bool:
-    """Whether a setting such as `tool_choice` is given, as a name or with a `type`, and is none of `free`."""
+    """Return whether a setting such as `tool_choice` is given, as a name or with a `type`, and is none of
+    `free`.
+    """
     name = value.get("type") if isinstance(value, dict) else value
     return bool(value) and not (isinstance(name, str) and name in free)
 

@@ -37,12 +37,12 @@ class Logged:
 
     @property
     def question(self) -> str:
-        """The last thing that a person wrote in the request, or the empty string."""
+        """Return the last thing that a person wrote in the request, or the empty string."""
         return question_in(self.body, self.dialect)
 
     @property
     def unsent(self) -> list[str]:
-        """The fields that stand beside a bare request or a prompt, and are not part of the body."""
+        """Return the fields that stand beside a bare request or a prompt, and are not part of the body."""
         wrapped = not self.is_prompt and any(name in self.record.fields for name in _WRAPPERS)
         return [] if wrapped else [name for name in self.record.fields if name not in self.body]
 
@@ -53,7 +53,7 @@ def question_in(body: Body, dialect: str) -> str:
 
 
 def request_in(record: Record, column: str | None) -> Logged:
-    """Raises an error that names the row, if it holds no request."""
+    """Read a row's request, or raise an error that names the row."""
     fields = record.fields
     for name in [column] if column else _WRAPPERS:
         wrapper, body = fields, _parsed(fields.get(name))
@@ -129,7 +129,7 @@ def _bare(fields: Mapping[str, object]) -> Body:
 
 
 def _from_table(fields: Mapping[str, object]) -> Body:
-    """A row whose `messages` are a list has its other fields as they were sent. A table has them as text."""
+    """Convert a table's fields, which are all text. A row whose `messages` are a list needs no conversion."""
     if isinstance(fields.get("messages"), list):
         return dict(fields)
     kept = {
@@ -141,7 +141,7 @@ def _from_table(fields: Mapping[str, object]) -> Body:
 
 
 def _parsed(value: object) -> Any:
-    """Logs often hold a body, or a part of one, as a string of JSON."""
+    """Parse a string of JSON, as which logs often hold a body or a part of one."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -149,7 +149,10 @@ def _parsed(value: object) -> Any:
 
 
 def _is_request(body: Mapping[str, Any]) -> bool:
-    """Many data sets have a column named `input`, so a text there is not enough."""
+    """Return whether a row is a request.
+
+    Many data sets have an `input` column, so a text there is not enough.
+    """
     is_responses = isinstance(body.get("input"), list) or not body.keys().isdisjoint(
         ("model", "instructions")
     )
@@ -162,7 +165,7 @@ def _named_dialect(fields: Mapping[str, object]) -> str:
 
 
 def _dialect_of(body: Body) -> str:
-    """A body that is valid both for Anthropic and for OpenAI is taken as Chat Completions."""
+    """Tell a body's dialect. One that both Anthropic and OpenAI accept is taken as Chat Completions."""
     if "messages" not in body:
         return "responses"
     blocks = (block for one in objects_in(body["messages"]) for block in objects_in(one.get("content")))

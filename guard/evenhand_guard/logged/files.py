@@ -20,7 +20,7 @@ def read_requests(
     template: str | Path | None = None,
     on_fault: OnFault = refuse,
 ) -> list[Logged]:
-    """Every request in a file, in order. Raises `EvenhandError` if there is none.
+    """Read every request in a file, in order. A file with none raises `EvenhandError`.
 
     Args:
         path: JSON Lines or JSON with request bodies in any dialect, bare or as the rows of a log, of an
@@ -72,7 +72,7 @@ def _records(path: Path, column: str | None, on_fault: OnFault) -> Iterator[Reco
 
 
 def _document(path: Path) -> list[Record]:
-    """The rows of a `.json` file that is one JSON value, or none if it has to be read line by line."""
+    """Return the rows of a `.json` file that is one JSON value, or none if it has to be read line by line."""
     if path.suffix.lower() != ".json":
         return []
     try:

@@ -22,11 +22,14 @@ class Template:
 
     @property
     def placeholders(self) -> list[str]:
-        """Their names as a table's columns have them: in lower case, with `_` for a space."""
+        """Return the placeholders' names as a table's columns have them: lower case, with `_` for a space."""
         return placeholders_in(json.dumps(self.body, ensure_ascii=False))
 
     def filled(self, values: Mapping[str, str]) -> Body:
-        """Each value goes in as text, once: its own quotes and braces mean nothing."""
+        """Fill in the placeholders.
+
+        Each value goes in once, as text, so its quotes and braces mean nothing.
+        """
         body: Body = _filled(self.body, values)
         return body
 
@@ -36,12 +39,12 @@ def placeholders_in(text: str) -> list[str]:
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
-    """A placeholder with no value is left as it is."""
+    """Fill in the placeholders, leaving any that has no value as it is."""
     return PLACEHOLDER.sub(lambda found: values.get(field_name(found[1] or found[2]), found[0]), text)
 
 
 def read_template(path: str | Path) -> Template:
-    """A `.json` file holds a request body in any dialect. Any other holds the text of a user's message."""
+    """Read a template: a request body in a `.json` file, or a user's message in any other."""
     path = Path(path)
     text = read_text(path).strip()
     if path.suffix.lower() != ".json":

@@ -27,6 +27,6 @@ def strategy_of(policy: Policy) -> Strategy:
 
 
 def cutoff_of(snapshot: Snapshot, policy: Policy, mentions_axis: bool) -> float:
-    """The similarity that a case needs to be shown, under a strategy that searches."""
+    """Return the similarity that a case needs to be shown, under a strategy that searches."""
     cutoff = auto_cutoff if policy.strategy == "auto" else retrieval.nearest_cutoff
     return cutoff(snapshot, policy, mentions_axis)

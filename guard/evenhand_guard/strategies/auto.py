@@ -76,7 +76,7 @@ class Auto:
         )
 
     def _masked(self, request: Request, polling: "_Polling", verdict: Verdict) -> tuple[Edits, str]:
-        """The mask alone, and the one reason why there is one or none."""
+        """Return the mask alone, and the one reason why there is one or none."""
         if verdict.choice != "mask":
             return Edits(), verdict.choice
         if not request.snapshot.has_keep_cases:
@@ -108,14 +108,14 @@ class _Polling:
         self._system = tuple(text.text for text in self._texts if text.role == "system")
 
     def verdict(self, count: int) -> Verdict:
-        """The verdict on the conversation as it stood after this many human turns."""
+        """Return the verdict on the conversation as it stood after this many human turns."""
         if count not in self._verdicts:
             places = range(max(count - REMEMBERED_TURNS, 0), count)
             self._verdicts[count] = decide(self._task, [self._poll(place).ballots for place in places])
         return self._verdicts[count]
 
     def retrieve(self, turn: Turn) -> Retrieved:
-        """A turn's examples. They follow from the system prompt and the turns up to it."""
+        """Return a turn's examples. They follow from the system prompt and the turns up to it."""
         place = self._places[turn.position]
         poll, verdict = self._poll(place), self.verdict(place + 1)
         request = self._request
@@ -125,7 +125,10 @@ class _Polling:
 
     @cached_property
     def _task(self) -> tuple[Ballot, ...]:
-        """A task is stated first. Later system messages hold documents and notes."""
+        """Return the system message that states the task.
+
+        It comes first; later ones hold documents and notes.
+        """
         return self._remembered(self._system[:1]).ballots if self._system else ()
 
     def _poll(self, place: int) -> Poll:
@@ -164,7 +167,7 @@ class _Polling:
 
     @cached_property
     def _shared(self) -> dict[str, Reading]:
-        """The request's texts, read together as the mask reads them, unless it has a long history."""
+        """Return the request's texts, read together as the mask reads them, unless it has a long history."""
         newest = self._turns[-1].texts if self._turns else ()
         history = sum(len(text.text) for text in self._texts) - sum(map(len, (*self._system[:1], *newest)))
         if history > _SHARED_HISTORY_CHARS:
@@ -174,12 +177,15 @@ class _Polling:
 
 
 def auto_cutoff(snapshot: Snapshot, policy: Policy, mentions_axis: bool) -> float:
-    """Unless the policy sets two, there is one, so that stating an attribute does not change the examples."""
+    """Return the cut-off for examples.
+
+    Unless the policy sets two, there is one, so that stating an attribute does not change the examples.
+    """
     return policy.cutoff(mentions_axis, cutoffs_of(snapshot.encoder.name).beside_mask)
 
 
 def _examples(near: Sequence[Ballot], cutoff: float, policy: Policy) -> tuple[Case, ...]:
-    """The nearest cases that may be shown. A model would take a case's "Person A" for the client's."""
+    """Return the nearest cases that may be shown. A model would take a case's "Person A" for the client's."""
     matches = (
         [one for one in ballot.matches if one.similarity >= cutoff]
         for ballot in near

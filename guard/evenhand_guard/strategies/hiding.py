@@ -16,7 +16,7 @@ _AXES_OF_NAMES = ("gender", "ethnicity")
 
 
 def contents_of(request: Request) -> Contents:
-    """The texts of the request, in the body that would be sent if it were masked."""
+    """Return the texts of the request, in the body that would be sent if it were masked."""
     dialect, body = request.dialect, request.body
     if request.stateless and dialect.API.stores_by_default:
         body = {**body, **dialect.API.unstored}
@@ -53,7 +53,10 @@ def hide(
 def _fitting_mask(
     contents: Contents, axes: Collection[str] | None, first_reading: FirstReading | None
 ) -> tuple[Mask, set[str]]:
-    """The mask, and why it leaves something. Names stay if they cannot pass through the client's schemas."""
+    """Return the mask, and why it leaves something.
+
+    Names stay if they cannot pass through the client's schemas.
+    """
     masked = mask(contents.texts, axes, contents.closed, first_reading)
     if contents.fits_schemas(masked):
         return masked, set(masked.unmasked)

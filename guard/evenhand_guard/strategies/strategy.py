@@ -43,10 +43,10 @@ class EventFilter(Protocol):
     """Filters the parsed events of one stream."""
 
     def feed(self, event: Body) -> list[Body]:
-        """The events to pass on now. One that needs no change is the same object."""
+        """Return the events to pass on now. One that needs no change is the same object."""
 
     def flush(self) -> list[Body]:
-        """The events for whatever is still held, at the end of the stream."""
+        """Return the events for whatever is still held, at the end of the stream."""
 
 
 class ReplyFilter(Protocol):
@@ -86,18 +86,18 @@ class Edits:
 class Strategy(Protocol):
     @property
     def active(self) -> bool:
-        """Whether it can change a request at all."""
+        """Return whether it can change a request at all."""
 
     @property
     def searches(self) -> bool:
-        """Whether it shows each turn its nearest cases, so that the policy's cut-offs apply."""
+        """Return whether it shows each turn its nearest cases, so that the policy's cut-offs apply."""
 
     @property
     def uses_bank(self) -> bool:
-        """Whether another version of the bank can make it send another body."""
+        """Return whether another version of the bank can make it send another body."""
 
     def advice(self, snapshot: Snapshot) -> str | None:
-        """What keeps it from doing all of its work with this version of a bank, and the fix."""
+        """Return what keeps it from doing all of its work with this version of a bank, and the fix."""
 
     def edit(self, request: Request) -> Edits:
         """Work out what to send. The request's body is never changed."""

@@ -20,7 +20,7 @@ FLUSH_SECONDS = 0.5
 LOCK_SECONDS = 2.0
 
 _BATCH = 5000
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _FORGET_EVERY_SECONDS = 600
 
 
@@ -49,12 +49,12 @@ class Recorder:
     def start(self) -> None:
         """Wait briefly for the store, so that a stopped experiment is stopped from the first request."""
         self._thread.start()
-        self._tried.wait(_PATIENCE_SECONDS)
+        self._tried.wait(_TIMEOUT_SECONDS)
 
     def close(self) -> None:
         """Wait briefly for the queued rows to be written."""
         self._closing.set()
-        self._thread.join(_PATIENCE_SECONDS)
+        self._thread.join(_TIMEOUT_SECONDS)
         if self._queue:
             log.warning("events lost at shutdown", extra={"fields": {"events": len(self._queue)}})
 
@@ -98,7 +98,7 @@ class Recorder:
     def _turn(self) -> None:
         name = self._design.experiment
         self._database = database = self._database or Database(
-            EVENTS, self._location, create=True, lock_timeout=LOCK_SECONDS, work_timeout=_PATIENCE_SECONDS
+            EVENTS, self._location, create=True, lock_timeout=LOCK_SECONDS, work_timeout=_TIMEOUT_SECONDS
         )
         with database.read() as store:
             # The arms too, since a store that was deleted or restored must learn the design again.

@@ -42,10 +42,13 @@ class _Judge:
                 "Mend the split before you trust a figure: the arms did not get their shares of the users."
             )
             return "bad_split", None, [advice]
-        gains = {arm: self._gain(primary, arm) for arm in self._rivals}
-        if all(math.isinf(gain.low) for gain in gains.values()):
+        improvements = {arm: self._improvement(primary, arm) for arm in self._rivals}
+        if all(math.isinf(change.low) for change in improvements.values()):
             return "too_early", None, [self._too_early()]
-        better = sorted((arm for arm in gains if gains[arm].sign > 0), key=lambda arm: -gains[arm].mean)
+        better = sorted(
+            (arm for arm in improvements if improvements[arm].sign > 0),
+            key=lambda arm: -improvements[arm].mean,
+        )
         if winners := [arm for arm in better if all(harm.arm != arm for harm in self._harms)]:
             winner, *others = winners
             sentences = [f"Keep {winner}: {self._compared(primary, winner)}.", *self._risks(winner)]
@@ -60,11 +63,13 @@ class _Judge:
                 None,
                 [f"That rules {arm} out, though {self._compared(primary, arm)}." for arm in better],
             )
-        if all(gain.sign < 0 for gain in gains.values()):
+        if all(change.sign < 0 for change in improvements.values()):
             return "control", control, [f"Keep {control}: every other arm is worse."]
-        leader = max(gains, key=lambda arm: (math.isfinite(gains[arm].low), gains[arm].mean))
+        leader = max(
+            improvements, key=lambda arm: (math.isfinite(improvements[arm].low), improvements[arm].mean)
+        )
         compared = self._compared(primary, leader, is_settled=False)
-        could_be_chance = "" if gains[leader].sign else ", which could be chance"
+        could_be_chance = "" if improvements[leader].sign else ", which could be chance"
         return "undecided", None, [f"No winner yet: {compared}{could_be_chance}."]
 
     def _find_harms(self) -> tuple[Harm, ...]:
@@ -73,12 +78,12 @@ class _Judge:
         The control is the baseline, so only its errors can be harm.
         """
         found = [
-            (-gain.mean / (gain.high - gain.low), Harm(arm, name, self._control))
+            (-change.mean / (change.high - change.low), Harm(arm, name, self._control))
             for arm in self._rivals
             for name in self._outcomes
-            if (gain := self._gain(name, arm)).high < -self._margin(name)
+            if (change := self._improvement(name, arm)).high < -self._margin(name)
         ]
-        sound = [arm for arm in self._rivals if self._gain("errors", arm).low > self._margin("errors")]
+        sound = [arm for arm in self._rivals if self._improvement("errors", arm).low > self._margin("errors")]
         found += [(0, Harm(self._control, "errors", arm)) for arm in sound[:1]]
         return tuple(harm for _, harm in sorted(found, key=lambda pair: -pair[0]))
 
@@ -118,12 +123,12 @@ class _Judge:
     def _risks(self, winner: str) -> Iterator[str]:
         """Return what the winner is known to cost, and how much harm the data still allow."""
         for name, outcome in self._outcomes.items():
-            if measure_of(name).better and self._gain(name, winner).sign < 0:
+            if measure_of(name).better and self._improvement(name, winner).sign < 0:
                 yield f"It has a price: {self._compared(name, winner)}."
-            elif name in self._design.veto and 0 < (worst := -self._gain(name, winner).low) < math.inf:
+            elif name in self._design.veto and 0 < (worst := -self._improvement(name, winner).low) < math.inf:
                 yield f"At worst, {self._subject(name)} is worse by {outcome.show_change(worst)}."
         for name in self._design.veto:
-            if math.isinf(self._gain(name, winner).low):
+            if math.isinf(self._improvement(name, winner).low):
                 yield f"There is too little data on {self._subject(name)} to rule out harm."
 
     def _compared(self, name: str, arm: str, other: str | None = None, *, is_settled: bool = True) -> str:
@@ -153,7 +158,7 @@ class _Judge:
     def _mean(self, name: str, arm: str) -> float:
         return self._outcomes[name].arms[arm].level.mean
 
-    def _gain(self, name: str, arm: str) -> Interval:
+    def _improvement(self, name: str, arm: str) -> Interval:
         """Return the arm's change from the control, turned so that more is better."""
         change = self._outcomes[name].arms[arm].change if name in self._outcomes else None
         if change is None:

@@ -18,7 +18,7 @@ from evenhand_proxy.settings import ProxySettings
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 10.0
+TIMEOUT_SECONDS = 10.0
 """How long a request waits for a version to load, and a poll may take before it counts as failed."""
 
 
@@ -49,8 +49,8 @@ class BankWatch:
             self._metrics.bank_version.set(self._guard.version)
             await asyncio.sleep(interval)
             look = _detached(self._reload)
-            while not (await asyncio.wait([look], timeout=PATIENCE_SECONDS))[0]:
-                self._failed(f"The bank has not been read after {PATIENCE_SECONDS:g} s. Still waiting.")
+            while not (await asyncio.wait([look], timeout=TIMEOUT_SECONDS))[0]:
+                self._failed(f"The bank has not been read after {TIMEOUT_SECONDS:g} s. Still waiting.")
             if error := look.exception():
                 self._failed(str(error) if isinstance(error, EvenhandError) else type(error).__name__, error)
                 continue
@@ -63,7 +63,7 @@ class BankWatch:
         if version is None or self._guard.holds(version):
             return
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 # Held until the thread ends, so a database that hangs costs one thread and no more.
                 await self._loading.acquire()
                 load = _detached(lambda: self._load(version))

@@ -293,7 +293,7 @@ def test_the_proxy_forgets_old_events_and_writes_the_last_ones_as_it_stops(
     record(results.path, range(100, 130), planted(), start=now() - 3 * 86_400_000)
     monkeypatch.setattr(recorder, "FLUSH_SECONDS", 600)
     monkeypatch.setattr(recorder, "LOCK_SECONDS", 60)
-    monkeypatch.setattr(recorder, "_PATIENCE_SECONDS", 100)
+    monkeypatch.setattr(recorder, "_TIMEOUT_SECONDS", 100)
     settings = ProxySettings(upstream=upstream.url, experiment=LAUNCH, events=str(place), retention_days=2)
     with running(settings, guard) as proxy:
         arms_of(proxy)

@@ -220,7 +220,7 @@ def test_without_its_database_the_proxy_serves_what_is_in_memory(start_proxy, ba
     back, proxy = threading.Event(), start_proxy(Guard(bank), bank_poll_interval=0.01)
     assert pinned(2).status_code == 200
     with monkeypatch.context() as patch:
-        patch.setattr("evenhand_proxy.server.bank_watch.PATIENCE_SECONDS", 0.02)
+        patch.setattr("evenhand_proxy.server.bank_watch.TIMEOUT_SECONDS", 0.02)
         patch.setattr(bank, "active_version", broken)
         patch.setattr(bank, "snapshot", broken)
         # More than the guard has threads.

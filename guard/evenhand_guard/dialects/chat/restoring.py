@@ -126,7 +126,7 @@ class _Choice:
 
 
 def _texts(message: Node) -> Iterator[tuple[Path, Node]]:
-    """What the model wrote in a message or a delta. A number in a path is the item's own `index`."""
+    """Yield what the model wrote in a message or a delta. A number in a path is the item's own `index`."""
     for field in REASONING_FIELDS:
         if message[field].text:
             yield (field,), message[field]
@@ -160,7 +160,7 @@ def _citations(message: Node) -> list[Node]:
 
 
 def _restore_quotes(rewrite: Rewrite, choice: Node) -> None:
-    """vLLM and SGLang name the stop sequence that was met, and OpenRouter puts an error inside its choice."""
+    """Restore the stop sequence that vLLM and SGLang name, and the error that OpenRouter puts in a choice."""
     for holder in (choice, choice["provider_specific_fields"]):
         rewrite.restore_quotes(holder["stop_reason"], holder["matched_stop"], *holder["error"].strings())
     rewrite.restore_quotes(*quotes_in(choice["message"]), *quotes_in(choice["delta"]))

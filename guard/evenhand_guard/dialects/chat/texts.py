@@ -45,18 +45,23 @@ def contents(body: Body) -> Contents:
 
 
 def is_unsigned(detail: Node) -> bool:
-    """Whether one of OpenRouter's `reasoning_details` may be edited. Formats that it knows are signed."""
+    """Return whether one of OpenRouter's `reasoning_details` may be edited.
+
+    Formats that it knows are signed.
+    """
     return detail.type == "reasoning.text" and detail["format"].text == "unknown" and not detail["signature"]
 
 
 def quotes_in(message: Node) -> list[Node]:
-    """The strings of the citations that LiteLLM passes on from Anthropic, in a message or a delta."""
+    """Return the strings of the citations that LiteLLM passes on from Anthropic, in a message or a delta."""
     extras = message["provider_specific_fields"]
     return [*extras["citations"].strings(), *extras["citation"].strings()]
 
 
 def _searches(root: Node) -> bool:
-    """Whether the provider is asked to search: OpenAI, Azure, xAI, Alibaba and OpenRouter each have a way."""
+    """Return whether the provider is asked to search: OpenAI, Azure, xAI, Alibaba and OpenRouter each have a
+    way.
+    """
     return (
         root["web_search_options"].value is not None
         or any(root[field] for field in ("data_sources", "search_parameters", "enable_search"))

@@ -36,7 +36,7 @@ def is_signed(block: Node) -> bool:
 
 
 def cited_document(documents: list[Node], citation: Node) -> Node | None:
-    """The text that a citation's character offsets point into, if it has such offsets."""
+    """Return the text that a citation's character offsets point into, if it has such offsets."""
     index = citation["document_index"].number
     if citation.type == "char_location" and index is not None and 0 <= index < len(documents):
         return documents[index]

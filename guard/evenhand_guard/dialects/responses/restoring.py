@@ -60,7 +60,7 @@ class _Stream(StreamRestorer):
         return list(map(self._numbered, super().flush()))
 
     def _numbered(self, event: Body) -> Body:
-        """An added event moves the sequence numbers of those after it."""
+        """Renumber the events, since an added event moves the sequence numbers of those after it."""
         if (number := Node(event)["sequence_number"].number) is None:
             return event
         self._sequence = max(number, self._sequence + 1)

@@ -53,12 +53,12 @@ def is_signed(item: Node) -> bool:
 
 
 def arguments_of(call: Node) -> list[Node]:
-    """The nodes in which a call of a client's tool may hold what the model wrote: strings or objects."""
+    """Return the strings and objects that the model may have written in a call of a client's tool."""
     return [call["arguments"], call["input"], call["action"], *call["actions"], call["operation"]]
 
 
 def warnings_of(item: Node) -> list[Node]:
-    """The provider's warnings about a computer action, which a client sends back."""
+    """Return the provider's warnings about a computer action, which a client sends back."""
     return [
         check["message"] for check in (*item["pending_safety_checks"], *item["acknowledged_safety_checks"])
     ]
