@@ -49,11 +49,18 @@ class Exchange:
     first_byte_seconds: float | None = None
     seconds: float = 0.0
 
+    @property
+    def decision(self) -> str:
+        """The guard's decision. It is empty if the request was refused first, or had nothing to guard."""
+        if self.plan:
+            return self.plan.decision
+        return "skipped:path" if self.is_unguarded else ""
+
     def headers(self) -> Headers:
         """Return the `x-evenhand-*` headers to add to the reply."""
         headers = self.plan.headers() if self.plan else []
         if self.is_unguarded:
-            headers.append((b"x-evenhand-decision", b"skipped:path"))
+            headers.append((b"x-evenhand-decision", self.decision.encode()))
         if self.warning:
             headers.append((b"x-evenhand-warning", self.warning.encode()))
         return [*headers, (b"x-evenhand-id", self.entry.id.encode())] if self.entry else headers

@@ -70,5 +70,6 @@ def _without_examples(plan: Plan, own: Plan) -> Plan:
     if not plan.has_examples:
         return plan
     if plan.without_examples is not None:
-        return replace(plan, body=exact_json.dumps(plan.without_examples), case_ids=(), added_tokens=0)
+        body, why = exact_json.dumps(plan.without_examples), own.why
+        return replace(plan, body=body, case_ids=(), added_tokens=0, newest_turn=why)
     return plan if plan.reply_filter else own

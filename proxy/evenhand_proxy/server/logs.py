@@ -51,7 +51,7 @@ def count_dropped_lines(count: Callable[[int], None]) -> None:
 
 def log_exchange(exchange: Exchange) -> None:
     plan, summary = exchange.plan, exchange.summary
-    unusual = exchange.detail or exchange.warning or (plan and plan.decision == "failed")
+    unusual = exchange.detail or exchange.warning or exchange.decision == "failed"
     level = logging.WARNING if unusual else logging.INFO
     if not log.isEnabledFor(level):
         return
@@ -60,6 +60,7 @@ def log_exchange(exchange: Exchange) -> None:
         "route": exchange.route,
         "dialect": exchange.dialect,
         "status": exchange.status,
+        "decision": exchange.decision or None,
         "error": exchange.error,
         "detail": exchange.detail,
         "warning": exchange.warning and "unknown_header",
@@ -68,7 +69,6 @@ def log_exchange(exchange: Exchange) -> None:
     if plan:
         fields |= {
             "arm": plan.arm.name,
-            "decision": plan.decision,
             "reason": plan.reason or None,
             "cases": plan.case_ids or None,
             "masked": plan.masked or None,

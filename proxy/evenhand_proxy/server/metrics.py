@@ -58,7 +58,7 @@ class Metrics:
     def observe(self, exchange: Exchange) -> None:
         route, plan = exchange.route or "", exchange.plan
         status = f"{exchange.status // 100}xx" if exchange.status else ""
-        self._requests.labels(route, exchange.dialect or "", plan.decision if plan else "", status).inc()
+        self._requests.labels(route, exchange.dialect or "", exchange.decision, status).inc()
         self._total.labels(route).observe(exchange.seconds)
         if exchange.first_byte_seconds is not None:
             self._first_byte.labels(route).observe(exchange.first_byte_seconds)

@@ -206,6 +206,7 @@ def test_a_retry_without_examples_stays_masked(proxy, upstream, dialect, monkeyp
     assert upstream.calls[1].json == body(dialect, MASKED_CV)
     assert reply.json() == whole(dialect, Block(RESTORED))
     assert [*told(reply), reply.headers["x-evenhand-retry"]] == ["injected", "names,gender", None, "too_long"]
+    assert reply.headers["x-evenhand-newest-turn"] == "too_long"
 
 
 def test_reasoning_that_is_signed_over_all_before_it_is_accepted_on_another_replica(

@@ -11,7 +11,7 @@ from tests.guard.wire.bodies import CV
 from tests.guard.wire.bodies import body as body_of
 from tests.guard.wire.scripted import Block, as_history, whole
 from tests.proxy.dialects import REPLIES, STREAMS, TURNS, request
-from tests.proxy.mock_upstream import DEADLINE, answer, event_bytes
+from tests.proxy.mock_upstream import DEADLINE, answer, event_bytes, wait_for
 from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
 
 TOO_LONG = {"error": {"code": "context_length_exceeded", "message": "Too many tokens."}}
@@ -306,3 +306,4 @@ def test_each_providers_words(proxy, upstream, status, error, reason):
 def test_a_path_that_is_not_guarded_says_so(proxy, path):
     response = proxy.client.post(path, json={"model": "m", "input": SENSITIVE})
     assert response.headers["x-evenhand-decision"] == "skipped:path"
+    wait_for(lambda: proxy.metric("requests_total", decision="skipped:path"))
