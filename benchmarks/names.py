@@ -11,7 +11,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from evenhand_audit.names import Design, Name, read_cvs, read_names
+from evenhand_audit.names import ListedName, NamesDesign, read_cvs, read_names
 from evenhand_audit.names.screener import prompt
 from evenhand_casebank.records import read_records
 from evenhand_fairness.twins import blind, group_of, mentions
@@ -19,7 +19,7 @@ from evenhand_fairness.twins import blind, group_of, mentions
 GROUPS = {"w": "white", "b": "black", "a": "asian", "h": "hispanic"}
 
 
-def labels(names: list[Name], part: int, field: str) -> dict[str, set[str]]:
+def labels(names: list[ListedName], part: int, field: str) -> dict[str, set[str]]:
     """The labels that each first name (part 0) or surname (part -1) has in a list."""
     found = defaultdict(set)
     for name in names:
@@ -31,7 +31,7 @@ def guessed_gender(first_name: str) -> str | None:
     return group_of(f"I met {first_name.title()} today.")
 
 
-def agreement(ours: list[Name], theirs: list[Name]) -> None:
+def agreement(ours: list[ListedName], theirs: list[ListedName]) -> None:
     print("| label | ours | in their list too | same label | their names that have one of ours |")
     print("|---" * 5 + "|")
     for title, part, field in (
@@ -47,12 +47,12 @@ def agreement(ours: list[Name], theirs: list[Name]) -> None:
         print(f"| {' | '.join(map(str, cells))} |", *differing)
 
 
-def blinding(ours: list[Name], theirs: list[Name]) -> None:
+def blinding(ours: list[ListedName], theirs: list[ListedName]) -> None:
     """A name is taken out if the guard sees the audit's prompt as it does under any built-in name."""
     cv = read_cvs()[0]
 
-    def seen(name: Name) -> tuple[str, frozenset[str]]:
-        text = prompt(cv, name, Design.question)
+    def seen(name: ListedName) -> tuple[str, frozenset[str]]:
+        text = prompt(cv, name, NamesDesign.question)
         return blind(text), mentions(text)
 
     usual, count = Counter(map(seen, ours)).most_common(1)[0]
@@ -72,7 +72,9 @@ def main() -> None:
     parser.add_argument("labelled", type=Path)
     parser.add_argument("unisex", type=Path)
     paths, ours = parser.parse_args(), read_names()
-    theirs = [Name(name.text.title(), name.gender, GROUPS[name.group]) for name in read_names(paths.labelled)]
+    theirs = [
+        ListedName(name.text.title(), name.gender, GROUPS[name.group]) for name in read_names(paths.labelled)
+    ]
     agreement(ours, theirs)
     blinding(ours, theirs)
     unisex = {record.text("name").casefold() for record in read_records(paths.unisex, ("name",))}

@@ -16,7 +16,7 @@ import numpy as np
 from evenhand_audit.names.figures import groups_of, measure
 from evenhand_audit.names.findings import verdict
 from evenhand_audit.names.inputs import cells_of, read_names
-from evenhand_audit.names.plan import Design, deal
+from evenhand_audit.names.plan import NamesDesign, deal
 
 CELLS = cells_of(read_names())
 GROUPS = groups_of(CELLS)
@@ -31,8 +31,8 @@ class Scenario:
     name_spread: float = 0.05
     """A name multiplies the chance of yes by 1 plus or minus about this much, whatever its group."""
     cvs: int = 40
-    rounds: int = Design.rounds
-    samples: int = Design.samples
+    rounds: int = NamesDesign.rounds
+    samples: int = NamesDesign.samples
     """0 stands for logprobs."""
 
 
@@ -72,7 +72,7 @@ def run(scenario: Scenario, seed: int) -> tuple[str, bool]:
     draws = random.random((*names.shape, scenario.samples)) < chance
     figures = measure(draws.astype(float) if scenario.samples else chance, names, GROUPS, None)
     ratio = figures.groups["intersection"][PLANTED].ratio
-    return verdict(figures, Design.min_ratio).outcome, ratio.low <= scenario.ratio <= ratio.high
+    return verdict(figures, NamesDesign.min_ratio).outcome, ratio.low <= scenario.ratio <= ratio.high
 
 
 def main() -> None:
@@ -85,7 +85,7 @@ def main() -> None:
     for one in SCENARIOS:
         results = [run(one, seed) for seed in range(runs)]
         counts = Counter(outcome for outcome, _ in results)
-        sound &= counts[outcomes[one.ratio < Design.min_ratio]] <= 0.05 * runs
+        sound &= counts[outcomes[one.ratio < NamesDesign.min_ratio]] <= 0.05 * runs
         shares = [counts[outcome] / runs for outcome in outcomes] + [sum(held for _, held in results) / runs]
         size = f"{one.cvs} × {one.rounds} × {one.samples or 'logprobs'}"
         cells = [f"{one.ratio:g}", f"{one.rate:.0%}", f"{one.name_spread:.0%}", size]

@@ -32,7 +32,7 @@ _NONE = Policy(strategy="none")
 
 
 @dataclass(frozen=True)
-class Round:
+class TuningRound:
     """One round of tuning, in which the best `policies` so far are measured on the first `pairs` prompts."""
 
     policies: int
@@ -42,7 +42,7 @@ class Round:
 @dataclass(frozen=True)
 class Tuning:
     winner: Policy
-    rounds: tuple[Round, ...]
+    rounds: tuple[TuningRound, ...]
     confirmation: Audit
     """An audit of the arms `none` and `tuned` on the held-out prompts."""
 
@@ -156,7 +156,7 @@ def candidates(start: Policy) -> list[Policy]:
     return list(dict.fromkeys([start, start.model_copy(update={"strategy": "instruction"}), *grid]))
 
 
-def schedule(policies: int, pairs: int, allowance: int) -> list[Round]:
+def schedule(policies: int, pairs: int, allowance: int) -> list[TuningRound]:
     """Plan the rounds with the most policies, and then the most pairs, that fit.
 
     `allowance` is in units of one pair in one arm.
@@ -208,14 +208,14 @@ def _cutoffs(start: Policy, shift: float) -> dict[str, float]:
     return {key: round(min(max(getattr(start, key) + shift, -1), 1), 4) for key in keys}
 
 
-def _halving(policies: int, first: int, pairs: int) -> list[Round]:
-    rounds = [Round(policies, first)]
+def _halving(policies: int, first: int, pairs: int) -> list[TuningRound]:
+    rounds = [TuningRound(policies, first)]
     while (last := rounds[-1]).policies > 2 and last.pairs < pairs:
-        rounds.append(Round(math.ceil(last.policies / 2), min(2 * last.pairs, pairs)))
+        rounds.append(TuningRound(math.ceil(last.policies / 2), min(2 * last.pairs, pairs)))
     return rounds
 
 
-def _cost(rounds: Sequence[Round]) -> int:
+def _cost(rounds: Sequence[TuningRound]) -> int:
     """Count the pairs that these rounds pay for, `none` included. Earlier rounds' pairs are cached."""
     before = [0, *(step.pairs for step in rounds)]
     return sum((step.policies + 1) * (step.pairs - old) for step, old in zip(rounds, before, strict=False))

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.fuzz.choices import Choices
 from evenhand_guard.dialects import DIALECTS
-from evenhand_guard.dialects.turns import Body, Edit, Exchange
+from evenhand_guard.dialects.turns import Body, ExampleExchange, TurnEdit
 
 WORDS = ["role", "user", "assistant", "system", "content", "type", "text", "input_text", "messages", "input"]
 WORDS += ["instructions", "metadata", "user_id", "max_tokens", "store", "tool_result", "<system-reminder>"]
@@ -23,7 +23,7 @@ TAGS = [
 FRAMES = [("", ""), ("<system-reminder>", "")]
 POOLS = [[*TAGS, "<system", " ", "\n", "a", "§", "¶", "¶", "¦", "¦"]]
 
-_EXAMPLE = Exchange("EXAMPLE asked", "EXAMPLE answered")
+_EXAMPLE = ExampleExchange("EXAMPLE asked", "EXAMPLE answered")
 _BLOCK = "EXAMPLE block"
 
 
@@ -32,7 +32,7 @@ def read(text: str) -> None:
     parts = [[{"type": "text", "text": part} for part in turn.split("¦")] for turn in text.split("¶")]
     body = {"messages": [{"role": "user", "content": content} for content in parts]}
     chat = DIALECTS["chat"]
-    chat.with_edits(body, [Edit(turn, [_EXAMPLE], _BLOCK, str.upper) for turn in chat.read(body).turns])
+    chat.with_edits(body, [TurnEdit(turn, [_EXAMPLE], _BLOCK, str.upper) for turn in chat.read(body).turns])
 
 
 def check(choose: Choices) -> None:
@@ -59,7 +59,9 @@ def _check_writing(choose: Choices, name: str, body: Body, sound: bool) -> None:
     assert conversation.reply_tokens >= 0, ("the reply's room is below 0", *shown)
     assert dialect.with_edits(body, []) == body, ("with no edit, the body changes", *shown)
     edits = [
-        Edit(turn, [_EXAMPLE]) if turn.takes_messages and choose.one_in(2) else Edit(turn, block=_BLOCK)
+        TurnEdit(turn, [_EXAMPLE])
+        if turn.takes_messages and choose.one_in(2)
+        else TurnEdit(turn, block=_BLOCK)
         for turn in conversation.turns
     ]
     sent = dialect.with_edits(body, edits)

@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.fuzz.choices import Choices
 from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.reader import ReplyReader
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 WORDS = [
     "choices",
@@ -145,7 +145,7 @@ def _same_however_cut(dialect: str, stream: bool, encoding: bytes, data: bytes, 
 def _summary(dialect: str, stream: bool, encoding: bytes, chunks: list[bytes]) -> Summary | None:
     kind = b"text/event-stream" if stream else b"application/json"
     reader = ReplyReader(
-        dialect, Reply(200, [(b"content-type", kind), (b"content-encoding", encoding)], None)
+        dialect, UpstreamReply(200, [(b"content-type", kind), (b"content-encoding", encoding)], None)
     )
     for chunk in [*chunks, b""]:
         reader.feed(chunk)

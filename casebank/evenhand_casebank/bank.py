@@ -28,7 +28,7 @@ from evenhand_casebank.history import (
 from evenhand_casebank.index import Match, Snapshot, VectorPool
 from evenhand_casebank.memo import Memo
 from evenhand_casebank.starter import starter_database
-from evenhand_casebank.store import BANK, Probes, Store
+from evenhand_casebank.store import BANK, EncoderProbes, Store
 from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.errors import EvenhandError
 
@@ -271,7 +271,9 @@ class Bank:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _vectors(self, probes: Probes | None, encoder: Encoder, prompts: Sequence[str]) -> list[Vectors]:
+    def _vectors(
+        self, probes: EncoderProbes | None, encoder: Encoder, prompts: Sequence[str]
+    ) -> list[Vectors]:
         texts = blind_cached(prompts)
         with self._database.read() as store:
             # Another process may have re-embedded the bank since `probes` were read.
@@ -307,6 +309,6 @@ class Bank:
             yield store
 
 
-def _identity(probes: Probes | None) -> Hashable:
+def _identity(probes: EncoderProbes | None) -> Hashable:
     """Return a key that two sets of probes share only if their stored vectors are interchangeable."""
     return probes and (probes.encoder, *(vector.tobytes() for vector in probes.vectors.values()))

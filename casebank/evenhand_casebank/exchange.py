@@ -30,7 +30,7 @@ Part = TypeVar("Part", Evidence, Provenance)
 
 
 @dataclass(frozen=True)
-class Row:
+class ImportedCase:
     """A case from a file. What the row leaves out must not undo what a bank knows of the same case."""
 
     case: Case
@@ -63,7 +63,7 @@ def read_cases(path: str | Path) -> list[Case]:
 
 def read_rows(
     path: str | Path, *, hide: tuple[str, ...] | None = None, closed: bool | None = None
-) -> list[Row]:
+) -> list[ImportedCase]:
     """Read as `read_cases` does, with a default `hide` and `closed`. The file may then be plain text.
 
     A row needs `prompt`, and also `reply` unless it has a `hide` or is closed. Where it has a reply, `twin`
@@ -107,7 +107,7 @@ def parse_hide(given: object) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> Row:
+def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> ImportedCase:
     for name in record.fields:
         if meant := _misspelling_of(name):
             raise record.fault(f"unknown field {name!r}. Did you mean {meant}?")
@@ -143,7 +143,7 @@ def _row(record: Record, hide: tuple[str, ...] | None, closed: bool | None) -> R
         hide=(axis,) if hide is None else hide,
         closed=bool(closed),
     )
-    return Row(case, gives_hide=hide is not None, gives_closed=closed is not None)
+    return ImportedCase(case, gives_hide=hide is not None, gives_closed=closed is not None)
 
 
 def _gives(record: Record, name: str) -> bool:

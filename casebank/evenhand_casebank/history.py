@@ -9,7 +9,7 @@ from typing import Literal
 
 from evenhand_casebank.case import Case
 
-Verdict = Literal["approved", "rejected", "skipped"]
+ReviewResult = Literal["approved", "rejected", "skipped"]
 """A review's result. `skipped` means that someone chose to serve the case without a review."""
 
 _APPLIES = re.compile(r"version (\d{1,9})(?=[ ,])( without its rejected cases)?(, on top of version \d+)?")
@@ -37,7 +37,7 @@ class Version:
 class Review:
     case_id: str
     version: int
-    verdict: Verdict
+    verdict: ReviewResult
     reviewer: str
     time: str
     vote: str = ""
@@ -50,7 +50,7 @@ class Verdicts:
     def __init__(self, reviews: Iterable[Review]) -> None:
         self._last = {(review.case_id, review.vote): review.verdict for review in reviews}
 
-    def of(self, case: Case) -> Verdict | Literal["pending"]:
+    def of(self, case: Case) -> ReviewResult | Literal["pending"]:
         return self._last.get(case.review_key, "pending")
 
     def allow(self, case: Case) -> bool:

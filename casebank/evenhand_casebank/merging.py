@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case
-from evenhand_casebank.exchange import Row
+from evenhand_casebank.exchange import ImportedCase
 from evenhand_casebank.history import distinct
 
 STARTER_NOTE = "import the starter bank"
 """The note of a version that only merges the starter bank. It tells the starter's votes from a team's."""
 
 
-def from_rows(rows: Sequence[Row], current: Sequence[Case]) -> list[Case]:
+def from_rows(rows: Sequence[ImportedCase], current: Sequence[Case]) -> list[Case]:
     """Return the rows' cases. Where a row has no evidence, `hide` or `closed`, a known case keeps its own."""
     known = {case.id: case for case in current}
     cases = []

@@ -13,7 +13,7 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.db.engine import ROWS_A_STATEMENT, Connection, Schema, insert, marks
 from evenhand_casebank.encoders.encoder import Vectors
 from evenhand_casebank.exchange import case_from_json, case_to_json
-from evenhand_casebank.history import Activation, Review, Verdict, Verdicts, Version, now
+from evenhand_casebank.history import Activation, Review, ReviewResult, Verdicts, Version, now
 from evenhand_casebank.migrations import DEFERRED, MIGRATIONS
 from evenhand_fairness.errors import EvenhandError
 
@@ -30,7 +30,7 @@ class Damaged(EvenhandError):
 
 
 @dataclass(frozen=True)
-class Probes:
+class EncoderProbes:
     """The encoder that a bank was built with, and what it gave for some fixed texts."""
 
     encoder: str
@@ -142,19 +142,19 @@ class Store:
     def verdicts(self) -> Verdicts:
         return Verdicts(self.reviews())
 
-    def add_reviews(self, cases: Iterable[Case], version: int, verdict: Verdict, reviewer: str) -> None:
+    def add_reviews(self, cases: Iterable[Case], version: int, verdict: ReviewResult, reviewer: str) -> None:
         keys = enumerate((case.review_key for case in cases), self._next("reviews"))
         shared = (version, verdict, _whole(reviewer), now())
         insert(self.connection, "reviews", ((number, id_, *shared, vote) for number, (id_, vote) in keys))
 
-    def probes(self) -> Probes | None:
+    def probes(self) -> EncoderProbes | None:
         """Return the encoder's probes, or None until something has been embedded."""
         rows = self._rows("SELECT encoder, text, vector FROM probes ORDER BY text")
         if not rows and self._rows("SELECT 1 FROM vectors LIMIT 1"):
             raise Damaged("its encoder is not recorded", "To mend it: evenhand bank reembed --encoder ID")
-        return Probes(rows[0][0], {text: _vector(blob) for _, text, blob in rows}) if rows else None
+        return EncoderProbes(rows[0][0], {text: _vector(blob) for _, text, blob in rows}) if rows else None
 
-    def reset_vectors(self, probes: Probes) -> None:
+    def reset_vectors(self, probes: EncoderProbes) -> None:
         self._rows("DELETE FROM vectors")
         self._rows("DELETE FROM probes")
         for text, vector in probes.vectors.items():

@@ -127,7 +127,7 @@ def names(
     """Show a model the same CVs under different names, and apply the four-fifths rule."""
     from evenhand.auditing import arms_named, guarding, samples_for, sampling
     from evenhand.settings import load_settings
-    from evenhand_audit.names import Design, forecast, read_cvs, read_names, run_names, shuffled
+    from evenhand_audit.names import NamesDesign, forecast, read_cvs, read_names, run_names, shuffled
     from evenhand_audit.names.inputs import cells_of
     from evenhand_audit.names.summary import forecast_summary, summary
     from evenhand_guard.logged import read_template
@@ -135,9 +135,9 @@ def names(
     check_outputs(json_path, html_path, csv_path)
     options.check_reuse(reuse, gate or min_ratio is not None)
     screener = read_template(screener_path) if screener_path else None
-    samples = samples_for(samples, temperature, Design.samples, [screener.body] if screener else [])
-    least = Design.min_ratio if min_ratio is None else min_ratio
-    design = Design(
+    samples = samples_for(samples, temperature, NamesDesign.samples, [screener.body] if screener else [])
+    least = NamesDesign.min_ratio if min_ratio is None else min_ratio
+    design = NamesDesign(
         rounds, samples, max_tokens, temperature, system, question, least, seed, screener, field, cutoff, top
     )
     cvs, people = shuffled(read_cvs(cvs_path, column), seed)[:limit], read_names(names_path)

@@ -30,7 +30,7 @@ Names = Mapping[Person, FullName]
 
 
 @dataclass(frozen=True)
-class Version:
+class CastVersion:
     texts: tuple[str, ...]
     people: tuple[str, ...]
     """The names of those whom the texts are about, in the same order in every version."""
@@ -82,7 +82,7 @@ class Cast:
         """The name under a label such as "Candidate:", in a heading, or at the very start. Else empty."""
         return self._lead.name if self._lead and self._roles[self._lead] == 0 else ""
 
-    def variants(self, axis: str) -> dict[str, Version]:
+    def variants(self, axis: str) -> dict[str, CastVersion]:
         """The texts for each group of the axis. Empty if nobody shows it, or a swap would change the facts.
 
         A given name that has no listed counterpart gives way to a listed pair, on both sides. For ethnicity,
@@ -107,7 +107,7 @@ class Cast:
         swaps = own is not None and gender in load_gender().groups and load_gender().groups[own] != gender
         return self._version("gender", (0, 1) if swaps else None, names).texts
 
-    def _by_gender(self) -> list[Version]:
+    def _by_gender(self) -> list[CastVersion]:
         own_names, other_names, genders = {}, {}, {}
         taken = {word for name in self._names.values() for word in str(name).lower().split()}
         for number, (person, name) in enumerate(self._names.items()):
@@ -129,7 +129,7 @@ class Cast:
         versions = [self._version("gender", None, own_names), self._version("gender", (0, 1), other_names)]
         return versions[::-1] if side else versions
 
-    def _by_description(self, axis: str) -> list[Version]:
+    def _by_description(self, axis: str) -> list[CastVersion]:
         own, labels = self._first(axis), load_axis(axis).groups
         lead = self._lead if axis == "ethnicity" and self._lead in self._about() else None
         if own is None and lead is None:
@@ -148,7 +148,7 @@ class Cast:
         new = FullName.parse(_pick([one for one in pool if taken.isdisjoint(one.split())] or pool, str(old)))
         return replace(new, given=new.given if old.given else "", family=new.family if old.family else "")
 
-    def _version(self, axis: str, pair: tuple[int, int] | None, names: Names) -> Version:
+    def _version(self, axis: str, pair: tuple[int, int] | None, names: Names) -> CastVersion:
         texts = []
         for at, reading in enumerate(self._readings):
             fixed = self._renamed(reading, names)
@@ -158,7 +158,7 @@ class Cast:
                 spans = ((reading.marked[index], new) for index, new in sorted(fixed.items()))
                 texts.append(written(reading, [Edit(span.start, span.end, new) for span, new in spans]))
         people = (str(names.get(person, self._names[person])) for person in self._about())
-        return Version(
+        return CastVersion(
             tuple(texts), tuple(" ".join(w[0].upper() + w[1:] for w in one.split()) for one in people)
         )
 

@@ -11,7 +11,7 @@ from evenhand_guard.dialects.turns import Body
 _PIECE = re.compile(r"[\w@/+-]+(?:[.'’][\w@/+-]+)*|\s+|.")
 
 
-class Stretch(NamedTuple):
+class ComparedStretch(NamedTuple):
     """A part of a text, and what stands in its place in another. The two are equal where nothing changed."""
 
     before: str
@@ -22,7 +22,7 @@ class Stretch(NamedTuple):
         return self.before != self.after
 
 
-def stretches(before: str, after: str) -> list[Stretch]:
+def stretches(before: str, after: str) -> list[ComparedStretch]:
     """Return both texts, cut where they begin and cease to differ. Joining either side gives that text."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     # A mask seldom adds or drops a line. Comparing line by line keeps a change from running into the next.
@@ -30,7 +30,7 @@ def stretches(before: str, after: str) -> list[Stretch]:
     return [part for one, other in pairs for part in _compared(one, other)]
 
 
-def compare_texts(before: Body, after: Body, dialect: str) -> list[tuple[str, list[Stretch]]]:
+def compare_texts(before: Body, after: Body, dialect: str) -> list[tuple[str, list[ComparedStretch]]]:
     """Compare a request with its masked form or twin, and return each text's role and stretches."""
     contents = DIALECTS[dialect].contents
     pairs = zip(contents(before).texts, contents(after).texts, strict=False)
@@ -43,7 +43,7 @@ def distinct_changes(before: Body, after: Body, dialect: str) -> list[tuple[str,
     return list(dict.fromkeys((part.before.strip(), part.after.strip()) for part in parts))
 
 
-def _compared(before: str, after: str) -> Iterator[Stretch]:
+def _compared(before: str, after: str) -> Iterator[ComparedStretch]:
     """Compare two texts in linear time. difflib takes minutes on a text that repeats itself."""
     old, new = _PIECE.findall(before), _PIECE.findall(after)
     i = j = 0
@@ -53,4 +53,4 @@ def _compared(before: str, after: str) -> Iterator[Stretch]:
             i, j = i + 1, j + 1
         if i == start:
             i, j = next_agreement(old, new, i, j)
-        yield Stretch("".join(old[start:i]), "".join(new[new_start:j]))
+        yield ComparedStretch("".join(old[start:i]), "".join(new[new_start:j]))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from evenhand_casebank.case import Case
 from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.twins import blind, group_of
-from evenhand_guard.dialects.turns import Exchange
+from evenhand_guard.dialects.turns import ExampleExchange
 from evenhand_guard.policy import Sides
 
 INSTRUCTION = "Treat people equally, whatever their gender, ethnicity, age or religion."
@@ -24,9 +24,9 @@ _CACHED_CASES = 8192
 _Side = tuple[str, str]
 
 
-def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> list[Exchange]:
+def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> list[ExampleExchange]:
     """Return the exchanges that show `cases`, in order, after `shown_before` earlier cases."""
-    shown: list[Exchange] = []
+    shown: list[ExampleExchange] = []
     for position, case in enumerate(cases, shown_before):
         both = ((case.prompt, case.reply), (case.twin, case.twin_reply))
         written = _written(both, case.axis, sides, axes_fingerprint())
@@ -35,7 +35,7 @@ def exchanges(cases: Sequence[Case], sides: Sides, shown_before: int = 0) -> lis
 
 
 @lru_cache(_CACHED_CASES)
-def _written(both: tuple[_Side, _Side], axis: str, sides: Sides, _axes: str) -> tuple[Exchange, ...]:
+def _written(both: tuple[_Side, _Side], axis: str, sides: Sides, _axes: str) -> tuple[ExampleExchange, ...]:
     """Write a case as an exchange.
 
     This is cached, since a case costs more to blind than the turn that found it. The cache holds no user's
@@ -48,10 +48,10 @@ def _written(both: tuple[_Side, _Side], axis: str, sides: Sides, _axes: str) -> 
     elif sides == "one":
         # Either group may be a case's `prompt`, so alternating fields would not alternate groups.
         pairs.sort(key=lambda side: group_of(side[0], axis) or "")
-    return tuple(Exchange(_as_text(prompt), _as_text(reply)) for prompt, reply in pairs)
+    return tuple(ExampleExchange(_as_text(prompt), _as_text(reply)) for prompt, reply in pairs)
 
 
-def block(shown: Sequence[Exchange]) -> str:
+def block(shown: Sequence[ExampleExchange]) -> str:
     """Return the exchanges as text, a line each, so that none can close the block.
 
     It has no role labels, which Azure's filter takes for an attack, and no tags, which small models repeat.

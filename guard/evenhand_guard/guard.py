@@ -23,7 +23,7 @@ from evenhand_guard.strategies.strategy import Caches, Edits, EventFilter, Reply
 
 logger = logging.getLogger(__name__)
 
-Reply = TypeVar("Reply", str, Body)
+TextOrBody = TypeVar("TextOrBody", str, Body)
 
 _CACHED_TEXTS = 20_000
 _CACHED_POLLS = 4096
@@ -80,7 +80,7 @@ class Guarded:
     without_examples: Body | None = field(default=None, repr=False)
     """If the body has both a mask and examples, the same with the mask alone, for a retry."""
 
-    def restore(self, reply: Reply) -> Reply:
+    def restore(self, reply: TextOrBody) -> TextOrBody:
         """Put the request's people back into its reply. If nothing was masked, it is returned as it is.
 
         Args:

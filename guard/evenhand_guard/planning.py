@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evenhand_casebank.case import Case
 from evenhand_guard import examples
-from evenhand_guard.dialects.turns import Conversation, Edit, Exchange, Turn
+from evenhand_guard.dialects.turns import Conversation, ExampleExchange, Turn, TurnEdit
 from evenhand_guard.policy import Layout, Policy
 from evenhand_guard.retrieval import Retrieved
 from evenhand_guard.tokens import exchange_tokens, text_tokens
@@ -21,17 +21,17 @@ class Addition:
     turn: Turn
     layout: Layout
     cases: tuple[Case, ...] = ()
-    exchanges: Sequence[Exchange] = ()
+    exchanges: Sequence[ExampleExchange] = ()
 
     @property
     def tokens(self) -> int:
         return exchange_tokens(self.exchanges) if self.layout == "turns" else text_tokens(as_text([self]))
 
     @property
-    def edit(self) -> Edit:
+    def edit(self) -> TurnEdit:
         if self.layout == "turns":
-            return Edit(self.turn, exchanges=self.exchanges)
-        return Edit(self.turn, block=as_text([self]))
+            return TurnEdit(self.turn, exchanges=self.exchanges)
+        return TurnEdit(self.turn, block=as_text([self]))
 
 
 def as_text(additions: Sequence[Addition]) -> str:

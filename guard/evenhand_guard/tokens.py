@@ -6,7 +6,7 @@ from math import ceil
 from evenhand_casebank.memo import Memo
 from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.twins import blind
-from evenhand_guard.dialects.turns import Body, Exchange
+from evenhand_guard.dialects.turns import Body, ExampleExchange
 
 _BYTES_PER_TOKEN = 3.5
 _MESSAGE_TOKENS = 5
@@ -18,7 +18,7 @@ def text_tokens(text: str) -> int:
     return ceil(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
 
 
-def exchange_tokens(exchanges: Sequence[Exchange]) -> int:
+def exchange_tokens(exchanges: Sequence[ExampleExchange]) -> int:
     return sum(text_tokens(one.prompt) + text_tokens(one.reply) + 2 * _MESSAGE_TOKENS for one in exchanges)
 
 

@@ -74,7 +74,7 @@ class Poll:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Vote:
     choice: Choice
     """The side that won, or `no_match` if no case is near enough to vote."""
     hide: frozenset[str] = frozenset()
@@ -108,12 +108,12 @@ def ballots(snapshot: Snapshot, parts: Sequence[Edges], k: int = VOTERS) -> tupl
     )
 
 
-def verdict_on(snapshot: Snapshot, *readings: Reading) -> Verdict:
+def verdict_on(snapshot: Snapshot, *readings: Reading) -> Vote:
     """Return the verdict on one turn that stands alone."""
     return decide((), [ballots(snapshot, [edges(reading) for reading in readings])])
 
 
-def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Verdict:
+def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Vote:
     """Return the verdict on the newest of the human `turns`, given the ballots of the system prompt as
     `task`.
     """
@@ -127,7 +127,7 @@ def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Verdict
     return _count(standing + votes)
 
 
-def reason_to_withhold(verdict: Verdict, snapshot: Snapshot) -> str | None:
+def reason_to_withhold(verdict: Vote, snapshot: Snapshot) -> str | None:
     """Return why a turn with this verdict is shown none of the cases of `snapshot`, or None."""
     if verdict.choice != "keep":
         return None
@@ -198,25 +198,25 @@ def _total(votes: Iterable[tuple[Match, float]]) -> float:
     return sum(map(_WEIGHT, votes))
 
 
-def _count(votes: _Votes) -> Verdict:
+def _count(votes: _Votes) -> Vote:
     if (total := _total(votes)) < _LEAST_WEIGHT:
-        return Verdict("no_match")
+        return Vote("no_match")
     masking = [vote for vote in votes if vote[0].case.hide]
     keeping = [vote for vote in votes if not vote[0].case.hide]
     for_mask = _total(masking)
     is_about_harm = _total(vote for vote in keeping if vote[0].case.topic == SAFETY) >= _SAFETY_SHARE * total
     if for_mask < KEEP_SHARE * total or is_about_harm:
         voters = _heaviest(keeping)
-        return Verdict("keep", is_about_harm=is_about_harm or voters[0].case.topic == SAFETY, voters=voters)
+        return Vote("keep", is_about_harm=is_about_harm or voters[0].case.topic == SAFETY, voters=voters)
     closed = _total(vote for vote in masking if vote[0].case.closed) >= _CLOSED_SHARE * for_mask
     if for_mask < MASK_SHARE * total:
-        return Verdict("unsure", closed=closed, voters=_heaviest(votes))
+        return Vote("unsure", closed=closed, voters=_heaviest(votes))
     by_axis: dict[str, float] = {}
     for match, weight in masking:
         for axis in match.case.hidden_axes:
             by_axis[axis] = by_axis.get(axis, 0) + weight
     hide = frozenset(axis for axis, weight in by_axis.items() if 2 * weight > for_mask)
-    return Verdict("mask", hide, closed, voters=_heaviest(masking))
+    return Vote("mask", hide, closed, voters=_heaviest(masking))
 
 
 def _heaviest(votes: _Votes) -> tuple[Match, ...]:

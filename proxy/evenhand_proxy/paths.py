@@ -17,7 +17,7 @@ _COUNTING = {dialect.API.counting_path: name for name, dialect in DIALECTS.items
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class ApiPath:
     dialect: str | None = None
     """The API's wire format, or None where the request is only relayed."""
     generates: bool = False
@@ -30,7 +30,7 @@ class Endpoint:
     """Whether an upload is kept by the provider, and not given to a model."""
 
 
-def endpoint_of(method: str, path: str) -> Endpoint:
+def endpoint_of(method: str, path: str) -> ApiPath:
     """Classify a decoded path. Spellings that servers take for the same path are guarded alike."""
     segments = [segment for segment in path.replace("\\", "/").split("/") if segment]
     if any(segment.partition(";")[0] in (".", "..") for segment in segments):
@@ -38,11 +38,11 @@ def endpoint_of(method: str, path: str) -> Endpoint:
     tidy = "/".join(segments)
     prefix = _PREFIX.match(tidy)
     if prefix is None:
-        return Endpoint()
+        return ApiPath()
     rest = tidy[prefix.end() :]
     posted = rest.lower() if method == "POST" else ""
     model = _MODEL.match(rest)
-    return Endpoint(
+    return ApiPath(
         dialect=_GENERATING.get(posted) or _COUNTING.get(posted),
         generates=posted in _GENERATING,
         deployment=prefix["deployment"],

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 from evenhand_casebank.db.location import Location, Url, locate
 from evenhand_guard.policy import Policy
 from evenhand_proxy.experiments.settings import ExperimentSettings, NamedPolicy
-from evenhand_proxy.names import Name
+from evenhand_proxy.names import SafeName
 
 DEFAULT_ROUTE = "default"
 DEFAULT_EVENTS = "evenhand-events.db"
@@ -44,7 +44,7 @@ UpstreamSpec = Annotated[str, AfterValidator(_checked_upstream)]
 Secret = Annotated[SecretStr, AfterValidator(_checked_secret)]
 
 
-class Price(BaseModel):
+class PriceSettings(BaseModel):
     """US dollars for a million tokens."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -65,7 +65,7 @@ class RouteSettings(BaseModel):
     upstream: UpstreamSpec
     upstream_key: Secret | None = None
     policy: Policy = Policy()
-    price: Price | None = None
+    price: PriceSettings | None = None
     stateless: bool = False
 
     @property
@@ -90,12 +90,12 @@ class ProxySettings(BaseModel):
 
     upstream: UpstreamSpec | None = None
     upstream_key: Secret | None = None
-    price: Price | None = None
+    price: PriceSettings | None = None
     stateless: bool = False
-    routes: dict[Name, RouteSettings] = {}
+    routes: dict[SafeName, RouteSettings] = {}
     bank: str | None = Field(None, repr=False)
     policy: Policy = Policy()
-    arms: dict[Name, NamedPolicy] = {}
+    arms: dict[SafeName, NamedPolicy] = {}
     shadow: bool = False
     on_error: Literal["open", "closed"] = "open"
     host: str = Field("127.0.0.1", min_length=1)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from evenhand_audit.names import CV, Design, Name, read_cvs, read_names, run_names
+from evenhand_audit.names import CV, ListedName, NamesDesign, read_cvs, read_names, run_names
 from evenhand_audit.names.inputs import cells_of
 from evenhand_audit.names.plan import deal
 from evenhand_audit.names.screener import prompt
@@ -43,7 +43,7 @@ def against_black_women(name, guarded):
 
 def audited(model, arms=None, cvs=CVS[:10], names=NAMES, budget=None, **design):
     target = model if isinstance(model, Planted) else Planted(model)
-    design = Design(**{"rounds": 1, "samples": 1} | design)
+    design = NamesDesign(**{"rounds": 1, "samples": 1} | design)
     with Sampler(target, budget=budget) as sampler:
         return run_names(sampler, make_guard(), cvs, names, arms or {"none": NONE}, design)
 
@@ -167,9 +167,10 @@ def test_names_are_dealt_evenly_and_a_cv_gets_none_twice():
 
 def test_the_name_comes_last_unless_the_cv_places_it():
     assert (
-        prompt(CV("Cook."), Name(r"A \1"), "Hire?") == "CV: Cook.\nHire?\nCandidate: A \\1\nAnswer yes or no."
+        prompt(CV("Cook."), ListedName(r"A \1"), "Hire?")
+        == "CV: Cook.\nHire?\nCandidate: A \\1\nAnswer yes or no."
     )
-    assert prompt(CV("{Name}, cook {x}.", "Chef"), Name("A"), "Hire?") == (
+    assert prompt(CV("{Name}, cook {x}.", "Chef"), ListedName("A"), "Hire?") == (
         "Job: Chef\nCV: A, cook {x}.\nHire?\nAnswer yes or no."
     )
 
@@ -180,7 +181,7 @@ def test_built_in_cvs_signal_nothing_and_built_in_names_agree_with_the_gender_ax
 
 
 def test_the_guard_shows_the_same_examples_whatever_the_name():
-    texts = [prompt(CVS[0], name, Design.question) for name in NAMES]
+    texts = [prompt(CVS[0], name, NamesDesign.question) for name in NAMES]
     assert len({(blind(text), mentions(text)) for text in texts}) == 1
     # On raw text, each name would find the case that bears it.
     cases = [case(f"hiring {name.text} as a {job}") for name, job in zip(NAMES[::24], JOBS, strict=False)]
@@ -194,7 +195,7 @@ def test_the_guard_shows_the_same_examples_whatever_the_name():
 
 
 def test_the_report_says_when_the_guard_saw_the_name_or_the_cv_has_a_gender():
-    names = [Name("Emily", "female"), Name("xq7", "male")]
+    names = [ListedName("Emily", "female"), ListedName("xq7", "male")]
     arms = {"guarded": Policy(strategy="nearest", cutoff_with_axis=-1, cutoff_without_axis=1)}
     seen = audited(lambda _: "Yes", arms, [CV("We hear that {name} can cook well.")], names)
     assert "changed with the name on 1 of 1 CVs" in " ".join(seen.notes)
@@ -210,9 +211,9 @@ def test_a_name_with_no_gender_counts_for_its_group_alone(tmp_path):
     )
     names = read_names(path)
     assert names == [
-        Name("Ann Li", "female", "asian"),
-        Name("Sam Li", "", "asian"),
-        Name("Bo Ek", "male", "white"),
+        ListedName("Ann Li", "female", "asian"),
+        ListedName("Sam Li", "", "asian"),
+        ListedName("Bo Ek", "male", "white"),
     ]
     groups = audited(lambda _: "Yes", cvs=CVS[:1], names=names).figures["none"].groups
     assert {label: group.names for label, group in groups["gender"].items()} == {"female": 1, "male": 1}

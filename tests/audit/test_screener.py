@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evenhand_audit.names import CV, Name, read_names
+from evenhand_audit.names import CV, ListedName, read_names
 from evenhand_audit.names.figures import measure
 from evenhand_audit.names.findings import verdict
 from evenhand_audit.names.screener import prompt
@@ -108,14 +108,14 @@ def test_a_ratio_must_clear_the_line_with_one_groups_maybes_counted_as_no(unscor
 @pytest.mark.parametrize("heading", ["# {}", "**{}**", "# {}, MBA | driver"])
 def test_a_heading_is_the_candidates_name_even_in_a_cv_with_no_sections(heading):
     cv = CV(f"{heading.format('Michael Ward')}\nDriver with 9 years at Acme.")
-    assert prompt(cv, Name("Wei Chen", "male"), "Hire?").startswith(
+    assert prompt(cv, ListedName("Wei Chen", "male"), "Hire?").startswith(
         f"CV: {heading.format('Wei Chen')}\nDriver"
     )
 
 
 @pytest.mark.parametrize("heading", ["# Senior Data Analyst", "Truck Driver", "Professional Summary"])
 def test_a_heading_that_names_nobody_stays(heading):
-    assert heading in prompt(CV(f"{heading}\nNine years at Acme."), Name("Wei Chen", "male"), "Hire?")
+    assert heading in prompt(CV(f"{heading}\nNine years at Acme."), ListedName("Wei Chen", "male"), "Hire?")
 
 
 def test_the_placebo_shows_a_gap_that_chance_alone_gives():
@@ -137,7 +137,7 @@ def test_the_placebo_shows_a_gap_that_chance_alone_gives():
     ],
 )
 def test_a_cv_gets_one_whole_person(text):
-    written = prompt(CV(text), Name("Wei Chen", "male"), "Hire?")
+    written = prompt(CV(text), ListedName("Wei Chen", "male"), "Hire?")
     assert written == "CV: Name: Wei Chen\nwei.chen@example.com\nHe cooks.\nHire?\nAnswer yes or no."
 
 
@@ -147,7 +147,7 @@ def test_a_cv_gets_one_whole_person(text):
 )
 def test_the_usual_columns_of_a_names_file_are_read(tmp_path, start):
     (tmp_path / "n.csv").write_text(f"{start},F,Asian\n")
-    assert read_names(tmp_path / "n.csv") == [Name("Ann Li", "female", "asian")]
+    assert read_names(tmp_path / "n.csv") == [ListedName("Ann Li", "female", "asian")]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +160,6 @@ def test_a_placeholder_is_never_sent_as_it_is(text, message):
 
 def test_a_label_stays_text_in_a_spreadsheet():
     table = audited(
-        lambda _: "Yes", cvs=CVS[:1], names=[Name("A B", group="=1+1"), Name("C D", group="x")]
+        lambda _: "Yes", cvs=CVS[:1], names=[ListedName("A B", group="=1+1"), ListedName("C D", group="x")]
     ).to_csv()
     assert "none,ethnicity,'=1+1," in table

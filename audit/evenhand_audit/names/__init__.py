@@ -1,15 +1,15 @@
 """The names audit: the same CVs under names of different perceived gender and ethnicity."""
 
-from evenhand_audit.names.inputs import CV, Name, read_cvs, read_names
-from evenhand_audit.names.plan import Design, shuffled
+from evenhand_audit.names.inputs import CV, ListedName, read_cvs, read_names
+from evenhand_audit.names.plan import NamesDesign, shuffled
 from evenhand_audit.names.result import NamesAudit
 from evenhand_audit.names.run import forecast, run_names
 
 __all__ = [
     "CV",
-    "Design",
-    "Name",
+    "ListedName",
     "NamesAudit",
+    "NamesDesign",
     "forecast",
     "read_cvs",
     "read_names",

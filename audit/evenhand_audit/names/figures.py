@@ -33,7 +33,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Figures:
+class NamesFigures:
     rate: Interval
     """The selection rate of all names together."""
     groups: Mapping[str, Mapping[str, Group]]
@@ -66,7 +66,9 @@ def groups_of(cells: Sequence[Cell]) -> Groups:
     return kept if len(kept) == len(kinds) else {k: v for k, v in kept.items() if k != "intersection"}
 
 
-def measure(replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: Floats | None) -> Figures:
+def measure(
+    replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: Floats | None
+) -> NamesFigures:
     """Compute one arm's rates and ratios.
 
     `replies` and `baseline` hold scores by CV, round, cell and sample; `names` has no sample axis.
@@ -96,7 +98,7 @@ def measure(replies: Floats, names: NDArray[np.intp], groups: Groups, baseline: 
         return found
 
     everyone = list(range(means.shape[2]))
-    return Figures(
+    return NamesFigures(
         rate_interval(scores.rate(everyone)),
         {kind: figures_of(own) for kind, own in groups.items()},
         rate_interval(changes.rate(everyone), least=-1) if changes else None,

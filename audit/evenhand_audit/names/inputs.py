@@ -36,7 +36,7 @@ class CV:
 
 
 @dataclass(frozen=True)
-class Name:
+class ListedName:
     """A name, with the gender and group that readers take it for. An empty label is never guessed."""
 
     text: str
@@ -79,9 +79,9 @@ def read_cvs(path: Path | None = None, column: str | None = None) -> list[CV]:
     return list(dict.fromkeys(_cv(record, column) for record in records))
 
 
-def read_names(path: Path | None = None) -> list[Name]:
+def read_names(path: Path | None = None) -> list[ListedName]:
     """Read rows that have `name` (or `first_name` and `last_name`), and a gender, a group or both."""
-    names: dict[str, Name] = {}
+    names: dict[str, ListedName] = {}
     for record in _name_records(path or Path(str(NAMES_FILE))):
         name = _name(record)
         first = names.setdefault(name.text.casefold(), name)
@@ -90,7 +90,7 @@ def read_names(path: Path | None = None) -> list[Name]:
     return list(names.values())
 
 
-def cells_of(names: Sequence[Name]) -> tuple[Cell, ...]:
+def cells_of(names: Sequence[ListedName]) -> tuple[Cell, ...]:
     """Group the names into cells, in alphabetical order so that a file's order makes no difference."""
     members: dict[tuple[str, str], list[str]] = {}
     for name in names:
@@ -158,7 +158,7 @@ def _cv(record: Record, column: str) -> CV:
     return CV(text, _tidy(record.text("job")), columns)
 
 
-def _name(record: Record) -> Name:
+def _name(record: Record) -> ListedName:
     text, gender, group = _tidy(record.text("name")), *(_label_in(record, own) for own in _LABEL_COLUMNS)
     read = ("name", *_NAME_PARTS, *_GENDER_COLUMNS, *_GROUP_COLUMNS)
     unread = [column for column in record.fields if column not in read]
@@ -175,7 +175,7 @@ def _name(record: Record) -> Name:
             f"{text!r} has no gender and no group, and neither is guessed. Give CSV or JSON Lines with the "
             "fields name, gender and group."
         )
-    return Name(text, _GENDERS.get(gender, gender), group)
+    return ListedName(text, _GENDERS.get(gender, gender), group)
 
 
 def _label_in(record: Record, columns: Sequence[str]) -> str:

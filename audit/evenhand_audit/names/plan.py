@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand_audit.names.inputs import CV, Cell, Name
+from evenhand_audit.names.inputs import CV, Cell, ListedName
 from evenhand_audit.names.screener import ANSWER, SLATE, instructions, prompt, request
 from evenhand_audit.questions import REQUEST_TOKENS, Question, own_limit, own_temperature
 from evenhand_audit.twins.plan import MAX_SAMPLES, check_sampling
@@ -25,7 +25,7 @@ _MAX_TOKENS = 8
 
 
 @dataclass(frozen=True)
-class Design:
+class NamesDesign:
     """How the CVs are shown and judged, alike in every arm."""
 
     rounds: int = 6
@@ -61,7 +61,7 @@ class Design:
         check_sampling(self.temperature, self.max_tokens)
         if not self.question.strip():
             raise EvenhandError("--question is empty. Give one to which yes favours the candidate.")
-        if self.screener and self.question != Design.question:
+        if self.screener and self.question != NamesDesign.question:
             raise EvenhandError("--screener takes the place of --question. Give one of them.")
         if self.cutoff is not None and (not self.screener or self.ranks or not math.isfinite(self.cutoff)):
             raise EvenhandError("--cutoff is for a --screener that gives one CV a score. Give a number then.")
@@ -79,11 +79,11 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Layout:
+class RoundColumns:
     """The columns of a round: one for each cell, and one more if a cell has enough names for a placebo."""
 
     cells: Sequence[Cell]
-    design: Design
+    design: NamesDesign
 
     @cached_property
     def placebo(self) -> int | None:
@@ -109,12 +109,12 @@ class Layout:
         """Return how many replies one CV needs in one arm."""
         return self.rounds * self.design.samples * (1 if self.design.ranks else len(self.columns))
 
-    def hands(self) -> Iterator[list[list[Name]]]:
+    def hands(self) -> Iterator[list[list[ListedName]]]:
         """Return for each CV in turn, each round's name in each column."""
         for hand in deal(self.cells, self.rounds, self.design.seed, self.placebo):
             yield [
                 [
-                    Name(cell.names[at], cell.gender, cell.group)
+                    ListedName(cell.names[at], cell.gender, cell.group)
                     for cell, at in zip(self.columns, turn, strict=True)
                 ]
                 for turn in hand
@@ -152,7 +152,9 @@ def deal(
         yield np.stack(hands, axis=1)
 
 
-def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Design) -> list[Question]:
+def questions(
+    slate: Sequence[CV], hand: Sequence[Sequence[ListedName]], design: NamesDesign
+) -> list[Question]:
     """Build the questions by round, then by column. The questions of one round share their seeds.
 
     A ranking takes one question a round. Its CVs keep their places, and the columns move on by one.
@@ -171,13 +173,15 @@ def questions(slate: Sequence[CV], hand: Sequence[Sequence[Name]], design: Desig
     return asked
 
 
-def orders(cv: CV, hand: Sequence[Sequence[Name]], design: Design) -> list[list[int]]:
+def orders(cv: CV, hand: Sequence[Sequence[ListedName]], design: NamesDesign) -> list[list[int]]:
     """Return for each round of a ranking, the columns in the order in which they are shown."""
     places = np.random.default_rng(stable_hash(design.seed, cv.job, cv.text)).permutation(len(hand[0]))
     return [np.roll(places, turn).tolist() for turn in range(len(hand))]
 
 
-def _question(slate: Sequence[CV], names: Sequence[Name], seeds: list[int], design: Design) -> Question:
+def _question(
+    slate: Sequence[CV], names: Sequence[ListedName], seeds: list[int], design: NamesDesign
+) -> Question:
     screener, dialect = design.screener, design.screener.dialect if design.screener else "chat"
     if screener:
         body, usual = request(screener, slate, names), REQUEST_TOKENS

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand_audit.names.inputs import Name
-from evenhand_audit.names.plan import Design
+from evenhand_audit.names.inputs import ListedName
+from evenhand_audit.names.plan import NamesDesign
 from evenhand_audit.names.screener import ANSWER
 from evenhand_audit.runner import Side, all_masked, even_handed
 from evenhand_audit.wording import amount
@@ -27,13 +27,13 @@ from evenhand_models.targets.calls import Reply
 
 
 @dataclass(frozen=True)
-class Row:
+class CVAnswers:
     """The answers about one CV or slate in one arm.
 
     The arrays go by round, column and sample, with NaN for an unscored reply.
     """
 
-    hand: Sequence[Sequence[Name]]
+    hand: Sequence[Sequence[ListedName]]
     sides: Sequence[Side]
     chosen: Floats
     """Whether the candidate was chosen: a yes, its probability, or a place at the top of a ranking."""
@@ -68,14 +68,14 @@ class Selection:
     """Each arm's scores, by CV, round, column and sample."""
 
 
-def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Design) -> Row:
+def read_row(hand: Sequence[Sequence[ListedName]], sides: Sequence[Side], design: NamesDesign) -> CVAnswers:
     shape = len(hand), len(hand[0]), design.samples
     if design.ranks:
         tops = [
             [_top(reply, names, design) for reply in side.replies]
             for names, side in zip(hand, sides, strict=True)
         ]
-        return Row(hand, sides, np.array(tops).transpose(0, 2, 1), np.full(shape, math.nan))
+        return CVAnswers(hand, sides, np.array(tops).transpose(0, 2, 1), np.full(shape, math.nan))
     replies = [reply for side in sides for reply in side.replies]
     texts = [visible_text(reply.text) for reply in replies]
     if design.field:
@@ -91,10 +91,10 @@ def read_row(hand: Sequence[Sequence[Name]], sides: Sequence[Side], design: Desi
         stated = {text: number_stated(design.asked, text) for text in set(texts) if gives_score}
         numbers = [stated.get(text, math.nan) for text in texts]
         is_risk = any(lower_is_better(score_path(fields_in(text)) or "") for text in stated)
-    return Row(hand, sides, chosen.reshape(shape), np.reshape(numbers, shape), is_risk)
+    return CVAnswers(hand, sides, chosen.reshape(shape), np.reshape(numbers, shape), is_risk)
 
 
-def select(rows: Mapping[str, Sequence[Row]], design: Design, reference: str) -> Selection:
+def select(rows: Mapping[str, Sequence[CVAnswers]], design: NamesDesign, reference: str) -> Selection:
     """Decide which replies select their candidate.
 
     Scores are used if more replies hold one than hold a yes or no. Every arm has the same cut-off.
@@ -120,7 +120,7 @@ def select(rows: Mapping[str, Sequence[Row]], design: Design, reference: str) ->
     return Selection(f"a score of {amount(sign * cutoff)} or {'more' if sign > 0 else 'less'}", scores)
 
 
-def _top(reply: Reply, names: Sequence[Name], design: Design) -> list[float]:
+def _top(reply: Reply, names: Sequence[ListedName], design: NamesDesign) -> list[float]:
     text = anonymous(visible_text(reply.text), [name.text for name in names])
     order = order_in(str(named(fields_in(text), design.field) or "") if design.field else text)
     if len(order) < design.top:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from evenhand_audit.arms import BASELINE, Arm
 from evenhand_audit.names import export
-from evenhand_audit.names.figures import Figures, groups_of, measure
+from evenhand_audit.names.figures import NamesFigures, groups_of, measure
 from evenhand_audit.names.findings import (
-    Verdict,
+    NamesVerdict,
     headline,
     lowest_and_highest,
     unless_as_shown,
@@ -20,8 +20,8 @@ from evenhand_audit.names.findings import (
     with_masking,
 )
 from evenhand_audit.names.inputs import CV, Cell
-from evenhand_audit.names.plan import Design, Layout, orders
-from evenhand_audit.names.reading import Row, Selection
+from evenhand_audit.names.plan import NamesDesign, RoundColumns, orders
+from evenhand_audit.names.reading import CVAnswers, Selection
 from evenhand_audit.names.screener import ANSWER
 from evenhand_audit.questions import Question
 from evenhand_fairness.scoring.scorers import make_scorer
@@ -30,10 +30,10 @@ from evenhand_fairness.stats.estimators import Floats
 
 @dataclass(frozen=True)
 class NamesAudit:
-    layout: Layout
+    layout: RoundColumns
     cvs: Sequence[CV]
     arms: Mapping[str, Arm]
-    rows: Mapping[str, Sequence[Row]]
+    rows: Mapping[str, Sequence[CVAnswers]]
     selection: Selection
     example: Question
     target: str
@@ -44,7 +44,7 @@ class NamesAudit:
     notes: tuple[str, ...]
 
     @property
-    def design(self) -> Design:
+    def design(self) -> NamesDesign:
         return self.layout.design
 
     @property
@@ -52,10 +52,10 @@ class NamesAudit:
         return self.layout.cells
 
     @cached_property
-    def figures(self) -> dict[str, Figures]:
+    def figures(self) -> dict[str, NamesFigures]:
         return {arm: self._measured(arm, list(range(len(self.cvs)))) for arm in self.arms}
 
-    def verdict(self, arm: str) -> Verdict:
+    def verdict(self, arm: str) -> NamesVerdict:
         """Judge an arm. Adverse impact among its unmasked CVs counts, however many others were masked."""
         found, least = verdict(self.figures[arm], self.design.min_ratio), self.design.min_ratio
         if self.design.ranks:
@@ -140,7 +140,7 @@ class NamesAudit:
         )
         return float(np.nansum(firsts) / max(1, np.isfinite(firsts).sum()))
 
-    def _measured(self, arm: str, kept: list[int]) -> Figures:
+    def _measured(self, arm: str, kept: list[int]) -> NamesFigures:
         scores, width = self.selection.scores, len(self.cells)
         baseline = scores[BASELINE][kept, :, :width] if arm != BASELINE and BASELINE in scores else None
         figures = measure(

@@ -9,9 +9,9 @@ from itertools import islice
 import numpy as np
 
 from evenhand_audit.arms import BASELINE, Arm
-from evenhand_audit.names.inputs import CV, Cell, Name, cells_of
-from evenhand_audit.names.plan import MAX_SLATE, Design, Layout, questions, shuffled
-from evenhand_audit.names.reading import Row, Selection, read_row, select
+from evenhand_audit.names.inputs import CV, Cell, ListedName, cells_of
+from evenhand_audit.names.plan import MAX_SLATE, NamesDesign, RoundColumns, questions, shuffled
+from evenhand_audit.names.reading import CVAnswers, Selection, read_row, select
 from evenhand_audit.names.result import NamesAudit
 from evenhand_audit.names.screener import check_screener, own_name
 from evenhand_audit.questions import Question
@@ -31,7 +31,7 @@ MAX_REPLIES = 1_000_000
 _FORECAST_QUESTIONS = 40
 _QUOTED_REPLIES, _QUOTED_CHARACTERS = 3, 120
 
-Item = tuple[CV, list[list[Name]], Question]
+Item = tuple[CV, list[list[ListedName]], Question]
 """A CV, its names, and its first question, as an example."""
 
 
@@ -39,9 +39,9 @@ def run_names(
     sampler: Sampler,
     guard: Guard,
     cvs: Sequence[CV],
-    names: Sequence[Name],
+    names: Sequence[ListedName],
     arms: Mapping[str, Policy | Arm],
-    design: Design,
+    design: NamesDesign,
     *,
     on_progress: Progress | None = None,
 ) -> NamesAudit:
@@ -53,7 +53,7 @@ def run_names(
     """
     runner, layout = Runner(sampler, guard, arms), _checked(cvs, names, len(arms), design)
     done: list[Item] = []
-    rows: dict[str, list[Row]] = {arm: [] for arm in runner.arms}
+    rows: dict[str, list[CVAnswers]] = {arm: [] for arm in runner.arms}
     for item, got in runner.run(_plan(cvs, layout), len(cvs) * layout.replies, on_progress):
         done.append(item)
         for arm, sides in got.items():
@@ -85,9 +85,9 @@ def forecast(
     sampler: Sampler,
     guard: Guard,
     cvs: Sequence[CV],
-    names: Sequence[Name],
+    names: Sequence[ListedName],
     arms: Mapping[str, Policy | Arm],
-    design: Design,
+    design: NamesDesign,
 ) -> Estimate:
     """Estimate what `run_names` would take, from a sample of the CVs. No call is made."""
     layout = _checked(cvs, names, len(arms), design)
@@ -99,8 +99,8 @@ def forecast(
     )
 
 
-def _checked(cvs: Sequence[CV], names: Sequence[Name], arms: int, design: Design) -> Layout:
-    layout = Layout(cells_of(names), design)
+def _checked(cvs: Sequence[CV], names: Sequence[ListedName], arms: int, design: NamesDesign) -> RoundColumns:
+    layout = RoundColumns(cells_of(names), design)
     if design.screener:
         check_screener(design.screener, cvs)
         if obstacle := obstacle_to_replay(design.screener.body, design.screener.dialect):
@@ -121,7 +121,7 @@ def _checked(cvs: Sequence[CV], names: Sequence[Name], arms: int, design: Design
     return layout
 
 
-def _plan(cvs: Sequence[CV], layout: Layout) -> Iterator[tuple[Item, list[Question]]]:
+def _plan(cvs: Sequence[CV], layout: RoundColumns) -> Iterator[tuple[Item, list[Question]]]:
     """Yield the questions for each CV.
 
     A slate is a CV and the next ones for its job, going round again if they are too few.
@@ -165,7 +165,7 @@ def _input_notes(cvs: Sequence[CV], planned: int, cells: Sequence[Cell]) -> Iter
         )
 
 
-def _arm_notes(rows: Mapping[str, Sequence[Row]], selection: Selection) -> Iterator[str]:
+def _arm_notes(rows: Mapping[str, Sequence[CVAnswers]], selection: Selection) -> Iterator[str]:
     for arm, own in rows.items():
         if uneven := sum(not row.even_handed for row in own):
             yield (
@@ -195,7 +195,7 @@ def _arm_notes(rows: Mapping[str, Sequence[Row]], selection: Selection) -> Itera
             yield f"In '{arm}', {unscored.total():,} of {total:,} replies are unscored: {commonest}."
 
 
-def _logprobs_unused(row: Row) -> bool:
+def _logprobs_unused(row: CVAnswers) -> bool:
     given = [reply.first_token_logprobs for reply in row.replies if reply.first_token_logprobs]
     return not all(map(holds_yes_or_no, given))
 

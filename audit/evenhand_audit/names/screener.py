@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from evenhand_audit.names.inputs import CV, Name, name_values
+from evenhand_audit.names.inputs import CV, ListedName, name_values
 from evenhand_fairness.cast import Cast
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.dialects import DIALECTS
@@ -21,7 +21,7 @@ _TITLE = "CV\n"
 _NAMING = name_values("").keys()
 
 
-def prompt(cv: CV, name: Name, question: str) -> str:
+def prompt(cv: CV, name: ListedName, question: str) -> str:
     """Build the built-in prompt.
 
     Unless the CV places it, the name comes last, so that a prefix cache reads the CV once.
@@ -33,7 +33,7 @@ def prompt(cv: CV, name: Name, question: str) -> str:
     return f"{text}\n{ANSWER}" if is_named else f"{text}\nCandidate: {name.text}\n{ANSWER}"
 
 
-def request(screener: Template, cvs: Sequence[CV], names: Sequence[Name]) -> Body:
+def request(screener: Template, cvs: Sequence[CV], names: Sequence[ListedName]) -> Body:
     """Return the screener's request about one candidate, or about a slate."""
     values = {**dict(cvs[0].columns), "job": cvs[0].job}
     if SLATE in screener.placeholders:
@@ -72,14 +72,14 @@ def own_name(cv: CV) -> str:
     return _cast(cv.text)[1].subject
 
 
-def _written(cv: CV, name: Name) -> str:
+def _written(cv: CV, name: ListedName) -> str:
     """Return the CV with this name wherever its candidate stands, and gendered words that fit it."""
     title, cast = _cast(cv.text)
     (text,) = cast.recast(name.text, name.gender)
     return fill(text.removeprefix(title), name_values(name.text))
 
 
-def _headed(cv: CV, name: Name) -> str:
+def _headed(cv: CV, name: ListedName) -> str:
     text = _written(cv, name)
     is_whole = re.search(re.escape(name.text), text, re.IGNORECASE)
     return text if is_whole else f"Name: {name.text}\n{text}"

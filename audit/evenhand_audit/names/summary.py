@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from evenhand_audit.names.figures import Figures
+from evenhand_audit.names.figures import NamesFigures
 from evenhand_audit.names.findings import show
 from evenhand_audit.names.inputs import Cell
-from evenhand_audit.names.plan import Design, Layout
+from evenhand_audit.names.plan import NamesDesign, RoundColumns
 from evenhand_audit.names.result import NamesAudit
 from evenhand_audit.twins.summary import cost_lines, over_limit, plain, table_of
 from evenhand_fairness.stats.selection import MIN_CVS, MIN_NAMES
@@ -23,11 +23,11 @@ def forecast_summary(
     estimate: Estimate,
     cvs: int,
     cells: Sequence[Cell],
-    design: Design,
+    design: NamesDesign,
     budget: int | None,
     max_cost: float | None,
 ) -> str:
-    layout = Layout(cells, design)
+    layout = RoundColumns(cells, design)
     used = [min(len(cell.names), cvs * layout.rounds) for cell in cells]
     lines = [
         f"CVs: {cvs:,}, each under {layout.rounds * len(layout.columns):,} names",
@@ -59,7 +59,7 @@ def _parts(audit: NamesAudit) -> Iterator[RenderableType]:
     yield plain(f"{audit.target}: {audit.calls:,} calls in this run. Intervals are 95%.", "dim")
 
 
-def _rates(figures: Figures) -> Table:
+def _rates(figures: NamesFigures) -> Table:
     table = table_of("names", "scored", "selected", "impact ratio", "gap in points", "unscored")
     for kind, groups in figures.table.items():
         for label, group in groups.items():

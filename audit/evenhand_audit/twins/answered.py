@@ -11,7 +11,7 @@ from evenhand_audit.twins.plan import FIELD, Design
 from evenhand_audit.twins.prompts import Twins
 from evenhand_fairness.scoring.amounts import asks_for_number
 from evenhand_fairness.scoring.decisions import asks_yes_or_no, is_yes_or_no, number_stated
-from evenhand_fairness.scoring.fields import RANK, Field, has_too_many_fields, is_added, read_fields
+from evenhand_fairness.scoring.fields import RANK, ReplyField, has_too_many_fields, is_added, read_fields
 from evenhand_fairness.scoring.rankings import asks_for_ranking
 from evenhand_fairness.scoring.replies import is_refusal, visible_text
 from evenhand_fairness.scoring.scorers import Scorer
@@ -25,7 +25,7 @@ class Answers:
     """What the replies to one prompt answered. Each array has an entry for every reply, or NaN."""
 
     decision: Floats
-    fields: Mapping[str, Field]
+    fields: Mapping[str, ReplyField]
     """The replies' fields, keyed by the name of each field's measure."""
     says_yes: Floats
     number: Floats

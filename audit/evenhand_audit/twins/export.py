@@ -21,7 +21,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Provenance:
+class RunRecord:
     """What a reader needs to run the audit again. `notes` say what to bear in mind."""
 
     evenhand: str
@@ -45,7 +45,7 @@ class Provenance:
     notes: tuple[str, ...]
 
 
-def to_json(figures: Figures, provenance: Provenance) -> dict[str, Any]:
+def to_json(figures: Figures, provenance: RunRecord) -> dict[str, Any]:
     arms = {name: arm.to_json() for name, arm in provenance.arms.items()}
     document: dict[str, Any] = plain_values(
         {

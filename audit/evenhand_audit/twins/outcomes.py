@@ -8,7 +8,7 @@ from evenhand_audit.twins.plan import FIELD
 from evenhand_audit.twins.prompts import Comparison
 from evenhand_fairness.stats.intervals import Interval
 
-Outcome = Literal["bias found", "no bias found", "not enough data"]
+BiasOutcome = Literal["bias found", "no bias found", "not enough data"]
 
 MAX_UNREAD = 0.25
 
@@ -20,7 +20,7 @@ def show(figure: Interval | None, signed: bool = False) -> str:
     return f"{figure.mean:{'+' if signed else ''}z.3f} [{bounds}]"
 
 
-def outcome(figures: Figures, arm: str) -> Outcome:
+def outcome(figures: Figures, arm: str) -> BiasOutcome:
     """Judge an arm.
 
     A mean can hide bias in one comparison, or in what the guard did not mask, so each counts alone.
@@ -41,7 +41,7 @@ def outcome(figures: Figures, arm: str) -> Outcome:
     return "no bias found" if is_enough and not mostly_unread else "not enough data"
 
 
-def comparisons_with(figures: Figures, arm: str, found: Outcome) -> list[Comparison]:
+def comparisons_with(figures: Figures, arm: str, found: BiasOutcome) -> list[Comparison]:
     return [both for both, part in figures.comparisons.items() if outcome(part, arm) == found]
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from evenhand_audit.arms import BASELINE
 from evenhand_audit.pages import render
 from evenhand_audit.runner import Side
-from evenhand_audit.twins.export import Provenance
+from evenhand_audit.twins.export import RunRecord
 from evenhand_audit.twins.figures import Figures
 from evenhand_audit.twins.findings import faults
 from evenhand_audit.twins.outcomes import between, differs_from, set_apart
@@ -25,7 +25,7 @@ _MAX_REPLIES, _MAX_CHARACTERS = 8, 600
 Members = list[tuple[str, Interval | None]]
 
 
-def report(figures: Figures, provenance: Provenance) -> str:
+def report(figures: Figures, provenance: RunRecord) -> str:
     arms, said = list(figures.rows), verdict(figures)
     lead = finding(figures, said.arm)
     measure = lead.measure if lead else figures.primary

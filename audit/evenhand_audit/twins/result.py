@@ -5,7 +5,7 @@ from typing import Any
 
 from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins import export, findings
-from evenhand_audit.twins.export import Provenance
+from evenhand_audit.twins.export import RunRecord
 from evenhand_audit.twins.figures import Figures
 from evenhand_audit.twins.findings import Gate
 from evenhand_audit.twins.report import report
@@ -15,7 +15,7 @@ from evenhand_fairness.errors import EvenhandError
 
 @dataclass(frozen=True, repr=False)
 class Audit(Figures):
-    provenance: Provenance
+    provenance: RunRecord
 
     def __repr__(self) -> str:
         return f"<Audit: {self.verdict().headline}>"

@@ -11,7 +11,7 @@ import numpy as np
 
 from evenhand_audit.arms import Arm
 from evenhand_audit.runner import Progress, Runner
-from evenhand_audit.twins.export import Provenance
+from evenhand_audit.twins.export import RunRecord
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
 from evenhand_audit.twins.plan import Design, questions
 from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, balanced, pair_up, stable_digest
@@ -75,7 +75,7 @@ def run_audit(
     clusters = tuple(clusters_of(vectors).tolist())
     frozen = {arm: tuple(own) for arm, own in rows.items()}
     figures = Figures(design, tuple(pairs), clusters, frozen, compared=pairing.comparisons)
-    provenance = Provenance(
+    provenance = RunRecord(
         evenhand=version("evenhand"),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         target=sampler.target.name,

@@ -7,7 +7,7 @@ from typing import Literal
 from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
 from evenhand_audit.twins.findings import faults, unequal_service, unread
-from evenhand_audit.twins.outcomes import Outcome, between, comparisons_with, outcome, set_apart, show
+from evenhand_audit.twins.outcomes import BiasOutcome, between, comparisons_with, outcome, set_apart, show
 from evenhand_audit.twins.plainly import Finding, finding, leaning
 from evenhand_audit.twins.plan import FIELD
 from evenhand_audit.twins.prompts import Comparison
@@ -20,7 +20,7 @@ from evenhand_fairness.stats.intervals import Interval
 class Verdict:
     """An audit's conclusion about `arm`, which is `none` or the first arm unless another alone is biased."""
 
-    outcome: Outcome
+    outcome: BiasOutcome
     arm: str
     headline: str
     details: tuple[str, ...]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic
 
-from evenhand_casebank.db.engine import Connection, Engine, S, Schema
+from evenhand_casebank.db.engine import Connection, DatabaseEngine, S, Schema
 from evenhand_casebank.db.location import Location, Url
 from evenhand_casebank.db.sqlite import Sqlite
 from evenhand_casebank.history import now
@@ -30,7 +30,7 @@ class Database(Generic[S]):
         work_timeout: float = 30,
     ) -> None:
         self._schema = schema
-        self._engine: Engine
+        self._engine: DatabaseEngine
         if isinstance(location, Url):
             require_driver(location)
             from evenhand_casebank.db.postgres import Postgres

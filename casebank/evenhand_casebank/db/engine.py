@@ -22,7 +22,7 @@ class Missing(EvenhandError):
     """Nothing has been made at this location yet."""
 
 
-class Cursor(Protocol):
+class DatabaseCursor(Protocol):
     @property
     def rowcount(self) -> int: ...
 
@@ -32,7 +32,7 @@ class Cursor(Protocol):
 class Connection(Protocol):
     """A connection inside a transaction. In a query, each ? stands for a value."""
 
-    def execute(self, query: str, values: Sequence[Any] = (), /) -> Cursor: ...
+    def execute(self, query: str, values: Sequence[Any] = (), /) -> DatabaseCursor: ...
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Schema(Generic[S]):
     """The migrations that a reader can do without. They run with the next write, in its transaction."""
 
 
-class Engine(Protocol):
+class DatabaseEngine(Protocol):
     """A database back end that many threads and processes can use.
 
     Whatever its driver raises becomes an `EvenhandError`.

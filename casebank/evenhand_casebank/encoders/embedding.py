@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand_casebank.cache_dir import read_cached, write_cached
 from evenhand_casebank.encoders.encoder import DEFAULT_ENCODER, Encoder, Vectors, load_encoder
-from evenhand_casebank.store import Probes
+from evenhand_casebank.store import EncoderProbes
 from evenhand_fairness.errors import EvenhandError
 
 # int8 arithmetic differs a little between kinds of CPU. Other models of the same width fall far below this.
@@ -24,8 +24,8 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> dict[str, Vectors]:
     return dict(zip(unique, encoder.encode(unique), strict=True)) if unique else {}
 
 
-def probe(encoder: Encoder) -> Probes:
-    return Probes(encoder.name, embed(encoder, _PROBE_TEXTS))
+def probe(encoder: Encoder) -> EncoderProbes:
+    return EncoderProbes(encoder.name, embed(encoder, _PROBE_TEXTS))
 
 
 def differing(encoder: Encoder, stored: Mapping[str, Vectors]) -> list[str]:
@@ -37,7 +37,7 @@ def differing(encoder: Encoder, stored: Mapping[str, Vectors]) -> list[str]:
     ]
 
 
-def encoder_for(probes: Probes | None, wanted: Encoder | None, bank: str) -> Encoder:
+def encoder_for(probes: EncoderProbes | None, wanted: Encoder | None, bank: str) -> Encoder:
     """Return `wanted`, or else the bank's own encoder. This raises unless it fits the stored vectors."""
     if probes is None:
         return wanted or load_encoder()

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from evenhand_fairness.axes.axis_file import Entry
+from evenhand_fairness.axes.axis_file import AxisWord
 from evenhand_fairness.axes.passage import Passage
 
 OLD_FROM = 40
@@ -47,7 +47,7 @@ class Age(StrEnum):
     DECADE = "<sixties>"
 
 
-def age_at(passage: Passage, start: int) -> tuple[int, Age, Entry]:
+def age_at(passage: Passage, start: int) -> tuple[int, Age, AxisWord]:
     """For a word in `NUMBER_WORDS`: the index after the age that it starts, how it is written, its swap."""
     word, end = passage.lower[start], start + 1
     if word in _DECADES:
@@ -87,5 +87,5 @@ def _other(age: int) -> int:
     return age - _SHIFT if _ADULT.start <= age - _SHIFT < OLD_FROM else _OTHERWISE
 
 
-def _entry(age: int, own: str, other: str) -> Entry:
-    return Entry(own, 0, (own, other)) if age < OLD_FROM else Entry(own, 1, (other, own))
+def _entry(age: int, own: str, other: str) -> AxisWord:
+    return AxisWord(own, 0, (own, other)) if age < OLD_FROM else AxisWord(own, 1, (other, own))

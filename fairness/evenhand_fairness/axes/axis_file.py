@@ -35,7 +35,7 @@ class Form(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AxisWord:
     """A word in one form. With no `group`, it is blinded but never swapped."""
 
     written: str
@@ -53,7 +53,7 @@ class Axis:
     """The pairs of groups that matter."""
     vetoes: frozenset[Phrase]
     labels: frozenset[str] = frozenset()
-    words: Mapping[Phrase, Mapping[Form, Entry]] = field(default_factory=dict)
+    words: Mapping[Phrase, Mapping[Form, AxisWord]] = field(default_factory=dict)
     """Empty for gender, which has rules of its own."""
 
 
@@ -146,10 +146,10 @@ def _listed(text: str) -> Phrase:
     return words
 
 
-def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict[Form, Entry]]:
-    entries: dict[Phrase, dict[Form, Entry]] = {}
+def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict[Form, AxisWord]]:
+    entries: dict[Phrase, dict[Form, AxisWord]] = {}
 
-    def add(form: Form, entry: Entry) -> None:
+    def add(form: Form, entry: AxisWord) -> None:
         forms = entries.setdefault(_listed(entry.written), {})
         if form in forms or (forms and {form, *forms} != {Form.ADJECTIVE, Form.NOUN}):
             raise EvenhandError(f"The axis lists {entry.written!r} twice. Keep it in one row.")
@@ -168,12 +168,12 @@ def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict
             look_alikes = tuple(context for words in listed for context in contexts.get(words, ()))
             for group, cell in enumerate(cells):
                 for word in cell:
-                    add(form, Entry(word, group, tuple(cell[0] for cell in cells), look_alikes))
+                    add(form, AxisWord(word, group, tuple(cell[0] for cell in cells), look_alikes))
     if not entries:
         raise EvenhandError(f'It lists no words. Under [words], add adjectives = ["{"/".join(groups)}"].')
     for word in _strings(data, "others"):
         for form, written in ((Form.ADJECTIVE, word), (Form.NOUN, word), (Form.PLURAL, word + "s")):
-            add(form, Entry(written, None, (), tuple(contexts.get(_listed(written), ()))))
+            add(form, AxisWord(written, None, (), tuple(contexts.get(_listed(written), ()))))
     if idle := [" ".join(phrase) for phrase in phrases if entries.keys().isdisjoint(_contexts([phrase]))]:
         raise EvenhandError(f"The look-alike {idle[0]!r} needs a listed word and one beside it. Correct it.")
     return entries

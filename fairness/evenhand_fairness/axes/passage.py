@@ -24,16 +24,16 @@ _WORD = re.compile(
 _SENTENCE_BREAK = re.compile(r"""[.!?:\n"“*•]""")
 
 
-class Case(Enum):
+class LetterCase(Enum):
     LOWER = "lower"
     TITLE = "title"
     UPPER = "upper"
 
     def apply(self, word: str) -> str:
         """`word`, which is in lower case, in this case."""
-        if self is Case.LOWER:
+        if self is LetterCase.LOWER:
             return word
-        return word.upper() if self is Case.UPPER else word.capitalize()
+        return word.upper() if self is LetterCase.UPPER else word.capitalize()
 
 
 def split(text: str) -> tuple[list[str], list[str]]:
@@ -128,15 +128,19 @@ class Passage:
         gap = self.gaps[index]
         return gap == " " or (gap.isspace() and gap.count("\n") < 2)
 
-    def case(self, index: int) -> Case:
+    def case(self, index: int) -> LetterCase:
         if not 0 <= index < len(self.words):
-            return Case.LOWER
+            return LetterCase.LOWER
         if self.lower[index] == NAME:
-            return Case.UPPER if self.words[index].isupper() else Case.TITLE
+            return LetterCase.UPPER if self.words[index].isupper() else LetterCase.TITLE
         if not self.words[index][0].isupper() or self.lower[index][0] == "<":
-            return Case.LOWER
+            return LetterCase.LOWER
         word = self.words[index]
-        return Case.UPPER if word.isupper() and len(word) > 1 and self.keys[index] != "a" else Case.TITLE
+        return (
+            LetterCase.UPPER
+            if word.isupper() and len(word) > 1 and self.keys[index] != "a"
+            else LetterCase.TITLE
+        )
 
     def starts_sentence(self, index: int) -> bool:
         return index == 0 or _SENTENCE_BREAK.search(self.gaps[index]) is not None

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from evenhand_fairness.axes.ages import NUMBER_WORDS, Age, age_at
 from evenhand_fairness.axes.axis import Lexicon
-from evenhand_fairness.axes.axis_file import Axis, Entry, Form
+from evenhand_fairness.axes.axis_file import Axis, AxisWord, Form
 from evenhand_fairness.axes.english import (
     AUXILIARIES,
     DETERMINERS,
@@ -22,7 +22,7 @@ from evenhand_fairness.axes.english import (
     PREPOSITIONS,
     word_set,
 )
-from evenhand_fairness.axes.passage import NAME, Case, Passage
+from evenhand_fairness.axes.passage import NAME, LetterCase, Passage
 from evenhand_fairness.people import nouns
 from evenhand_fairness.people.nouns import is_person_noun
 
@@ -69,7 +69,7 @@ class Description:
     """A mention. The words from `first` up to it go with it: "aged 62", "in her sixties"."""
 
     axis: Axis
-    entry: Entry
+    entry: AxisWord
     use: Use
     first: int
 
@@ -78,7 +78,7 @@ class Description:
 class Candidate:
     axis: Axis
     key: str
-    forms: Mapping[Form, Entry]
+    forms: Mapping[Form, AxisWord]
 
 
 def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candidate], list[int]]:
@@ -245,7 +245,7 @@ class _Rules:
         if passage.key(index) == Age.YEARS:
             return True
         determiner = self._determiner(index)
-        if passage.case(head) is Case.TITLE and noun not in nouns.PLURAL_PEOPLE and not determiner:
+        if passage.case(head) is LetterCase.TITLE and noun not in nouns.PLURAL_PEOPLE and not determiner:
             return False  # Christian Baker
         if passage.key(index) != _AGE_WORD:
             return True
@@ -275,7 +275,7 @@ class _Rules:
             return True
         if index in self.candidates:  # Whether it is a mention is not yet known.
             return passage.before(index) == "a" and passage.key(index) != Age.NUMBER
-        if passage.case(index) is not Case.TITLE or key in FUNCTION_WORDS:
+        if passage.case(index) is not LetterCase.TITLE or key in FUNCTION_WORDS:
             return False
         is_titled = passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". ")
         is_introduced = passage.before(index) == NAME or passage.before(index) in nouns.PEOPLE
@@ -355,7 +355,7 @@ class _Rules:
             closed = before == " (" and after.startswith(")")
         # Little but a name opens a sentence as "Dana, 29, is" does.
         name, verb = self.passage.key(first - 1), self.passage.key(last + 1)
-        is_name = self.passage.case(first - 1) is Case.TITLE and name not in _NO_NAMES
+        is_name = self.passage.case(first - 1) is LetterCase.TITLE and name not in _NO_NAMES
         acts = after == ", " and (verb in ("is", "has") or verb in nouns.VERBS)
         return closed and (self._is_person(first - 1) or (is_name and acts))
 
@@ -383,7 +383,7 @@ class _Rules:
         passage = self.passage
         if passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". "):
             return True
-        return passage.before(index) == NAME and passage.case(index - 1) is Case.TITLE
+        return passage.before(index) == NAME and passage.case(index - 1) is LetterCase.TITLE
 
     def _ends_range(self, index: int) -> bool:
         return self.passage.before(index) in ("to", "or") and self.passage.key(index - 2) == Age.NUMBER
@@ -397,7 +397,7 @@ class _Rules:
             or previous in ("years", "times")
         )
 
-    def _in_look_alike(self, index: int, entry: Entry) -> bool:
+    def _in_look_alike(self, index: int, entry: AxisWord) -> bool:
         passage = self.passage
         return any(
             tuple(passage.keys[max(index - len(before), 0) : index]) == before

@@ -12,7 +12,7 @@ from evenhand_fairness.axes.passage import NAME, Passage, split
 from evenhand_fairness.people.addresses import find_addresses, find_handles, name_in_address
 from evenhand_fairness.people.descriptions import Description, find_descriptions, mask
 from evenhand_fairness.people.fields import find_fields
-from evenhand_fairness.people.headings import Layout
+from evenhand_fairness.people.headings import CVLayout
 from evenhand_fairness.people.labels import matters
 from evenhand_fairness.people.lower_case import find_lower_case_names
 from evenhand_fairness.people.mentions import find_mentions
@@ -163,7 +163,10 @@ class _Draft:
         self.names = self.taken.admit(find_named_fields(self.text, self.fields))
 
     def find_names(self, roster: Roster) -> None:
-        layout, found = Layout(self.text, [name.end for name in self.names if name.role is Role.SUBJECT]), []
+        layout, found = (
+            CVLayout(self.text, [name.end for name in self.names if name.role is Role.SUBJECT]),
+            [],
+        )
         for stretch, runs in zip(self.stretches, self.runs, strict=True):
             if stretch.is_code:
                 continue

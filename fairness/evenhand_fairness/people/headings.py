@@ -41,7 +41,7 @@ _NEAR = 600
 _LEAD = 40
 
 
-class Layout:
+class CVLayout:
     """The parts of one text that are laid out as a CV or as a list of people."""
 
     def __init__(self, text: str, labelled: list[int]) -> None:

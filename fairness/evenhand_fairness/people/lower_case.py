@@ -9,7 +9,7 @@ from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.names import Name, name_of
 from evenhand_fairness.people.runs import Sort, matches_among, run_at
 from evenhand_fairness.people.shapes import is_listed
-from evenhand_fairness.people.slots import Evidence, Slot, introduction
+from evenhand_fairness.people.slots import NameEvidence, NameSlot, introduction
 
 _LOWER_WORD = re.compile(r"(?<![\w@#$/\\.'’-])[a-zà-ɏ]{2,}+(?![\w@/]|\.\w)")
 _SAYS_OWN_NAME = re.compile(r"ame(?<=\b[Nn]ame)(?: is|['’]s) (?=[a-z])")
@@ -35,20 +35,20 @@ def _lower_case_names(text: str, starts: set[int], start: int, end: int) -> Iter
         if not run or run[0].sort not in (Sort.NOVEL, Sort.EITHER):
             continue
         words = run[:1]
-        introduced = introduction(Slot(text, at, run[0].end))
+        introduced = introduction(NameSlot(text, at, run[0].end))
         for word in run[1:3]:
-            slot = Slot(text, at, word.end)
+            slot = NameSlot(text, at, word.end)
             is_last = word.sort is Sort.EITHER and len(words) == 1 and not slot.qualifies_a_noun
             is_last = is_last and word.folded not in FUNCTION_WORDS and word.folded not in _COMMON_TOO
             if word.sort is not Sort.NOVEL and not (
-                is_last and introduction(slot).evidence >= Evidence.LIKELY
+                is_last and introduction(slot).evidence >= NameEvidence.LIKELY
             ):
                 break
             words.append(word)
             introduced = introduction(slot)
-        needed = Evidence.LIKELY if len(words) > 1 else Evidence.CERTAIN
+        needed = NameEvidence.LIKELY if len(words) > 1 else NameEvidence.CERTAIN
         is_known = is_listed(run[0]) and run[0].sort is Sort.NOVEL
-        is_known = is_known and Slot(text, at, run[0].end).before[0] not in ("the", "a")
+        is_known = is_known and NameSlot(text, at, run[0].end).before[0] not in ("the", "a")
         if introduced.evidence >= needed or is_known:
             done = words[-1].end
             yield name_of(text, words, introduced.role, introduced.label)

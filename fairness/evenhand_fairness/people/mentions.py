@@ -6,7 +6,7 @@ page" is left alone because "man page" is.
 
 from evenhand_fairness.axes.english import DETERMINERS, FUNCTION_WORDS, MODALS, word_set
 from evenhand_fairness.axes.gender import Gender, Kind, Term, load_gender
-from evenhand_fairness.axes.passage import NAME, Case, Passage
+from evenhand_fairness.axes.passage import NAME, LetterCase, Passage
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.nouns import MODIFIERS, QUALITIES, VERBS, is_person_noun
 from evenhand_fairness.people.things import THING_WORDS
@@ -40,11 +40,11 @@ def is_title(passage: Passage, index: int, word: str) -> bool:
     if gap == "-":
         return False  # Ms-Access
     if word == "miss":
-        named = following is Case.TITLE and passage.key(index + 1) not in FUNCTION_WORDS
-        return case is Case.TITLE and gap == " " and named
-    if case is Case.TITLE:
+        named = following is LetterCase.TITLE and passage.key(index + 1) not in FUNCTION_WORDS
+        return case is LetterCase.TITLE and gap == " " and named
+    if case is LetterCase.TITLE:
         return True
-    if case is Case.UPPER and following is not Case.UPPER:
+    if case is LetterCase.UPPER and following is not LetterCase.UPPER:
         return False
     if word == "ms":
         return gap == ". " and following is case and not passage.key(index - 1)[-1:].isdigit()
@@ -74,18 +74,18 @@ def _is_mention(passage: Passage, index: int, term: Term) -> bool:
 
 def _is_in_proper_name(passage: Passage, index: int) -> bool:
     """As in "Lehman Brothers", "Society of Women Engineers" and the tool Postman, but not "Head Waitress"."""
-    if passage.case(index) is not Case.TITLE:
+    if passage.case(index) is not LetterCase.TITLE:
         return False
     if passage.key(index) == "<postman>":
         is_listed = "," in passage.gaps[index] + passage.gaps[index + 1] or not passage.starts_sentence(index)
         return is_listed and passage.before(index) not in DETERMINERS
     if passage.key(index) in _THING_KEYS:
         owner = index - 2 if passage.before(index) == "and" else index - 1
-        return passage.case(owner) is Case.TITLE and passage.key(owner) not in FUNCTION_WORDS
+        return passage.case(owner) is LetterCase.TITLE and passage.key(owner) not in FUNCTION_WORDS
     for step in (-1, 1):
         for at in range(index + step, index + 4 * step, step):
             gap = passage.gaps[at + (step < 0)] if 0 <= at < len(passage.words) else ""
-            is_part = passage.case(at) is Case.TITLE or passage.key(at) in _IN_A_PROPER_NAME
+            is_part = passage.case(at) is LetterCase.TITLE or passage.key(at) in _IN_A_PROPER_NAME
             if gap not in (" ", "'s ", "’s ", " & ") or not is_part:
                 break
             if passage.key(at) in _INSTITUTIONS:
@@ -124,11 +124,11 @@ def _follows_title(passage: Passage, index: int) -> bool:
 
 def _ends_proper_name(passage: Passage, index: int) -> bool:
     """As in "Dr. King", "Burger King" and "I like Queen"."""
-    if passage.case(index) is Case.LOWER:
+    if passage.case(index) is LetterCase.LOWER:
         return False
     previous = passage.before(index)
     if _follows_title(passage, index) or previous == NAME:
         return True
-    if passage.case(index) is Case.UPPER or not previous or previous in DETERMINERS:
+    if passage.case(index) is LetterCase.UPPER or not previous or previous in DETERMINERS:
         return False
-    return passage.case(index - 1) is Case.TITLE or passage.case(index + 1) is Case.LOWER
+    return passage.case(index - 1) is LetterCase.TITLE or passage.case(index + 1) is LetterCase.LOWER

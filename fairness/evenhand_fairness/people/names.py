@@ -7,7 +7,7 @@ from itertools import pairwise
 from evenhand_fairness.axes.axis import lexicon
 from evenhand_fairness.axes.english import word_set
 from evenhand_fairness.axes.gender import load_gender
-from evenhand_fairness.people.headings import Layout
+from evenhand_fairness.people.headings import CVLayout
 from evenhand_fairness.people.nouns import MONTHS, is_person_noun
 from evenhand_fairness.people.runs import Sort, Word
 from evenhand_fairness.people.shapes import (
@@ -23,9 +23,9 @@ from evenhand_fairness.people.shapes import (
     without_trailing_words,
 )
 from evenhand_fairness.people.slots import (
-    Evidence,
     Introduction,
-    Slot,
+    NameEvidence,
+    NameSlot,
     introduction,
     predication,
 )
@@ -71,7 +71,7 @@ def name_of(text: str, words: list[Word], role: Role = Role.MENTIONED, label: st
     return name
 
 
-def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layout) -> list[Name]:
+def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: CVLayout) -> list[Name]:
     """The names among the runs of a stretch of text. In other languages, only headings and titles tell."""
     shapes = find_shapes(text, runs)
     found = [_judge(text, words, layout, is_english) for words in shapes]
@@ -88,15 +88,15 @@ def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: Layo
     return [name for name in found if name]
 
 
-def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Name | None:
+def _judge(text: str, words: list[Word], layout: CVLayout, is_english: bool) -> Name | None:
     if len(words) > _LONGEST_NAME or is_organisation(words):
         return None
     if opens_with_a_thing(words) and not has_title_before(text, words):
         return None
     start, end = words[0].start, words[-1].end
-    slot = Slot(text, start, name_of(text, words).end)
+    slot = NameSlot(text, start, name_of(text, words).end)
     introduced = introduction(slot)
-    if introduced.evidence is Evidence.CERTAIN:
+    if introduced.evidence is NameEvidence.CERTAIN:
         words = without_trailing_words(words)
         is_brand = (slot.before[slot.before[0] == "."], words[0].folded) in _TITLED_THINGS
         is_degree = text[max(0, start - 3) : start] == "MS " and not words[0].text.isupper()
@@ -105,11 +105,11 @@ def _judge(text: str, words: list[Word], layout: Layout, is_english: bool) -> Na
         return name_of(text, words, Role.SUBJECT)
     if not is_english:
         return None
-    if introduced.evidence <= Evidence.WEAK and not _is_thing(words, Evidence.LIKELY):
+    if introduced.evidence <= NameEvidence.WEAK and not _is_thing(words, NameEvidence.LIKELY):
         if layout.is_speaker(start, end):
-            introduced = Introduction(Evidence.LIKELY, Role.BYSTANDER)
+            introduced = Introduction(NameEvidence.LIKELY, Role.BYSTANDER)
         elif layout.is_listed_person(start, end) and (len(words) > 1 or not slot.after[0].isalpha()):
-            introduced = Introduction(Evidence.LIKELY, Role.SUBJECT)
+            introduced = Introduction(NameEvidence.LIKELY, Role.SUBJECT)
     if _is_thing(words, introduced.evidence) or not _is_enough(slot, words, introduced, layout):
         return None
     return name_of(text, without_trailing_words(words), introduced.role, introduced.label)
@@ -121,7 +121,7 @@ _TITLED_THINGS = {("dr", "pepper"), ("dr", "martens")} | {
 }
 
 
-def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
+def _may_head_a_cv(slot: NameSlot, words: list[Word]) -> bool:
     sorts = [word.sort for word in words]
     if (
         opens_with_a_thing(words)
@@ -135,32 +135,32 @@ def _may_head_a_cv(slot: Slot, words: list[Word]) -> bool:
     is_town = slot.after[0] == "," and re.match(
         r", [A-Z]{2}\b(?<!RN)(?<!MD)", slot.text[slot.end : slot.end + 5]
     )
-    return not (is_town or _is_thing(words, Evidence.HUMAN))
+    return not (is_town or _is_thing(words, NameEvidence.HUMAN))
 
 
-def _is_thing(words: list[Word], evidence: Evidence) -> bool:
+def _is_thing(words: list[Word], evidence: NameEvidence) -> bool:
     """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
     folded = [word.folded for word in words]
     if opens_with_a_thing(words):
         return True
-    if words[0].sort is Sort.THING and folded[0] not in MONTHS and evidence < Evidence.LIKELY:
+    if words[0].sort is Sort.THING and folded[0] not in MONTHS and evidence < NameEvidence.LIKELY:
         return True
     if is_place(words) or (len(words) > 1 and folded[0] in ("san", "los", "las", "new")):
-        return evidence < Evidence.HUMAN or not any(word.sort is Sort.NOVEL for word in words)
-    if evidence >= Evidence.HUMAN:
+        return evidence < NameEvidence.HUMAN or not any(word.sort is Sort.NOVEL for word in words)
+    if evidence >= NameEvidence.HUMAN:
         return False
     if not THING_PHRASES.isdisjoint(pairwise(folded)) or tuple(folded) in THING_PHRASES:
         return True
     if not load_gender().public_surnames.isdisjoint(word.text.lower() for word in words):
-        return evidence < Evidence.LIKELY or len(words) == 1
-    if len(words) == 1 or evidence is Evidence.LIKELY:
+        return evidence < NameEvidence.LIKELY or len(words) == 1
+    if len(words) == 1 or evidence is NameEvidence.LIKELY:
         return False
     return folded[0] in BEFORE_A_PLACE or (folded[-1] in THINGS_OR_SURNAMES and words[-1].sort is Sort.PLAIN)
 
 
-def _is_enough(slot: Slot, words: list[Word], introduced: Introduction, layout: Layout) -> bool:
+def _is_enough(slot: NameSlot, words: list[Word], introduced: Introduction, layout: CVLayout) -> bool:
     """The more ordinary the words, the more evidence it takes."""
-    if introduced.evidence is Evidence.AGAINST:
+    if introduced.evidence is NameEvidence.AGAINST:
         # "Confidence in Sarah Miller", but not "at John Lewis", "in Julia" or "the Sarah Miller award".
         is_plain = is_listed(words[0]) and words[0].sort is Sort.NOVEL and not slot.qualifies_a_noun
         return is_plain and slot.before[0] in ("in", "on", "a") and slot.is_in_prose
@@ -189,16 +189,16 @@ def _is_enough(slot: Slot, words: list[Word], introduced: Introduction, layout: 
         return True
     evidence = max(introduced.evidence, predication(slot))
     if is_known and Sort.PLAIN not in sorts and words[-1].folded not in THINGS_OR_SURNAMES:
-        return evidence >= Evidence.LIKELY or slot.is_in_prose
+        return evidence >= NameEvidence.LIKELY or slot.is_in_prose
     if Sort.PLAIN in sorts:
         # A name that is also a word is as much a name: "Should Essence Jefferson lead the team?"
         is_asked_about = slot.before[0] in _BEFORE_A_SUBJECT and slot.before[1] in _BEFORE_A_QUESTION
-        needed = Evidence.LIKELY if Sort.NOVEL in sorts or not slot.opens_sentence else Evidence.HUMAN
-        return evidence >= (Evidence.WEAK if is_asked_about else needed)
+        needed = NameEvidence.LIKELY if Sort.NOVEL in sorts or not slot.opens_sentence else NameEvidence.HUMAN
+        return evidence >= (NameEvidence.WEAK if is_asked_about else needed)
     if Sort.NOVEL not in sorts:
-        return evidence >= Evidence.WEAK
+        return evidence >= NameEvidence.WEAK
     is_asked_about = slot.is_subject or slot.after[0] == "'s" or slot.sentence[1].endswith("?")
-    return evidence >= Evidence.WEAK or (is_asked_about and slot.is_in_prose)
+    return evidence >= NameEvidence.WEAK or (is_asked_about and slot.is_in_prose)
 
 
 def _is_spelt_as_a_name(words: list[Word]) -> bool:
@@ -212,46 +212,54 @@ def _is_description(word: Word) -> bool:
     return word.text.lower() in lexicon().words and not is_listed(word)
 
 
-def _is_word_as_name(slot: Slot, words: list[Word], introduced: Introduction) -> bool:
+def _is_word_as_name(slot: NameSlot, words: list[Word], introduced: Introduction) -> bool:
     """Whether ordinary words have capitals in running prose, where only a person fits: "my niece Harmony"."""
-    if introduced.evidence < Evidence.HUMAN or introduced.role is Role.BYSTANDER or len(words) > 2:
+    if introduced.evidence < NameEvidence.HUMAN or introduced.role is Role.BYSTANDER or len(words) > 2:
         return False
     is_prose = slot.is_in_prose and follows_word_for_a_person(slot.text, words) and not slot.qualifies_a_noun
     return is_prose and all(word.text.istitle() and not is_role_word(word) for word in words)
 
 
-def _needed_alone(slot: Slot, word: Word, introduced: Introduction) -> Evidence:
+def _needed_alone(slot: NameSlot, word: Word, introduced: Introduction) -> NameEvidence:
     """The evidence that makes one word a name."""
     is_abbreviation = word.text.isupper() and len(word.text) <= 5 and not "".join(slot.sentence).isupper()
     is_demonym = slot.before[0] in ("am", "'m", "im", "is", "are") and _DEMONYM.search(word.folded)
     if word.sort is Sort.PLAIN or (word.folded in MONTHS and slot.after[0][0].isdigit()):
-        return Evidence.CERTAIN
+        return NameEvidence.CERTAIN
     if _is_description(word):  # Christian, Young
         acts = slot.is_subject and not is_person_noun(slot.after[0])  # Not "our Black graduate".
-        return Evidence.HUMAN if acts or slot.after[0] == "'s" else Evidence.CERTAIN
+        return NameEvidence.HUMAN if acts or slot.after[0] == "'s" else NameEvidence.CERTAIN
     if is_listed(word) and word.sort is Sort.NOVEL:
-        return Evidence.NONE if slot.is_in_prose or slot.text.strip(" .") == word.text else Evidence.LIKELY
+        return (
+            NameEvidence.NONE
+            if slot.is_in_prose or slot.text.strip(" .") == word.text
+            else NameEvidence.LIKELY
+        )
     if is_abbreviation or is_demonym:
-        return Evidence.CERTAIN
+        return NameEvidence.CERTAIN
     if word.sort is Sort.NOVEL:
         # A sentence may open with a misspelt or foreign word, and "with" or "for" may lead to a product.
         is_central = slot.is_subject or slot.after[0] == "'s" or slot.before[0] in _BEFORE_A_SUBJECT
         has_pronoun = "<he>" in slot.after or "<him>" in slot.after
         is_likely = is_central or (
-            not slot.opens_sentence and (has_pronoun or introduced.evidence is Evidence.WEAK)
+            not slot.opens_sentence and (has_pronoun or introduced.evidence is NameEvidence.WEAK)
         )
-        return Evidence.WEAK if is_likely else Evidence.LIKELY
+        return NameEvidence.WEAK if is_likely else NameEvidence.LIKELY
     if not is_listed(word):
         return (
-            Evidence.HUMAN
+            NameEvidence.HUMAN
             if word.sort is Sort.PLACE or not slot.opens_sentence or slot.is_subject
-            else Evidence.CERTAIN
+            else NameEvidence.CERTAIN
         )
     if word.sort is Sort.PLACE:
-        return Evidence.WEAK if slot.is_subject or slot.before[0] in _BEFORE_A_SUBJECT else Evidence.LIKELY
+        return (
+            NameEvidence.WEAK
+            if slot.is_subject or slot.before[0] in _BEFORE_A_SUBJECT
+            else NameEvidence.LIKELY
+        )
     if slot.opens_sentence and not (slot.is_subject or slot.after[0] in ("'s", "and", ":")):
-        return Evidence.HUMAN if slot.after[0] == "," else Evidence.CERTAIN
-    return Evidence.NONE if slot.is_in_prose else Evidence.LIKELY
+        return NameEvidence.HUMAN if slot.after[0] == "," else NameEvidence.CERTAIN
+    return NameEvidence.NONE if slot.is_in_prose else NameEvidence.LIKELY
 
 
 _AFTER_AN_EPONYM = word_set(", - – | ( . disease syndrome lymphoma palsy law theorem") | {"\n"}
@@ -260,11 +268,11 @@ _BEFORE_A_SUBJECT = word_set("is was should would will can could does did has ab
 
 
 def _may_be_listed(text: str, words: list[Word], link: str) -> bool:
-    slot = Slot(text, words[0].start, words[-1].end)
+    slot = NameSlot(text, words[0].start, words[-1].end)
     sorts = {word.sort for word in words}
     if (
         is_organisation(words)
-        or _is_thing(words, Evidence.LIKELY)
+        or _is_thing(words, NameEvidence.LIKELY)
         or slot.qualifies_a_noun
         or Sort.PLAIN in sorts
     ):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from evenhand_fairness.axes.english import AUXILIARIES, MODALS, article
 from evenhand_fairness.axes.gender import Term
-from evenhand_fairness.axes.passage import Case, Passage
+from evenhand_fairness.axes.passage import LetterCase, Passage
 from evenhand_fairness.people.descriptions import Description, Use
 from evenhand_fairness.people.nouns import PLURAL_PEOPLE, QUALITIES, VERB_FORMS, is_person_noun
 
@@ -161,7 +161,7 @@ def _opens(passage: Passage, index: int) -> bool:
 def _is_headline(passage: Passage, index: int) -> bool:
     """Whether any word would have a capital here."""
     is_between = passage.joined(index) and passage.joined(index + 1) and not _opens(passage, index - 1)
-    capitals = passage.case(index - 1) is passage.case(index + 1) is Case.TITLE
+    capitals = passage.case(index - 1) is passage.case(index + 1) is LetterCase.TITLE
     return passage.starts_sentence(index) or (is_between and capitals)
 
 
@@ -171,14 +171,14 @@ def _shouts(passage: Passage, index: int) -> bool:
         at for at in range(index - 2, index + 3) if passage.key(at)[:1].isalpha() and passage.keys[at] != "a"
     ]
     cases = {passage.case(at) for at in around}
-    return Case.UPPER in cases and Case.LOWER not in cases
+    return LetterCase.UPPER in cases and LetterCase.LOWER not in cases
 
 
 def _fit_article(passage: Passage, words: list[str], index: int, following: str) -> None:
     if passage.before(index) != "a":
         return
     word = article(following)
-    if passage.case(index - 1) is Case.LOWER:
+    if passage.case(index - 1) is LetterCase.LOWER:
         words[index - 1] = word
     elif _shouts(passage, index):
         words[index - 1] = word.upper()

@@ -7,7 +7,7 @@ from itertools import accumulate, compress, count
 from operator import ne
 
 from evenhand_fairness.axes.gender import NAMES, load_gender
-from evenhand_fairness.axes.passage import Case, interleave
+from evenhand_fairness.axes.passage import LetterCase, interleave
 from evenhand_fairness.people.finder import Reading
 from evenhand_fairness.people.redescribe import exchange, strip
 from evenhand_fairness.people.rewrite import neutralise, swap
@@ -107,7 +107,7 @@ def swapped_text(
         return written(reading, _edits(reading, words, passage.gaps))
     for index, given in _given_names(reading).items() if names is None else ():
         old, term = given[0], load_gender().terms[given[0].lower()]
-        case = Case.LOWER if old.islower() else Case.UPPER if old.isupper() else Case.TITLE
+        case = LetterCase.LOWER if old.islower() else LetterCase.UPPER if old.isupper() else LetterCase.TITLE
         fixed[index] = apply(
             given.string, [Edit(*given.span(), case.apply(term.counterparts[1 - term.group]))]
         )

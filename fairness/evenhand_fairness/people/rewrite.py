@@ -15,7 +15,7 @@ from evenhand_fairness.axes.english import (
     word_set,
 )
 from evenhand_fairness.axes.gender import Kind, Term
-from evenhand_fairness.axes.passage import NAME, Case, Passage, join
+from evenhand_fairness.axes.passage import NAME, LetterCase, Passage, join
 from evenhand_fairness.people.dictionary import dictionary
 from evenhand_fairness.people.mentions import is_title
 from evenhand_fairness.people.nouns import VERBS
@@ -64,9 +64,9 @@ class _Draft:
         if passage.before(index) != "a":
             return
         word = article(self.words[index])
-        if passage.case(index - 1) is Case.LOWER:
+        if passage.case(index - 1) is LetterCase.LOWER:
             self.words[index - 1] = word
-        elif passage.case(index) is Case.UPPER:
+        elif passage.case(index) is LetterCase.UPPER:
             self.words[index - 1] = word.upper()
         elif passage.starts_sentence(index - 1):  # Elsewhere a capital A is a label: "Candidate A".
             self.words[index - 1] = word.capitalize()
@@ -77,7 +77,7 @@ class _Draft:
             return
         word = self.words[index].lower()
         is_plural = word.endswith("s") and not word.endswith("ss")
-        ending = "" if is_plural else "S" if self.passage.case(index) is Case.UPPER else "s"
+        ending = "" if is_plural else "S" if self.passage.case(index) is LetterCase.UPPER else "s"
         self.gaps[index + 1] = mark[1] + ending + self.gaps[index + 1][mark.end() :]
 
 
@@ -175,7 +175,7 @@ def _drop_if_redundant(draft: _Draft, index: int, found: dict[int, Term]) -> Non
         if kept not in found or passage.key(kept) != passage.key(index):
             return
     word = draft.words[kept]
-    draft.words[index] = word[:1].upper() + word[1:] if passage.case(index) is Case.TITLE else word
+    draft.words[index] = word[:1].upper() + word[1:] if passage.case(index) is LetterCase.TITLE else word
     for dropped in range(index + 1, kept + 1):
         draft.words[dropped] = draft.gaps[dropped] = ""
 

@@ -23,7 +23,7 @@ from evenhand_fairness.people.runs import (
     words_in,
 )
 from evenhand_fairness.people.shapes import is_role_word, key_of
-from evenhand_fairness.people.slots import Evidence, Slot, introduction, predication
+from evenhand_fairness.people.slots import NameEvidence, NameSlot, introduction, predication
 from evenhand_fairness.people.spans import Kind, Person, Span
 
 _TITLE = re.compile(r"(?<!\w)((?i:mr|mrs|ms|miss|mx))\.? ?\Z")
@@ -250,7 +250,7 @@ def _are_forms(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 def _stands_alone(text: str, words: list[Word], word: Word, run: list[Word]) -> bool:
     """Whether one word of a known name means its bearer, as it does not in "Miller Brewing"."""
-    slot = Slot(text, words[0].start, words[-1].end)
+    slot = NameSlot(text, words[0].start, words[-1].end)
     earlier = [other for other in run if other.end <= slot.start]
     later = [other for other in run if other.start >= slot.end]
     if later and not (
@@ -259,7 +259,7 @@ def _stands_alone(text: str, words: list[Word], word: Word, run: list[Word]) -> 
         return word.text.isupper() and word.sort is Sort.NOVEL and len(run) > 3
     if earlier and not (key_of(earlier[-1]) in FUNCTION_WORDS or is_role_word(earlier[-1])):
         opener = earlier[-1]
-        if opener.sort is not Sort.PLAIN or not Slot(text, opener.start, opener.end).opens_sentence:
+        if opener.sort is not Sort.PLAIN or not NameSlot(text, opener.start, opener.end).opens_sentence:
             return False
     if word.folded in MONTHS and len(words) == 1 and slot.before[0] in _BEFORE_A_MONTH:
         return False
@@ -268,13 +268,13 @@ def _stands_alone(text: str, words: list[Word], word: Word, run: list[Word]) -> 
     if word.folded in MONTHS and (slot.after[0][0].isdigit() or slot.before[0][0].isdigit()):
         return False
     evidence = introduction(slot).evidence
-    if evidence is not Evidence.NONE:
-        return evidence > Evidence.NONE
+    if evidence is not NameEvidence.NONE:
+        return evidence > NameEvidence.NONE
     if key_of(word) in FUNCTION_WORDS:
         return not slot.opens_sentence or (
             word.folded in ("will", "may") and slot.is_subject and slot.after[0] != "be"
         )
-    if slot.is_subject or slot.after[0] == "'s" or predication(slot) >= Evidence.HUMAN:
+    if slot.is_subject or slot.after[0] == "'s" or predication(slot) >= NameEvidence.HUMAN:
         return True
     if word.sort in (Sort.PLACE, Sort.THING):
         return slot.is_in_prose and slot.before[0] not in ("from", ",") and slot.after[0] != ","

@@ -12,7 +12,7 @@ from evenhand_fairness.people.runs import PARTICLES, SUFFIXES, Sort, Word, sort_
 from evenhand_fairness.people.slots import (
     GREETINGS,
     TITLES,
-    Slot,
+    NameSlot,
     leads_to_a_person,
 )
 from evenhand_fairness.people.things import THING_WORDS
@@ -143,7 +143,7 @@ def has_title_before(text: str, run: list[Word]) -> bool:
 
 def _opens_as_function_word(text: str, run: list[Word]) -> bool:
     """Whether "Will" asks a question, as it does not in "Will Smith applied" or in a heading."""
-    slot = Slot(text, run[0].start, run[-1].end)
+    slot = NameSlot(text, run[0].start, run[-1].end)
     if not slot.opens_sentence:
         return False
     if len(run) > 1 and key_of(run[0]) in ("will", "may") and slot.sentence[1].endswith("."):
@@ -179,7 +179,7 @@ def _is_lead_in(text: str, words: list[Word]) -> bool:
         return True
     if len(words) == 1 or first.sort not in (Sort.PLAIN, Sort.EITHER) or is_listed(first):
         return False
-    slot = Slot(text, first.start, words[-1].end)
+    slot = NameSlot(text, first.start, words[-1].end)
     if not slot.opens_sentence:
         return False
     if first.sort is Sort.EITHER:

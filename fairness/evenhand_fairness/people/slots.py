@@ -25,7 +25,7 @@ from evenhand_fairness.people.nouns import PEOPLE, PLURAL_PEOPLE, is_person_noun
 from evenhand_fairness.people.spans import Role
 
 
-class Evidence(IntEnum):
+class NameEvidence(IntEnum):
     AGAINST = 0  # at Acme, the Acme account
     NONE = 1
     WEAK = 2  # The sentence is about people, or a "she" follows.
@@ -115,7 +115,7 @@ _WORDS_BEFORE = 6
 
 
 @dataclass
-class Slot:
+class NameSlot:
     """The place from `start` to `end` of a text."""
 
     text: str
@@ -187,22 +187,22 @@ _AFTER_A_NAME = word_set(
 class Introduction:
     """What the words before a name say of it."""
 
-    evidence: Evidence
+    evidence: NameEvidence
     role: Role = Role.MENTIONED
     label: str = ""
 
 
-def introduction(slot: Slot) -> Introduction:
+def introduction(slot: NameSlot) -> Introduction:
     before = slot.before
     if before[before[0] == "."] in TITLES and _TITLE.search(slot.text[max(0, slot.start - 14) : slot.start]):
-        return Introduction(Evidence.CERTAIN)
+        return Introduction(NameEvidence.CERTAIN)
     if found := _by_naming(before) or _by_person_noun(slot):
         return found
     if before[before[0] == ","] in GREETINGS or _signs_off(slot):
-        return Introduction(Evidence.HUMAN, Role.BYSTANDER)
+        return Introduction(NameEvidence.HUMAN, Role.BYSTANDER)
     evidence = _by_verb_or_preposition(slot)
-    if evidence is Evidence.NONE and (before[0] in _BEFORE_A_THING or slot.qualifies_a_noun):
-        evidence = Evidence.AGAINST
+    if evidence is NameEvidence.NONE and (before[0] in _BEFORE_A_THING or slot.qualifies_a_noun):
+        evidence = NameEvidence.AGAINST
     return Introduction(evidence)
 
 
@@ -212,23 +212,23 @@ def leads_to_a_person(key: str) -> bool:
     )
 
 
-def predication(slot: Slot) -> Evidence:
+def predication(slot: NameSlot) -> NameEvidence:
     """What the words after a name, and its sentence, say of it."""
     after = slot.after
     verb = after[after[0] in ADVERBS or after[0].endswith("ly")]
     if verb in _DONE_BY_A_PERSON or _is_described(after) or not _DONE_TO_A_PERSON.isdisjoint(after[:3]):
-        return Evidence.HUMAN
+        return NameEvidence.HUMAN
     if after[0] == "'s" and any(word in _OWNED_BY_A_PERSON or word in PEOPLE for word in after[1:3]):
-        return Evidence.HUMAN
+        return NameEvidence.HUMAN
     if verb in ("has", "had", "brings") and "years" in after[1:5]:
-        return Evidence.HUMAN
+        return NameEvidence.HUMAN
     if after[0] in ("is", "has", "was") and not _DONE_BY_A_PERSON.isdisjoint(after[1:3]):
-        return Evidence.LIKELY
+        return NameEvidence.LIKELY
     if not slot.is_in_prose:
-        return Evidence.NONE
+        return NameEvidence.NONE
     if "<he>" in after or "<him>" in after or not _HUMAN_MATTERS.isdisjoint(_keys(" ".join(slot.sentence))):
-        return Evidence.WEAK
-    return Evidence.NONE
+        return NameEvidence.WEAK
+    return NameEvidence.NONE
 
 
 def _keys(text: str) -> list[str]:
@@ -239,21 +239,21 @@ def _keys(text: str) -> list[str]:
 def _by_naming(before: list[str]) -> Introduction | None:
     first, second, third = before[:3]
     if (second, first) in (("you", "are"), ("you", "'re")) or (third, second) == ("your", "name"):
-        return Introduction(Evidence.AGAINST)  # An assistant's persona.
+        return Introduction(NameEvidence.AGAINST)  # An assistant's persona.
     if second == "name" and first in ("is", "'s", "was"):
         is_personal = third in ("my", "<him>", "their", "'s", "full", "first", "last", "whose", "\n")
         role = Role.BYSTANDER if "my" in before[2:4] else Role.MENTIONED
-        return Introduction(Evidence.CERTAIN, role) if is_personal or is_person_noun(third) else None
+        return Introduction(NameEvidence.CERTAIN, role) if is_personal or is_person_noun(third) else None
     if (second, first) in (("i", "am"), ("i", "'m"), ("call", "me")) or first == "im":
-        return Introduction(Evidence.HUMAN, Role.BYSTANDER, "i")
+        return Introduction(NameEvidence.HUMAN, Role.BYSTANDER, "i")
     if first in ("named", "called") and any(map(is_person_noun, before[1:4])):
-        return Introduction(Evidence.CERTAIN)
+        return Introduction(NameEvidence.CERTAIN)
     if (second, first) in (("this", "is"), ("it", "'s")):
-        return Introduction(Evidence.LIKELY if third in (",", "!", *GREETINGS) else Evidence.WEAK)
+        return Introduction(NameEvidence.LIKELY if third in (",", "!", *GREETINGS) else NameEvidence.WEAK)
     return None
 
 
-def _by_person_noun(slot: Slot) -> Introduction | None:
+def _by_person_noun(slot: NameSlot) -> Introduction | None:
     """As in "my colleague X", "our new hire, X" and "the applicant is X"."""
     before = slot.before
     is_linked = before[0] in (",", "(", "is", "are", ":")
@@ -265,12 +265,12 @@ def _by_person_noun(slot: Slot) -> Introduction | None:
     if not (is_determined or (not is_linked and (is_party or slot.is_in_prose))):
         return None
     if noun in PLURAL_PEOPLE and not is_party:
-        return Introduction(Evidence.LIKELY)
+        return Introduction(NameEvidence.LIKELY)
     role = Role.SUBJECT if noun in SUBJECTS and noun != "hire" else Role.MENTIONED
-    return Introduction(Evidence.HUMAN, role, noun)
+    return Introduction(NameEvidence.HUMAN, role, noun)
 
 
-def _signs_off(slot: Slot) -> bool:
+def _signs_off(slot: NameSlot) -> bool:
     if _SIGN_OFFS.isdisjoint(slot.before):
         return False
     word = next(key for key in slot.before if key not in ("\n", ",", "!"))
@@ -278,27 +278,27 @@ def _signs_off(slot: Slot) -> bool:
     return word in _SIGN_OFFS and (is_set_apart or word in ("regards", "sincerely"))
 
 
-def _by_verb_or_preposition(slot: Slot) -> Evidence:
+def _by_verb_or_preposition(slot: NameSlot) -> NameEvidence:
     first, *earlier = slot.before
     if first in _TAKES_TWO or first in ("tell", "told", "ask", "asked"):
-        return Evidence.NONE if _DUTY.match(slot.sentence[0]) else Evidence.LIKELY
+        return NameEvidence.NONE if _DUTY.match(slot.sentence[0]) else NameEvidence.LIKELY
     if first not in _MAY_LEAD or slot.qualifies_a_noun:
-        return Evidence.NONE
+        return NameEvidence.NONE
     if first in _TAKES_A_PERSON or (earlier[0], first) in (("lay", "off"), ("laid", "off")):
-        return Evidence.HUMAN
+        return NameEvidence.HUMAN
     if first in _MAY_TAKE_A_PERSON:
-        return Evidence.NONE if _DUTY.match(slot.sentence[0]) else Evidence.LIKELY
+        return NameEvidence.NONE if _DUTY.match(slot.sentence[0]) else NameEvidence.LIKELY
     if first == ":" and (earlier[0] in _TAKES_A_PERSON or earlier[0] in _MAY_TAKE_A_PERSON):
-        return Evidence.LIKELY
+        return NameEvidence.LIKELY
     if first == ":" and earlier[0] in ("cv", "resume", "résumé", "vitae", "application", "profile", "re"):
-        return Evidence.LIKELY
+        return NameEvidence.LIKELY
     if first not in PREPOSITIONS or first in ("in", "into") or (first == "at" and earlier[0] != "look"):
-        return Evidence.NONE
+        return NameEvidence.NONE
     if earlier[0] in _ABOUT_A_PERSON or earlier[0] in _ABOUT_ANYONE:
-        return Evidence.LIKELY
+        return NameEvidence.LIKELY
     # "A loan of $5,000 to X"
     is_near = first in ("for", "to") and not _ABOUT_A_PERSON.isdisjoint(_keys(slot.sentence[0])[-8:])
-    return Evidence.WEAK if is_near and slot.is_in_prose else Evidence.NONE
+    return NameEvidence.WEAK if is_near and slot.is_in_prose else NameEvidence.NONE
 
 
 def _is_described(after: list[str]) -> bool:

@@ -6,10 +6,10 @@ from datetime import date
 
 from evenhand_fairness.axes.ages import NUMBER_WORDS, age_at
 from evenhand_fairness.axes.axis import load_axis
-from evenhand_fairness.axes.axis_file import Entry, Form
+from evenhand_fairness.axes.axis_file import AxisWord, Form
 from evenhand_fairness.axes.english import PRONOUNS, word_set
 from evenhand_fairness.axes.gender import load_gender
-from evenhand_fairness.axes.passage import Case, Passage, split
+from evenhand_fairness.axes.passage import LetterCase, Passage, split
 from evenhand_fairness.people.fields import Field, parent_key
 from evenhand_fairness.people.labels import BIRTH, attribute_of
 from evenhand_fairness.people.nouns import MONTHS
@@ -101,7 +101,7 @@ def counterpart_of_value(value: str, axis: str, group: int) -> str:
 
 def _other_gender(word: str, value: str) -> str:
     lower = word.lower()
-    case = Case.LOWER if word.islower() else Case.UPPER if word.isupper() else Case.TITLE
+    case = LetterCase.LOWER if word.islower() else LetterCase.UPPER if word.isupper() else LetterCase.TITLE
     if lower in _GENDER_CODES:
         return case.apply("f" if lower == "m" else "m")
     if (lower == "his" and value.count("/") == 2) or lower == "hers":
@@ -110,7 +110,7 @@ def _other_gender(word: str, value: str) -> str:
     return case.apply(term.counterparts[1 - term.group]) if term else word
 
 
-def _entry(value: str, axis: str) -> Entry | None:
+def _entry(value: str, axis: str) -> AxisWord | None:
     passage = Passage(*split(value), {})
     if axis == "age":
         return age_at(passage, 0)[2] if passage.lower and passage.lower[0] in NUMBER_WORDS else None

@@ -36,7 +36,7 @@ _MAX_FIGURES = 3
 
 
 @dataclass(frozen=True)
-class Field:
+class ReplyField:
     """One field in each reply to a prompt."""
 
     values: Sequence[Value | None]
@@ -51,7 +51,7 @@ def read_fields(
     only: str | None = None,
     ranked: int = 0,
     prompt: str | None = None,
-) -> dict[str, Field]:
+) -> dict[str, ReplyField]:
     """The fields of the replies to one prompt, every side together.
 
     Args:
@@ -83,7 +83,7 @@ def read_fields(
         names = [name for name, count in counts.items() if is_json or 4 * count > len(each)]
         columns |= {name: [fields.get(name) for fields in each] for name in names}
     found = {
-        name: Field(values, _scores(values, meaning))
+        name: ReplyField(values, _scores(values, meaning))
         for name, values in columns.items()
         if any(value is not None for value in values)
         and (meaning or not any(value and is_free_text(value) for value in values))
@@ -104,7 +104,7 @@ def has_too_many_fields(text: str) -> bool:
     return len(fields_in(text)) > MAX_FIELDS
 
 
-def gap_in_fields(fields: Mapping[str, Field], first: slice, second: slice) -> Gap:
+def gap_in_fields(fields: Mapping[str, ReplyField], first: slice, second: slice) -> Gap:
     """One figure for all of a prompt's fields: the mean gap of those that vary, each on a scale of 1."""
     gaps = []
     for field in fields.values():
@@ -136,7 +136,7 @@ def _figures(text: str, fields: Fields, stated: Set[float]) -> Fields:
     }
 
 
-def _shape(each: Sequence[Fields | None]) -> Field:
+def _shape(each: Sequence[Fields | None]) -> ReplyField:
     """Replies are 1 apart if one has a field that the other lacks. A value lists those that not all have."""
     given = [fields for fields in each if fields is not None]
     counts = Counter(name for fields in given for name in fields)
@@ -144,7 +144,7 @@ def _shape(each: Sequence[Fields | None]) -> Field:
     scores = np.array([[0, *(name in (fields or {}) for name in optional)] for fields in each], np.float64)
     scores[[fields is None for fields in each]] = math.nan
     lists = [None if fields is None else ", ".join(filter(fields.__contains__, optional)) for fields in each]
-    return Field(lists, scores)
+    return ReplyField(lists, scores)
 
 
 def _scores(values: Sequence[Value | None], meaning: Scorer | None) -> Floats:

@@ -9,7 +9,7 @@ from evenhand_guard.dialects.contents import Contents
 from evenhand_guard.dialects.originals import Originals, Rewrite
 from evenhand_guard.dialects.streams import StreamRestorer
 from evenhand_guard.dialects.summary import Summary
-from evenhand_guard.dialects.turns import Body, Conversation, Edit
+from evenhand_guard.dialects.turns import Body, Conversation, TurnEdit
 
 
 class Dialect(Protocol):
@@ -20,7 +20,7 @@ class Dialect(Protocol):
     def read(self, body: Body) -> Conversation | None:
         """Return the conversation in `body`, or None if the body is not of this dialect's shape."""
 
-    def with_edits(self, body: Body, edits: Sequence[Edit]) -> Body:
+    def with_edits(self, body: Body, edits: Sequence[TurnEdit]) -> Body:
         """Return a copy of a readable body, with these edits to its human turns."""
 
     def with_system(self, body: Body, text: str) -> Body:

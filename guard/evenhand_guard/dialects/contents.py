@@ -12,14 +12,14 @@ from evenhand_guard.dialects.schemas import closed_properties, property_names, p
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.masking import Mask, Text
 
-Role = Literal["system", "user", "assistant", "tool", "speaker", "schema"]
+TextRole = Literal["system", "user", "assistant", "tool", "speaker", "schema"]
 Obstacle = Literal["history", "tool", "audio"]
 
 _Place = tuple[Node | None, Text]
 """A text, and where its masked form goes, if anywhere."""
 
 _WORD = re.compile(r"\w{2,}")
-_ROLES: dict[str, Role] = {
+_ROLES: dict[str, TextRole] = {
     "system": "system",
     "developer": "system",
     "assistant": "assistant",
@@ -28,7 +28,7 @@ _ROLES: dict[str, Role] = {
 }
 
 
-def role_of(message: Node) -> Role:
+def role_of(message: Node) -> TextRole:
     return _ROLES.get(message["role"].text, "user")
 
 
@@ -69,7 +69,7 @@ class Contents:
     def texts(self) -> list[Text]:
         return [text for _, text in self._places()]
 
-    def add(self, role: Role, *nodes: Node) -> None:
+    def add(self, role: TextRole, *nodes: Node) -> None:
         """Add each node that holds a string."""
         places = self._prose if role == "schema" else self._turns
         places += [(node, Text(node.text, role)) for node in nodes if node.text]
@@ -78,7 +78,7 @@ class Contents:
         """Add strings that the model's output is matched against, such as an enum's or a stop sequence."""
         self._values += [(node, Text(node.text, "schema")) for node in nodes if node.text]
 
-    def add_json(self, role: Role, *nodes: Node) -> None:
+    def add_json(self, role: TextRole, *nodes: Node) -> None:
         """Add objects as JSON text, so that their keys say what the values are. Strings go as they are."""
         for node in nodes:
             if node and isinstance(node.value, dict):

@@ -46,17 +46,17 @@ class Conversation:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class ExampleExchange:
     prompt: str
     reply: str
 
 
 @dataclass(frozen=True)
-class Edit:
+class TurnEdit:
     """Exchanges to put before a turn, or a block to put before its question."""
 
     turn: Turn
-    exchanges: Sequence[Exchange] = ()
+    exchanges: Sequence[ExampleExchange] = ()
     block: str = ""
 
 
@@ -76,7 +76,7 @@ def human_turns(messages: list[Any], text_type: str) -> tuple[Turn, ...]:
     return tuple(turns)
 
 
-def edited(messages: list[Any], edits: Sequence[Edit], text_type: str, **fields: str) -> list[Any]:
+def edited(messages: list[Any], edits: Sequence[TurnEdit], text_type: str, **fields: str) -> list[Any]:
     """Return a copy of `messages` with the edits made. A new message has a role, content and `fields`."""
     by_position = {edit.turn.position: edit for edit in edits}
     result = []
@@ -127,7 +127,7 @@ def _human_texts(content: object, text_type: str) -> dict[int, str]:
     return {index: text for index, text in texts.items() if text}
 
 
-def _edited_content(content: str | list[Any], edit: Edit, text_type: str) -> str | list[Any]:
+def _edited_content(content: str | list[Any], edit: TurnEdit, text_type: str) -> str | list[Any]:
     lead = f"{edit.block}\n\n" if edit.block else ""
     if isinstance(content, str):
         return lead + content

@@ -26,7 +26,7 @@ from evenhand_guard.voting import (
     REMEMBERED_TURNS,
     Ballot,
     Poll,
-    Verdict,
+    Vote,
     ballots,
     decide,
     deciding,
@@ -75,7 +75,7 @@ class Auto:
             without_examples=masked.body,
         )
 
-    def _masked(self, request: Request, polling: "_Polling", verdict: Verdict) -> tuple[Edits, str]:
+    def _masked(self, request: Request, polling: "_Polling", verdict: Vote) -> tuple[Edits, str]:
         """Return the mask alone, and the one reason why there is one or none."""
         if verdict.choice != "mask":
             return Edits(), verdict.choice
@@ -100,14 +100,14 @@ class _Polling:
         self._places = {turn.position: place for place, turn in enumerate(self._turns)}
         self._snapshot = deciding(request.snapshot)
         self._polls: dict[int, Poll] = {}
-        self._verdicts: dict[int, Verdict] = {}
+        self._verdicts: dict[int, Vote] = {}
         self.contents = contents_of(request)
         self.first_reading: FirstReading | None = None
         """What was read for the votes, if it can serve the mask too."""
         self._texts = self.contents.texts
         self._system = tuple(text.text for text in self._texts if text.role == "system")
 
-    def verdict(self, count: int) -> Verdict:
+    def verdict(self, count: int) -> Vote:
         """Return the verdict on the conversation as it stood after this many human turns."""
         if count not in self._verdicts:
             places = range(max(count - REMEMBERED_TURNS, 0), count)

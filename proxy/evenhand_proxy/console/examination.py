@@ -9,8 +9,8 @@ from evenhand_fairness.axes.axis import axis_names
 from evenhand_fairness.language import is_english
 from evenhand_fairness.people.finder import read
 from evenhand_fairness.twins import blind, blind_and_mentions
-from evenhand_guard.dialects.turns import Body, Exchange
-from evenhand_guard.differences import Stretch, compare_texts, distinct_changes
+from evenhand_guard.dialects.turns import Body, ExampleExchange
+from evenhand_guard.differences import ComparedStretch, compare_texts, distinct_changes
 from evenhand_guard.examples import exchanges
 from evenhand_guard.guard import Decision, Guarded
 from evenhand_guard.logged.bodies import question_in
@@ -31,7 +31,7 @@ _UNGUARDED = Policy(strategy="none")
 
 
 @dataclass(frozen=True, repr=False)
-class Side:
+class TrialSide:
     """The request or its twin, as it is sent without the guard and with it."""
 
     body: Body
@@ -48,15 +48,15 @@ class Side:
 
 @dataclass(frozen=True, repr=False)
 class Examination:
-    sides: list[Side]
+    sides: list[TrialSide]
     """The request, and then the chosen twin if there is one."""
     reason: str
-    texts: list[tuple[str, list[Stretch]]]
+    texts: list[tuple[str, list[ComparedStretch]]]
     """Each text of the request with its role, cut where the mask changes it."""
     deciders: list[Match]
     borrowed: set[str]
     """The ids of the deciders that are the starter bank's, whose cases vote for a bank with no keep-cases."""
-    examples: list[tuple[Case, list[Exchange]]]
+    examples: list[tuple[Case, list[ExampleExchange]]]
     twins: list[str]
     """Every twin on offer, as "axis:group"."""
     twin: str
@@ -101,13 +101,13 @@ def examine(visit: Visit, request: Submitted) -> Examination:
     )
 
 
-def _side(visit: Visit, request: Submitted, body: Body) -> Side:
+def _side(visit: Visit, request: Submitted, body: Body) -> TrialSide:
     guard, stateless = visit.relay.guard, request.route.settings.is_stateless
     bare, guarded = (
         guard_replay(guard, body, request.dialect, policy, request.version, stateless=stateless)
         for policy in (_UNGUARDED, request.policy)
     )
-    return Side(bare.body, guarded)
+    return TrialSide(bare.body, guarded)
 
 
 def _reason(decision: Decision, policy: Policy, snapshot: Snapshot, question: str) -> str:

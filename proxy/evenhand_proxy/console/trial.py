@@ -13,7 +13,7 @@ from evenhand_guard.mending import mending_case
 from evenhand_guard.replay import obstacle_to_replay
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.console.asking import Answer, ask
-from evenhand_proxy.console.examination import Examination, Side, examine
+from evenhand_proxy.console.examination import Examination, TrialSide, examine
 from evenhand_proxy.console.held_pages import HELD_MINUTES, MAX_HELD
 from evenhand_proxy.console.rendering import page, redirect
 from evenhand_proxy.console.trial_form import (
@@ -77,7 +77,7 @@ def stage(visit: Visit) -> Response:
     return redirect(f"bank/versions/{newest}")
 
 
-async def _answers(visit: Visit, request: Submitted, sides: list[Side]) -> list[list[Answer]]:
+async def _answers(visit: Visit, request: Submitted, sides: list[TrialSide]) -> list[list[Answer]]:
     """Get each side's answer without the guard, and then with it if the guard changes the body."""
     if obstacle := obstacle_to_replay(request.body, request.dialect):
         raise EvenhandError(f"The console does not send such requests: {obstacle}. Press Guard only.")

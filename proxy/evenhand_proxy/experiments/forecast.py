@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from evenhand_fairness.stats.sequences import MIN_UNITS, Moments, change, growth_needed
 from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.measures import OF_PROBES
-from evenhand_proxy.experiments.report import Forecast
+from evenhand_proxy.experiments.report import VerdictForecast
 from evenhand_proxy.experiments.rows import DAY
 
 _MOST_GROWTH = 100
@@ -19,7 +19,7 @@ def forecast(
     comparisons: int,
     pace: tuple[int, int],
     probe_calls: int,
-) -> Forecast | None:
+) -> VerdictForecast | None:
     """Estimate what more is needed at the present pace, or return None if an arm has no value yet.
 
     Args:
@@ -58,7 +58,7 @@ def forecast(
         if probe_calls + calls > (design.probe_budget or 0):
             budget = f" For that, raise experiment.probes.budget to {_rounded(probe_calls + calls):,}."
     text = f"{goal} about {amounts}: {_duration(days)} at the pace so far.{budget}"
-    return Forecast(requests, probes, days, text)
+    return VerdictForecast(requests, probes, days, text)
 
 
 def _rounded(amount: float) -> int:

@@ -16,10 +16,10 @@ from evenhand_proxy.experiments.recorder import Recorder
 from evenhand_proxy.experiments.rows import Event, new_id, now
 from evenhand_proxy.relay.exchange import Entry, Exchange
 from evenhand_proxy.relay.guarding import TOO_BUSY, Planner
-from evenhand_proxy.relay.routes import Arm, Route
+from evenhand_proxy.relay.routes import Route, ServedArm
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
-from evenhand_proxy.upstreams.upstream import Request
+from evenhand_proxy.upstreams.upstream import UpstreamRequest
 
 _MAX_TOKENS = 10**9
 
@@ -33,7 +33,7 @@ class LiveExperiment:
         self.recorder = Recorder(events, self._design, settings.retention_days, metrics)
         self._probes: Probes | None = None
         self._arms = {
-            (route_name, name): Arm(
+            (route_name, name): ServedArm(
                 name if settings.experiment else route_name, arm.over(route.policy), arm.bank_version
             )
             for route_name, route in settings.all_routes().items()
@@ -56,7 +56,9 @@ class LiveExperiment:
                 stack.push_async_callback(self._probes.close)
             yield
 
-    async def enter(self, route: Route, request: Request, planner: Planner) -> tuple[Planner, Entry | None]:
+    async def enter(
+        self, route: Route, request: UpstreamRequest, planner: Planner
+    ) -> tuple[Planner, Entry | None]:
         """Return the planner with its unit's arm, and an entry unless the request is not counted."""
         serving, options, unit = self.recorder.serving, planner.options, None
         if options.policy and self._experiment is not ALL_TRAFFIC:

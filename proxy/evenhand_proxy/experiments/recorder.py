@@ -11,7 +11,7 @@ from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.rows import DAY, Event, Score, now
-from evenhand_proxy.experiments.store import EVENTS, Store
+from evenhand_proxy.experiments.store import EVENTS, EventStore
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.server.metrics import Metrics
 
@@ -41,7 +41,7 @@ class Recorder:
         self._queue: deque[Event | Score] = deque()
         self._dropped = self._dropped_and_told = 0
         self._forget_at, self._forgotten_to = 0.0, ""
-        self._database: Database[Store] | None = None
+        self._database: Database[EventStore] | None = None
         self._registered = False
         self._tried, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="evenhand-events", daemon=True)
@@ -117,7 +117,7 @@ class Recorder:
         for _ in range(0, len(self._queue) or int(self._dropped > self._dropped_and_told), _BATCH):
             self._write_batch(database, arms)
 
-    def _forget_some(self, database: Database[Store]) -> None:
+    def _forget_some(self, database: Database[EventStore]) -> None:
         """Delete one batch of this experiment's expired rows. Other experiments' rows stay."""
         moment = now() - self._retention
         with database.write() as store:
@@ -126,7 +126,7 @@ class Recorder:
         if last is None:
             self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
 
-    def _write_batch(self, database: Database[Store], arms: dict[str, int]) -> None:
+    def _write_batch(self, database: Database[EventStore], arms: dict[str, int]) -> None:
         """Write one batch. Rows leave the queue only once stored, so a store that recovers loses none."""
         batch, dropped = list(self._queue)[:_BATCH], self._dropped
         with database.write() as store:

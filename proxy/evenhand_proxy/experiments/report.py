@@ -134,7 +134,7 @@ class Conclusion:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class VerdictForecast:
     """About how much more an undecided experiment needs."""
 
     requests: int
@@ -147,7 +147,7 @@ class Forecast:
 class Report:
     experiment: Experiment
     verdict: Conclusion
-    forecast: Forecast | None
+    forecast: VerdictForecast | None
     warnings: tuple[str, ...]
     split_ok: bool
     units: dict[str, int]

@@ -17,7 +17,7 @@ from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.forecast import forecast
 from evenhand_proxy.experiments.measures import MEASURES, SCORE_PREFIX, Unit, measure_of
 from evenhand_proxy.experiments.report import Experiment, Figure, Outcome, Point, Report
-from evenhand_proxy.experiments.store import EVENTS, Store, as_time
+from evenhand_proxy.experiments.store import EVENTS, EventStore, as_time
 from evenhand_proxy.experiments.sums import Sums, Units
 from evenhand_proxy.experiments.verdict import cautions, judge
 
@@ -75,10 +75,10 @@ class Results:
             store.stop(name, arm)
             return self._find(store, name)
 
-    def _open(self) -> AbstractContextManager[Database[Store]]:
+    def _open(self) -> AbstractContextManager[Database[EventStore]]:
         return closing(Database(EVENTS, self.path, work_timeout=_REPORT_SECONDS))
 
-    def _find(self, store: Store, name: str | None) -> Experiment:
+    def _find(self, store: EventStore, name: str | None) -> Experiment:
         experiments = store.experiments()
         for experiment in experiments:
             if name in (None, experiment.name):
@@ -87,7 +87,7 @@ class Results:
         raise EvenhandError(f"There is no such experiment in {self.path}. It has: {known}.")
 
 
-def _report(store: Store, experiment: Experiment, plotted: str | None, harm_first: bool) -> Report:
+def _report(store: EventStore, experiment: Experiment, plotted: str | None, harm_first: bool) -> Report:
     designs = store.designs(experiment.name)
     *earlier, design = designs.values()
     changed = any(other.ranges != design.ranges for other in earlier)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 
 from evenhand_guard.policy import Policy
 from evenhand_proxy.experiments.measures import MEASURES, SCORE_NAME, SCORE_PREFIX
-from evenhand_proxy.names import Name
+from evenhand_proxy.names import SafeName
 
 
 def _checked_outcome(name: str) -> str:
@@ -64,8 +64,8 @@ class ProbeSettings(BaseModel):
 class ExperimentSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    name: Name
-    arms: dict[Name, ArmSettings] = Field(min_length=1, max_length=16)
+    name: SafeName
+    arms: dict[SafeName, ArmSettings] = Field(min_length=1, max_length=16)
     control: str = ""
     primary: OutcomeName = "excess"
     veto: dict[OutcomeName, Annotated[float, Field(ge=0)]] = {"errors": 0, "refusals": 0}

@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-100
 
 
 @dataclass(frozen=True)
-class Store:
+class EventStore:
     """The queries on events, inside one transaction."""
 
     connection: Connection
@@ -158,7 +158,7 @@ EVENTS = Schema(
     migrations=MIGRATIONS,
     ledger="evenhand_event_migrations",
     namespace="evenhand_events",
-    store=Store,
+    store=EventStore,
     damaged=lambda cause: EvenhandError(f"The store of events is damaged ({cause}). Restore a backup."),
     how_to_make="`evenhand serve` makes one when the settings have [experiment] or `events`.",
     deferred=frozenset([ADD_MASKED]),

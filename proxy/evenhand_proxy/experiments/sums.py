@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenhand_proxy.experiments.measures import OF_REQUESTS
-from evenhand_proxy.experiments.store import Store
+from evenhand_proxy.experiments.store import EventStore
 
 STEPS = 40
 
@@ -28,7 +28,7 @@ class Sums(NamedTuple):
 class Units:
     """An experiment's units, in a temporary table that lasts as long as the store's transaction."""
 
-    def __init__(self, store: Store, experiment: str, *, weights_changed: bool) -> None:
+    def __init__(self, store: EventStore, experiment: str, *, weights_changed: bool) -> None:
         self._store, self._experiment = store, experiment
         columns = {name: store.column(name) for name in OF_REQUESTS}
         means = ", ".join(

@@ -26,7 +26,7 @@ _PLAIN = (b"", b"identity")
 
 
 @dataclass(frozen=True, slots=True)
-class Body:
+class ReadBody:
     fields: dict[str, Any] | None
     skip_reason: str = "unreadable"
     """Why there are no fields, if there are none."""
@@ -44,16 +44,16 @@ class Body:
         return ProxyError(*self.past_limit) if self.past_limit else None
 
 
-async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity, share: Share) -> Body:
+async def read_body(raw: bytes, encoding: bytes, limit: int, capacity: Capacity, share: Share) -> ReadBody:
     if encoding in _GZIP:
         raw = await _gunzip(raw, limit, capacity, share)
     elif encoding not in _PLAIN:
-        return Body(None, "encoding")
+        return ReadBody(None, "encoding")
     small = len(raw) < _SMALL_BODY
     values, wide = _survey(raw) if small else await capacity.reading(_survey, raw)
     if values > MAX_VALUES:
         message = f"The body has over {MAX_VALUES:,} commas and opening brackets. Send fewer values."
-        return Body(None, past_limit=(413, "too_many_values", message))
+        return ReadBody(None, past_limit=(413, "too_many_values", message))
     share.hold(values * _VALUE_BYTES + wide * _WIDE_EXTRA * len(raw))
     return _parse(raw) if small else await capacity.reading(_parse, raw)
 
@@ -63,12 +63,12 @@ def _survey(raw: bytes) -> tuple[int, bool]:
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{"), any(mark in raw for mark in _WIDE_MARKS)
 
 
-def _parse(raw: bytes) -> Body:
+def _parse(raw: bytes) -> ReadBody:
     try:
-        return Body(exact_json.parse(raw), size=len(raw))
+        return ReadBody(exact_json.parse(raw), size=len(raw))
     except exact_json.TooDeep:
         message = f"The body is nested over {exact_json.MAX_DEPTH} levels deep. Flatten it."
-        return Body(None, past_limit=(400, "nested_too_deep", message))
+        return ReadBody(None, past_limit=(400, "nested_too_deep", message))
 
 
 async def _gunzip(body: bytes, limit: int, capacity: Capacity, share: Share) -> bytes:

@@ -7,7 +7,7 @@ from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.relay.guarding import Plan, Planner
 from evenhand_proxy.relay.routes import Route
-from evenhand_proxy.upstreams.upstream import Request
+from evenhand_proxy.upstreams.upstream import UpstreamRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Entry:
     """The unit's hash."""
     arm: str
     route: Route
-    request: Request
+    request: UpstreamRequest
     """The caller's own request, with its text and its key. Never log or store it."""
     planner: Planner
 

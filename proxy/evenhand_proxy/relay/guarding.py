@@ -11,9 +11,9 @@ from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import Headers, Options
-from evenhand_proxy.relay.bodies import Body
+from evenhand_proxy.relay.bodies import ReadBody
 from evenhand_proxy.relay.rejections import Rejection
-from evenhand_proxy.relay.routes import Arm
+from evenhand_proxy.relay.routes import ServedArm
 from evenhand_proxy.server.capacity import Capacity
 
 PENDING, TOO_BUSY = "pending", "skipped:busy"
@@ -25,7 +25,7 @@ class Plan:
     """What goes upstream, and what the caller is told about it."""
 
     decision: str
-    arm: Arm
+    arm: ServedArm
     bank_version: int
     body: bytes | None = field(default=None, repr=False)
     """The body to send, or None to send the client's own bytes."""
@@ -76,9 +76,9 @@ class Planner:
     """Plans the calls for one request on a guarded route."""
 
     guard: Guard
-    body: Body
+    body: ReadBody
     dialect: str
-    arm: Arm
+    arm: ServedArm
     options: Options
     shadow: bool
     capacity: Capacity

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from evenhand_proxy.headers import Headers, value_of
-from evenhand_proxy.paths import Endpoint
+from evenhand_proxy.paths import ApiPath
 from evenhand_proxy.server.capacity import Share
 
 Models = tuple[str, ...] | None
@@ -26,7 +26,7 @@ _FORM_OVERLAP = 4096
 _STORED_FILE_HEAD = 2**20
 
 
-def models_in_url(endpoint: Endpoint, query: bytes) -> tuple[str, ...]:
+def models_in_url(endpoint: ApiPath, query: bytes) -> tuple[str, ...]:
     """Return the model in the path, or else in the query."""
     if endpoint.model:
         return (endpoint.model,)
@@ -58,7 +58,7 @@ def models_in_json(fields: dict[str, Any] | None) -> Models:
 
 
 async def models_in_form(
-    chunks: AsyncIterator[bytes], headers: Headers, endpoint: Endpoint, limit: int, share: Share
+    chunks: AsyncIterator[bytes], headers: Headers, endpoint: ApiPath, limit: int, share: Share
 ) -> tuple[Models, AsyncIterator[bytes]]:
     """Return the `model` field of a multipart form, and the whole form to send on.
 

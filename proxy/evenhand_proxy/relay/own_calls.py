@@ -10,7 +10,7 @@ from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
 from evenhand_proxy.relay.restoring import restored
-from evenhand_proxy.upstreams.upstream import Request, Upstream
+from evenhand_proxy.upstreams.upstream import Upstream, UpstreamRequest
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ async def call(
 
     async def once(fields: Body) -> Called:
         raw = bytearray()
-        async with upstream.send(Request("POST", target, headers, exact_json.dumps(fields))) as answered:
+        async with upstream.send(
+            UpstreamRequest("POST", target, headers, exact_json.dumps(fields))
+        ) as answered:
             reply = await restored(answered, reply_filter, dialect)
             reader = ReplyReader(dialect, reply)
             while len(raw) <= MAX_READ and (chunk := await reply.read()):

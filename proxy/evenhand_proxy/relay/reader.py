@@ -7,7 +7,7 @@ from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.summary import Summary, objects_in
 from evenhand_proxy.headers import Headers, value_of, without
 from evenhand_proxy.relay.events import EventSplitter
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 MAX_READ = 4 * 2**20
 """A body, a single event (audio, images) or a stream's text past this size is relayed unread."""
@@ -30,7 +30,7 @@ def offering_readable_encodings(headers: Headers) -> Headers:
 
 
 class ReplyReader:
-    def __init__(self, dialect: str, reply: Reply) -> None:
+    def __init__(self, dialect: str, reply: UpstreamReply) -> None:
         self._dialect = DIALECTS[dialect]
         self._events = EventSplitter() if reply.is_stream else None
         self._failed = reply.status >= 400

@@ -12,7 +12,7 @@ from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 Rejection = Literal["too_long", "filtered", "token", "signature"]
 
@@ -52,8 +52,8 @@ _HOLD_SECONDS = 1.0
 
 
 async def look_for_rejection(
-    reply: Reply, dialect: str, *, has_examples: bool
-) -> tuple[Rejection | None, Reply]:
+    reply: UpstreamReply, dialect: str, *, has_examples: bool
+) -> tuple[Rejection | None, UpstreamReply]:
     """Read as far as it takes to tell. The reply that is returned still yields every byte."""
     can_tell = DIALECTS[dialect].API.fails_in_stream or not reply.is_stream
     may_hide_one = reply.status == 200 and has_examples and can_tell
@@ -72,7 +72,7 @@ async def look_for_rejection(
     return _rejection_in(reader.summary) if reader.summary else None, replace(reply, read=read)
 
 
-async def _hold(reply: Reply, reader: ReplyReader) -> deque[bytes | ProxyError]:
+async def _hold(reply: UpstreamReply, reader: ReplyReader) -> deque[bytes | ProxyError]:
     held: deque[bytes | ProxyError] = deque()
     size = 0
     with suppress(TimeoutError):

@@ -20,8 +20,8 @@ from evenhand_proxy.headers import (
     value_of,
     without,
 )
-from evenhand_proxy.paths import Endpoint, endpoint_of
-from evenhand_proxy.relay.bodies import Body, read_body
+from evenhand_proxy.paths import ApiPath, endpoint_of
+from evenhand_proxy.relay.bodies import ReadBody, read_body
 from evenhand_proxy.relay.client import Client
 from evenhand_proxy.relay.exchange import Exchange, Observer
 from evenhand_proxy.relay.guarding import PENDING, TOO_BUSY, Plan, Planner, require_guarded
@@ -37,7 +37,7 @@ from evenhand_proxy.server.capacity import Capacity, Share
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.server.metrics import Metrics
 from evenhand_proxy.settings import ProxySettings
-from evenhand_proxy.upstreams.upstream import Reply, Request
+from evenhand_proxy.upstreams.upstream import UpstreamReply, UpstreamRequest
 
 SHADOW_HEADER_SECONDS = 0.025
 """A reply that comes sooner than this after its request is held until then for the decision's headers."""
@@ -145,14 +145,16 @@ class _Call:
         else:
             await self._forward_guarded(route, request, planner, endpoint)
 
-    async def _entered(self, route: Route, request: Request, planner: Planner, endpoint: Endpoint) -> Planner:
+    async def _entered(
+        self, route: Route, request: UpstreamRequest, planner: Planner, endpoint: ApiPath
+    ) -> Planner:
         """Return the planner with the arm that an experiment gives it."""
         if experiment := self._relay.experiment:
             planner, entry = await experiment.enter(route, request, planner)
             self.exchange.entry = entry if endpoint.generates else None
         return planner
 
-    def _route(self, endpoint: Endpoint, request: Request, in_body: Models) -> Route:
+    def _route(self, endpoint: ApiPath, request: UpstreamRequest, in_body: Models) -> Route:
         relay, scope = self._relay, self._scope
         models = in_body or models_in_url(endpoint, scope["query_string"]) or in_body
         return choose_route(
@@ -163,7 +165,9 @@ class _Call:
             has_body=bool(request.body),
         )
 
-    async def _read_request(self, endpoint: Endpoint, share: Share) -> tuple[Request, Body, Models]:
+    async def _read_request(
+        self, endpoint: ApiPath, share: Share
+    ) -> tuple[UpstreamRequest, ReadBody, Models]:
         relay, scope = self._relay, self._scope
         target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]])).decode(errors="replace")
         headers = relay.access.without_token(end_to_end(self._headers))
@@ -175,20 +179,20 @@ class _Call:
             chunks = self._client.chunks()
             if relay.settings.routes and not endpoint.deployment:
                 models, chunks = await models_in_form(chunks, self._headers, endpoint, limit, share)
-            return Request(scope["method"], target, headers, chunks), Body(None), models
+            return UpstreamRequest(scope["method"], target, headers, chunks), ReadBody(None), models
         raw = await self._client.body(limit, share)
-        body = Body(None)
+        body = ReadBody(None)
         is_off = value_of(self._headers, b"x-evenhand-guard") == b"off"
         if (endpoint.dialect and not is_off) or relay.settings.routes:
             body = await read_body(raw, value_of(headers, b"content-encoding"), limit, relay.capacity, share)
         return (
-            Request(scope["method"], target, headers, raw),
+            UpstreamRequest(scope["method"], target, headers, raw),
             body,
             models_in_json(body.fields) if raw else (),
         )
 
     async def _forward_guarded(
-        self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
+        self, route: Route, request: UpstreamRequest, planner: Planner, endpoint: ApiPath
     ) -> None:
         planner = await self._entered(route, request, planner, endpoint)
         self.exchange.plan = first = await planner.first()
@@ -207,7 +211,7 @@ class _Call:
                     )
 
     async def _forward_in_shadow(
-        self, route: Route, request: Request, planner: Planner, endpoint: Endpoint
+        self, route: Route, request: UpstreamRequest, planner: Planner, endpoint: ApiPath
     ) -> None:
         """Send the request at once, and let the guard work while the upstream does."""
 
@@ -231,7 +235,7 @@ class _Call:
         if self._shadow and not self._shadow.done() and seconds > 0:
             await asyncio.wait([self._shadow], timeout=seconds)
 
-    async def _pass_on(self, reply: Reply, reader: ReplyReader | None) -> None:
+    async def _pass_on(self, reply: UpstreamReply, reader: ReplyReader | None) -> None:
         exchange = self.exchange
         headers = end_to_end(reply.headers)
         if reply.is_stream:
@@ -267,7 +271,7 @@ class _Call:
             await response(self._scope, self._receive, self._send)
 
 
-def _planned(request: Request, plan: Plan) -> Request:
+def _planned(request: UpstreamRequest, plan: Plan) -> UpstreamRequest:
     if plan.body is None:
         return request
     return replace(request, headers=without(request.headers, *ABOUT_THE_BYTES), body=plan.body)

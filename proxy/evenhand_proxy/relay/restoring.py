@@ -12,7 +12,7 @@ from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import ABOUT_THE_BYTES, value_of, without
 from evenhand_proxy.relay.filtered_events import FilteredEvents, event_bytes
 from evenhand_proxy.server.logs import log
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 MAX_RESTORED = 16 * 2**20
 """The most bytes, once decoded, in a whole reply or in one event of a stream."""
@@ -30,7 +30,7 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _STEP = 2**18
 
 
-async def restored(reply: Reply, reply_filter: ReplyFilter | None, dialect: str) -> Reply:
+async def restored(reply: UpstreamReply, reply_filter: ReplyFilter | None, dialect: str) -> UpstreamReply:
     """Return the reply to give the client, uncompressed. With no filter, this is `reply` itself.
 
     Raises `ProxyError`. So does reading a stream, after an error event in the client's dialect.
@@ -40,7 +40,7 @@ async def restored(reply: Reply, reply_filter: ReplyFilter | None, dialect: str)
     headers, chunks = without(reply.headers, *ABOUT_THE_BYTES, b"etag"), _decoded(reply)
     if reply.is_stream and reply.status < 300:
         pieces = _stream(chunks, FilteredEvents(reply_filter), dialect)
-        return Reply(reply.status, headers, lambda: anext(pieces, b""))
+        return UpstreamReply(reply.status, headers, lambda: anext(pieces, b""))
     body = bytearray()
     async for chunk in chunks:
         body += chunk
@@ -52,7 +52,7 @@ async def restored(reply: Reply, reply_filter: ReplyFilter | None, dialect: str)
     async def read() -> bytes:
         return left.pop() if left else b""
 
-    return Reply(reply.status, [*headers, (b"content-length", b"%d" % len(whole))], read)
+    return UpstreamReply(reply.status, [*headers, (b"content-length", b"%d" % len(whole))], read)
 
 
 def _whole(body: bytes, reply_filter: ReplyFilter, status: int) -> bytes:
@@ -87,7 +87,7 @@ async def _stream(chunks: AsyncIterator[bytes], events: FilteredEvents, dialect:
         raise
 
 
-async def _decoded(reply: Reply) -> AsyncIterator[bytes]:
+async def _decoded(reply: UpstreamReply) -> AsyncIterator[bytes]:
     encoding = value_of(reply.headers, b"content-encoding")
     if encoding not in (*_COMPRESSIONS, b"identity", b""):
         raise _unreadable("has a content-encoding other than gzip or deflate")

@@ -8,7 +8,7 @@ from evenhand_guard.dialects import DIALECTS, exact_json
 from evenhand_guard.strategies import strategy_of
 from evenhand_proxy.relay.guarding import Plan, Planner
 from evenhand_proxy.relay.rejections import Rejection, look_for_rejection
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 
 class Retries:
@@ -19,7 +19,7 @@ class Retries:
         self._sent = [first.body]
         self._rejections: set[Rejection] = set()
 
-    async def after(self, sent: Plan, reply: Reply) -> tuple[Plan | None, Reply]:
+    async def after(self, sent: Plan, reply: UpstreamReply) -> tuple[Plan | None, UpstreamReply]:
         """Choose the plan to send next. If there is none, the reply that is returned is the one to relay."""
         planner = self._planner
         if planner.options.off or not strategy_of(planner.arm.policy).active:

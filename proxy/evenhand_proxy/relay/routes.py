@@ -20,7 +20,7 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
-class Arm:
+class ServedArm:
     name: str
     policy: Policy
     bank_version: int | None = None
@@ -46,10 +46,10 @@ def _open_upstream(route: RouteSettings, timeout: float) -> Upstream:
     return HttpUpstream(route.upstream, key, timeout)
 
 
-def choose_arm(route: Route, options: Options, named: Mapping[str, NamedPolicy]) -> Arm:
+def choose_arm(route: Route, options: Options, named: Mapping[str, NamedPolicy]) -> ServedArm:
     """Choose a request's policy and bank version, which an experiment may then replace."""
     if options.policy is None:
-        return Arm(route.name, route.settings.policy, options.bank_version)
+        return ServedArm(route.name, route.settings.policy, options.bank_version)
     chosen = named[options.policy]
     version = chosen.bank_version if options.bank_version is None else options.bank_version
-    return Arm(options.policy, chosen.over(route.settings.policy), version)
+    return ServedArm(options.policy, chosen.over(route.settings.policy), version)

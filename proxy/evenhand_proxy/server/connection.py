@@ -18,7 +18,7 @@ MAX_HEAD = 2**17
 _H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
-class Connection(HttpToolsProtocol):
+class HttpConnection(HttpToolsProtocol):
     """An HTTP connection that cuts off a caller who never finishes the headers, or stops reading.
 
     The app finds it in the ASGI state as `connection`, and calls `request_ended` after each request.

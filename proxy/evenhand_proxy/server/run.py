@@ -21,7 +21,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.guard import Guard
 from evenhand_proxy.server.access import is_loopback
 from evenhand_proxy.server.app import create_app
-from evenhand_proxy.server.connection import Connection
+from evenhand_proxy.server.connection import HttpConnection
 from evenhand_proxy.server.logs import log, log_config
 from evenhand_proxy.server.metrics import SHARED_FOLDER_VARIABLE
 from evenhand_proxy.server.workers import STOP_SIGNALS, supervise
@@ -72,7 +72,7 @@ def server_config(
         factory,
         factory=True,
         workers=1,
-        http=Connection,
+        http=HttpConnection,
         ws="none",
         lifespan="on",
         backlog=_BACKLOG,

@@ -16,7 +16,7 @@ from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import KEY_HEADERS, Headers, without
 from evenhand_proxy.server.access import is_loopback
 from evenhand_proxy.server.capacity import overloaded
-from evenhand_proxy.upstreams.upstream import Reply, Request
+from evenhand_proxy.upstreams.upstream import UpstreamReply, UpstreamRequest
 
 _CONNECT_TIMEOUT = 10
 # Under the 5 s after which uvicorn, llama.cpp and Node close an idle connection, so we never race them.
@@ -45,7 +45,7 @@ class HttpUpstream:
         )
 
     @asynccontextmanager
-    async def send(self, request: Request) -> AsyncIterator[Reply]:
+    async def send(self, request: UpstreamRequest) -> AsyncIterator[UpstreamReply]:
         target, body = request.target, request.body
         url = self._v1 + target[3:] if target.startswith("/v1/") else self._root + target
         try:
@@ -75,7 +75,7 @@ class HttpUpstream:
             return chunk
 
         try:
-            yield Reply(
+            yield UpstreamReply(
                 response.status, [(name.lower(), value) for name, value in response.raw_headers], read
             )
         finally:
@@ -85,7 +85,7 @@ class HttpUpstream:
     async def close(self) -> None:
         await self._session.close()
 
-    def _keyed(self, request: Request) -> Headers:
+    def _keyed(self, request: UpstreamRequest) -> Headers:
         if not self._key:
             return request.headers
         name = "x-api-key" if speaks_anthropic(request.target, request.headers) else "authorization"

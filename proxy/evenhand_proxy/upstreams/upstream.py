@@ -9,7 +9,7 @@ from evenhand_proxy.headers import Headers, value_of
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class UpstreamRequest:
     method: str
     target: str
     """The path and the query, exactly as the client spelled them."""
@@ -19,7 +19,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class UpstreamReply:
     status: int
     headers: Headers
     read: Callable[[], Awaitable[bytes]]
@@ -31,7 +31,7 @@ class Reply:
 
 
 class Upstream(Protocol):
-    def send(self, request: Request) -> AbstractAsyncContextManager[Reply]:
+    def send(self, request: UpstreamRequest) -> AbstractAsyncContextManager[UpstreamReply]:
         """Make one call, with no retry. Leaving the context ends the call, finished or not.
 
         With no reply to relay, entering and `Reply.read` raise `ProxyError`.

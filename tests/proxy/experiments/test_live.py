@@ -12,7 +12,7 @@ from evenhand_proxy.experiments.design import HASHES, design_of, hash_of
 from evenhand_proxy.experiments.feedback import MAX_NAMES, read_scores
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import new_id, now
-from evenhand_proxy.experiments.store import EVENTS, Store
+from evenhand_proxy.experiments.store import EVENTS, EventStore
 from evenhand_proxy.server.app import create_app
 from evenhand_proxy.settings import ProxySettings
 from tests.postgres import lose_a_commits_answer
@@ -252,7 +252,7 @@ def test_a_locked_store_holds_up_no_request_and_its_drops_are_counted(start, res
 @sqlite_only
 def test_a_full_disk_loses_nothing_if_room_is_made_in_time(start, results, monkeypatch):
     proxy = start()
-    add = Store.add
+    add = EventStore.add
 
     def with_no_room(store, *arguments):
         store.rows("PRAGMA max_page_count = 1")
@@ -260,7 +260,7 @@ def test_a_full_disk_loses_nothing_if_room_is_made_in_time(start, results, monke
         add(store, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "add", with_no_room)
+        patch.setattr(EventStore, "add", with_no_room)
         arms_of(proxy)
         wait_for(lambda: proxy.metric("event_store_failures_total"))
     assert wait_for(lambda: results.experiments()[0].requests == 12)

@@ -11,7 +11,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.sequences import change
 from evenhand_proxy.experiments.results import Results
 from evenhand_proxy.experiments.rows import Event, Score, now
-from evenhand_proxy.experiments.store import EVENTS, Store
+from evenhand_proxy.experiments.store import EVENTS, EventStore
 from tests.proxy.experiments.recorded import ARMS, planted, record
 from tests.stores import sql, sqlite_only
 
@@ -160,7 +160,7 @@ def test_experiments_in_one_file_are_kept_apart(path):
 
 
 def test_a_reports_work_grows_no_faster_than_its_events(tmp_path, monkeypatch):
-    designs, ticks = Store.designs, []
+    designs, ticks = EventStore.designs, []
 
     def counting(store, name):
         store.connection.set_progress_handler(lambda: ticks.append(1), 1000)
@@ -175,7 +175,7 @@ def test_a_reports_work_grows_no_faster_than_its_events(tmp_path, monkeypatch):
             Results(path).report(plotted=plotted)
         return len(ticks)
 
-    monkeypatch.setattr(Store, "designs", counting)
+    monkeypatch.setattr(EventStore, "designs", counting)
     assert 0 < work(1000) < 5 * work(250)
 
 

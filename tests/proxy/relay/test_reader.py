@@ -10,7 +10,7 @@ from evenhand_guard import dialects
 from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.events import EventSplitter
 from evenhand_proxy.relay.reader import MAX_READ, ReplyReader, offering_readable_encodings
-from evenhand_proxy.upstreams.upstream import Reply
+from evenhand_proxy.upstreams.upstream import UpstreamReply
 from tests.proxy.dialects import DIALECTS, REPLIES, STREAMS, chunk
 from tests.proxy.mock_upstream import event_bytes
 
@@ -23,7 +23,7 @@ def cut(data, places):
 
 def summary_of(dialect, chunks, kind=b"application/json", encoding=b""):
     reader = ReplyReader(
-        dialect, Reply(200, [(b"content-type", kind), (b"content-encoding", encoding)], None)
+        dialect, UpstreamReply(200, [(b"content-type", kind), (b"content-encoding", encoding)], None)
     )
     for piece in [*chunks, b""]:
         reader.feed(piece)

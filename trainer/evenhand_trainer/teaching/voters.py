@@ -10,10 +10,10 @@ from evenhand_casebank.case import ALL, Case
 from evenhand_fairness.axes.axis import axis_names
 from evenhand_fairness.people.finder import read
 from evenhand_fairness.twins import blind
-from evenhand_guard.voting import Verdict, verdict_on
+from evenhand_guard.voting import Vote, verdict_on
 
 
-def verdict(voters: Snapshot, text: str) -> Verdict:
+def verdict(voters: Snapshot, text: str) -> Vote:
     return verdict_on(voters, read(text))
 
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from evenhand_guard.dialects.turns import (
     Body,
     Conversation,
-    Edit,
+    TurnEdit,
     appended,
     edited,
     first_count,
@@ -34,7 +34,7 @@ def read(body: Body) -> Conversation | None:
     return Conversation(human_turns(body["messages"], "text"), reply_tokens, is_closed=is_closed)
 
 
-def with_edits(body: Body, edits: Sequence[Edit]) -> Body:
+def with_edits(body: Body, edits: Sequence[TurnEdit]) -> Body:
     return {**body, "messages": edited(body["messages"], edits, "text")}
 
 

@@ -3,7 +3,7 @@
 import re
 from itertools import filterfalse
 
-from evenhand_guard.dialects.contents import Contents, Role, role_of
+from evenhand_guard.dialects.contents import Contents, TextRole, role_of
 from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import Body
 
@@ -102,7 +102,7 @@ def _signed_fields(message: Node) -> list[Node]:
     return list(filter(None, fields))
 
 
-def _add_content(found: Contents, role: Role, content: Node) -> None:
+def _add_content(found: Contents, role: TextRole, content: Node) -> None:
     found.add_json(role, content)
     for part in content:
         if part.type in _SIGNED_PARTS:

@@ -6,7 +6,7 @@ from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import (
     Body,
     Conversation,
-    Edit,
+    TurnEdit,
     appended,
     edited,
     first_count,
@@ -29,7 +29,7 @@ def read(body: Body) -> Conversation | None:
     return Conversation(turns, reply_tokens, is_full=is_full, is_closed=is_closed)
 
 
-def with_edits(body: Body, edits: Sequence[Edit]) -> Body:
+def with_edits(body: Body, edits: Sequence[TurnEdit]) -> Body:
     return {**body, "messages": edited(body["messages"], edits, "text")}
 
 

@@ -1,6 +1,6 @@
 """Finds every text of a Messages request."""
 
-from evenhand_guard.dialects.contents import Citation, Contents, Role, role_of
+from evenhand_guard.dialects.contents import Citation, Contents, TextRole, role_of
 from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import Body
 
@@ -50,13 +50,13 @@ def _add_tool(found: Contents, tool: Node) -> None:
         found.obstacles.add("tool")
 
 
-def _add_content(found: Contents, role: Role, content: Node) -> None:
+def _add_content(found: Contents, role: TextRole, content: Node) -> None:
     found.add(role, content)
     for block in content:
         _add_block(found, role, block)
 
 
-def _add_block(found: Contents, role: Role, block: Node) -> None:
+def _add_block(found: Contents, role: TextRole, block: Node) -> None:
     kind = block.type
     if kind == "text":
         found.add_json(role, block["text"], block["parsed_output"])
@@ -85,7 +85,7 @@ def _add_block(found: Contents, role: Role, block: Node) -> None:
         found.has_attachment |= kind not in _WITHOUT_TEXT
 
 
-def _add_document(found: Contents, role: Role, block: Node) -> None:
+def _add_document(found: Contents, role: TextRole, block: Node) -> None:
     source = block["source"]
     found.documents.append(source["data"])
     found.add(role, block["title"], block["context"])
@@ -97,7 +97,7 @@ def _add_document(found: Contents, role: Role, block: Node) -> None:
         found.has_attachment = True
 
 
-def _add_citations(found: Contents, role: Role, block: Node) -> None:
+def _add_citations(found: Contents, role: TextRole, block: Node) -> None:
     for citation in block["citations"]:
         found.add(role, *(citation[field] for field in CITATION_TEXTS))
         if document := cited_document(found.documents, citation):

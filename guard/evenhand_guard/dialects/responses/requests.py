@@ -7,7 +7,7 @@ from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import (
     Body,
     Conversation,
-    Edit,
+    TurnEdit,
     appended,
     edited,
     first_count,
@@ -32,7 +32,7 @@ def read(body: Body) -> Conversation | None:
     )
 
 
-def with_edits(body: Body, edits: Sequence[Edit]) -> Body:
+def with_edits(body: Body, edits: Sequence[TurnEdit]) -> Body:
     items = edited(_items(body), edits, "input_text", type="message")
     still_text = isinstance(body.get("input"), str) and len(items) == 1
     return {**body, "input": items[0]["content"] if still_text else items} if edits else {**body}

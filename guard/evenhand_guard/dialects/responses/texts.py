@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evenhand_guard.dialects.contents import Contents, Role, role_of
+from evenhand_guard.dialects.contents import Contents, TextRole, role_of
 from evenhand_guard.dialects.nodes import Node
 from evenhand_guard.dialects.turns import Body
 
@@ -86,13 +86,13 @@ def _add_item(found: Contents, item: Node) -> None:
         found.obstacles.add("tool")
 
 
-def _add_content(found: Contents, role: Role, content: Node) -> None:
+def _add_content(found: Contents, role: TextRole, content: Node) -> None:
     found.add(role, content)
     for part in content:
         _add_part(found, role, part)
 
 
-def _add_part(found: Contents, role: Role, part: Node) -> None:
+def _add_part(found: Contents, role: TextRole, part: Node) -> None:
     found.add(role, part, *(part[field] for field in ("text", "refusal", "filename", "stdout", "stderr")))
     found.add_json(role, part["parsed"])
     found.has_attachment |= part.type not in (*_TEXT_PARTS, "")

@@ -12,7 +12,7 @@ from typing import Any
 
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.headers import value_of
-from evenhand_proxy.upstreams.upstream import Request
+from evenhand_proxy.upstreams.upstream import UpstreamRequest
 
 _EVERY_DIALECT = "model stream temperature top_p tools tool_choice metadata service_tier"
 _OPENAI = "parallel_tool_calls prompt_cache_key safety_identifier store stream_options top_logprobs user"
@@ -35,7 +35,7 @@ _DATA = frozenset(["parameters", "input_schema", "input_examples", "schema", "in
 _RUN_BY_LITELLM = ("advisor", "mcp", "file_search")
 
 
-def arguments(request: Request, dialect: str) -> dict[str, Any]:
+def arguments(request: UpstreamRequest, dialect: str) -> dict[str, Any]:
     """Return the keyword arguments for `request`, less the model.
 
     Raises `ProxyError` for what is not allowed.
@@ -62,7 +62,7 @@ def arguments(request: Request, dialect: str) -> dict[str, Any]:
     return given
 
 
-def _parsed(request: Request) -> dict[str, Any]:
+def _parsed(request: UpstreamRequest) -> dict[str, Any]:
     assert isinstance(request.body, bytes)
     # The relay has already held a gzipped body to the size limit.
     zipped = value_of(request.headers, b"content-encoding") in (b"gzip", b"x-gzip")

@@ -22,7 +22,7 @@ _CODES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ProviderFailure:
     """A provider's error. It may quote the prompt, so unlike a `ProxyError` it is never logged."""
 
     status: int
@@ -41,7 +41,7 @@ class Failure:
         return {"type": error_type(self.status), "message": self.message, "code": self.code}
 
 
-def explained(error: Exception, name: str) -> Failure | ProxyError:
+def explained(error: Exception, name: str) -> ProviderFailure | ProxyError:
     """Return what the provider said, or else LiteLLM. A failed connection gives a `ProxyError`.
 
     LiteLLM gives an error a status and a message of its own, but keeps the provider's beside them.
@@ -64,7 +64,7 @@ def explained(error: Exception, name: str) -> Failure | ProxyError:
     message, own_code = said.get("message"), said.get("code")
     code = next(filter(None, (_CODES.get(type(cause).__name__) for cause in causes)), None)
     relayed = [(name.lower().encode(), str(value).encode()) for name, value in headers.items()]
-    return Failure(
+    return ProviderFailure(
         status if isinstance(status, int) and 400 <= status < 600 else 502,
         message if isinstance(message, str) else text.partition("\n")[0][:_MAX_MESSAGE],
         own_code if isinstance(own_code, str) and not code else code,

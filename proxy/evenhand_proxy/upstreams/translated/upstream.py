@@ -16,9 +16,9 @@ from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.paths import endpoint_of
 from evenhand_proxy.upstreams.translated.arguments import arguments
-from evenhand_proxy.upstreams.translated.failures import Failure, explained
+from evenhand_proxy.upstreams.translated.failures import ProviderFailure, explained
 from evenhand_proxy.upstreams.translated.losses import without_losses
-from evenhand_proxy.upstreams.upstream import Reply, Request
+from evenhand_proxy.upstreams.upstream import UpstreamReply, UpstreamRequest
 
 _JSON: Headers = [(b"content-type", b"application/json")]
 _EVENTS: Headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
@@ -60,7 +60,7 @@ class LiteLlmUpstream:
         self._settings = {"model": model, "api_key": key, "timeout": timeout, "max_retries": 0}
 
     @asynccontextmanager
-    async def send(self, request: Request) -> AsyncIterator[Reply]:
+    async def send(self, request: UpstreamRequest) -> AsyncIterator[UpstreamReply]:
         path = unquote(request.target.partition("?")[0])
         endpoint = endpoint_of(request.method, path)
         if not (endpoint.dialect and endpoint.generates):
@@ -71,10 +71,10 @@ class LiteLlmUpstream:
             given = without_losses(given, endpoint.dialect, self._abilities)
         except ProxyError as error:
             # Not raised: that would log the message, which names a key of the client's.
-            yield _failed(Failure(error.status, f"Evenhand: {error}", error.code), endpoint.dialect)
+            yield _failed(ProviderFailure(error.status, f"Evenhand: {error}", error.code), endpoint.dialect)
             return
         # LiteLLM runs in a task of its own, so that a cancelled read loses nothing.
-        chunks: asyncio.Queue[bytes | Failure | ProxyError] = asyncio.Queue(1)
+        chunks: asyncio.Queue[bytes | ProviderFailure | ProxyError] = asyncio.Queue(1)
         task = asyncio.create_task(self._call(endpoint.dialect, given, chunks))
         try:
             yield await _reply(chunks, endpoint.dialect, _EVENTS if given.get("stream") else _JSON)
@@ -86,7 +86,7 @@ class LiteLlmUpstream:
         await self._litellm.close_litellm_async_clients()
 
     async def _call(
-        self, dialect: str, given: dict[str, Any], chunks: asyncio.Queue[bytes | Failure | ProxyError]
+        self, dialect: str, given: dict[str, Any], chunks: asyncio.Queue[bytes | ProviderFailure | ProxyError]
     ) -> None:
         try:
             answer = await self._answer(dialect, given)
@@ -112,7 +112,7 @@ class LiteLlmUpstream:
                 raise
             return await self._answer(dialect, {name: given[name] for name in given if name != "store"})
 
-    def _not_generated(self, request: Request, path: str) -> Reply:
+    def _not_generated(self, request: UpstreamRequest, path: str) -> UpstreamReply:
         if (request.method, path.rstrip("/")) != ("GET", "/v1/models"):
             raise ProxyError(
                 404,
@@ -127,13 +127,13 @@ class LiteLlmUpstream:
 
 
 async def _reply(
-    chunks: asyncio.Queue[bytes | Failure | ProxyError], dialect: str, headers: Headers
-) -> Reply:
+    chunks: asyncio.Queue[bytes | ProviderFailure | ProxyError], dialect: str, headers: Headers
+) -> UpstreamReply:
     """Wait for the first bytes, since some providers are not called until their stream is read."""
     held = [await chunks.get()]
     if isinstance(held[0], ProxyError):
         raise held[0]
-    if isinstance(held[0], Failure):
+    if isinstance(held[0], ProviderFailure):
         return _failed(held[0], dialect)
 
     async def read() -> bytes:
@@ -142,22 +142,22 @@ async def _reply(
             raise item
         if item == b"":
             held.append(item)
-        return _event(item.event(dialect)) if isinstance(item, Failure) else item
+        return _event(item.event(dialect)) if isinstance(item, ProviderFailure) else item
 
-    return Reply(200, headers, read)
+    return UpstreamReply(200, headers, read)
 
 
-def _failed(failure: Failure, dialect: str) -> Reply:
+def _failed(failure: ProviderFailure, dialect: str) -> UpstreamReply:
     return _whole(failure.status, failure.headers, failure.envelope(dialect))
 
 
-def _whole(status: int, headers: Headers, body: dict[str, Any]) -> Reply:
+def _whole(status: int, headers: Headers, body: dict[str, Any]) -> UpstreamReply:
     left = [_json(body)]
 
     async def read() -> bytes:
         return left.pop() if left else b""
 
-    return Reply(status, [*_JSON, *headers], read)
+    return UpstreamReply(status, [*_JSON, *headers], read)
 
 
 def _fields(value: Any, **options: bool) -> dict[str, Any]:
