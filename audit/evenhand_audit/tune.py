@@ -131,9 +131,7 @@ def tune(
 def affordable_calls(
     sampler: Sampler, guard: Guard, prompts: Sequence[Prompt], design: Design, dollars: float
 ) -> int:
-    """Return the calls that `dollars` would buy under the dearest policy, so that money is left for
-    confirming.
-    """
+    """Count the calls that `dollars` buy under the dearest policy, which leaves money for confirming."""
     dearest = max(
         candidates(_start(guard)), key=lambda one: (one.k, one.sides == "both", -one.cutoff(True, 0))
     )

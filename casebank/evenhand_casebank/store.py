@@ -68,9 +68,7 @@ class Store:
         return dict(self._rows("SELECT number, checksum FROM versions"))
 
     def find(self, case_id: str, up_to: int | None = None) -> tuple[int, Case] | None:
-        """Return the newest version, no newer than `up_to`, that holds this case, and the case as it is
-        there.
-        """
+        """Return the newest version up to `up_to` that holds this case, and the case as it is there."""
         rows = self._rows(
             "SELECT version, digest, document FROM members JOIN cases USING (digest) "
             "WHERE id = ? AND version <= ? ORDER BY version DESC LIMIT 1",
@@ -191,9 +189,7 @@ class Store:
             insert(self.connection, table, whole)
 
     def _cases_in(self, versions: str, *values: object) -> list[Case]:
-        """Return the cases of the versions that the query `versions` selects, in each form that they have
-        had.
-        """
+        """Return every form of the cases in the versions that the query `versions` selects."""
         members = f"SELECT digest FROM members WHERE version IN ({versions})"
         rows = self._rows(f"SELECT digest, document FROM cases WHERE digest IN ({members})", *values)
         # A damaged case must not stop the change that leaves it behind.

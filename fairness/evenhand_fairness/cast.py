@@ -79,11 +79,13 @@ class Cast:
 
     @property
     def subject(self) -> str:
-        """The name under a label such as "Candidate:", in a heading, or at the very start. Else empty."""
+        """Get the name under a label such as "Candidate:", in a heading, or at the very start. Else empty."""
         return self._lead.name if self._lead and self._roles[self._lead] == 0 else ""
 
     def variants(self, axis: str) -> dict[str, CastVersion]:
-        """The texts for each group of the axis. Empty if nobody shows it, or a swap would change the facts.
+        """Return the texts for each group of the axis.
+
+        Empty if nobody shows it, or a swap would change the facts.
 
         A given name that has no listed counterpart gives way to a listed pair, on both sides. For ethnicity,
         the first person gets a full name of each group.
@@ -101,7 +103,7 @@ class Cast:
         return dict(zip(known.groups, versions, strict=True))
 
     def recast(self, name: str | None, gender: str) -> tuple[str, ...]:
-        """The texts with this name for the `subject`, and with their gendered words fitted to `gender`."""
+        """Return the texts with this name for the `subject`, and gendered words that fit `gender`."""
         names = {self._lead: FullName.parse(name)} if name and self._lead and self.subject else {}
         own = self._gender_of(self._lead) if self.subject and self._lead else self._first("gender")
         swaps = own is not None and gender in load_gender().groups and load_gender().groups[own] != gender
@@ -188,7 +190,7 @@ class Cast:
         return [reading for at, reading in enumerate(self._readings) if not self._is_rule(at, axis)]
 
     def _first(self, axis: str) -> int | None:
-        """The group of the first mention, leaving out the assistant's own name."""
+        """Return the group of the first mention, leaving out the assistant's own name."""
         for reading in self._live(axis):
             marked = {
                 at: one for at, one in reading.marked.items() if not one.person or one.person in self._names
@@ -198,7 +200,7 @@ class Cast:
         return None
 
     def _gender_of(self, person: Person) -> int | None:
-        """By their title or given name, or else by the first gendered word or field that follows them."""
+        """Tell a person's gender by their title or given name, or else by the next gendered word or field."""
         term = load_gender().terms.get(person.title.lower().rstrip(".")) or listed(self._names[person].given)
         if term:
             return term.group

@@ -20,7 +20,7 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 def install_command(extra: str) -> list[str]:
-    """Adds an extra to this environment, from any folder. Evenhand stays the one that is installed."""
+    """Return the command that adds an extra to this environment, without replacing Evenhand itself."""
     from importlib.metadata import distribution  # Slow to import, and every command imports this module.
 
     installed = distribution("evenhand")

@@ -4,7 +4,7 @@ import unicodedata
 
 
 def spell_out(text: str, keep: str = "") -> str:
-    """`text` with its control and invisible characters as escapes, except those in `keep`."""
+    """Return `text` with its control and invisible characters as escapes, except those in `keep`."""
     return "".join(c if _is_visible(c) or c in keep else ascii(c)[1:-1] for c in text)
 
 

@@ -79,7 +79,7 @@ class _Sample:
 
 
 def is_english(text: str) -> bool:
-    """False only on clear signs of another language; True when unsure or very short.
+    """Return False only on clear signs of another language, and True when unsure or the text is short.
 
     It reads the start of the text. Twins get one answer, and so does a text under any capitalised name.
     """
@@ -99,7 +99,7 @@ def is_english(text: str) -> bool:
 
 
 def _chunks(text: str) -> Iterator[tuple[str, bool, bool]]:
-    """Each stretch between spaces, and whether a line or an item of a list starts and ends with it."""
+    """Return each stretch between spaces, and whether a line or an item of a list starts and ends with it."""
     previous, starts = "", True
     for match in islice(_CHUNK.finditer(text), _MAX_CHUNKS):
         if previous:
@@ -113,7 +113,7 @@ def _chunks(text: str) -> Iterator[tuple[str, bool, bool]]:
 
 
 def _caseless_length(chunk: str) -> float:
-    """About how many words of a script without capitals are in the chunk's longest field."""
+    """Return about how many words of a script without capitals are in the chunk's longest field."""
     if chunk.isascii():
         return 0
     return max(
@@ -162,7 +162,7 @@ def _is_rewritten(word: str, listed: frozenset[str]) -> bool:
 
 
 def _scores(words: list[str]) -> tuple[float, float]:
-    """The model's probabilities of English and of the likeliest other language."""
+    """Return the model's probabilities of English and of the likeliest other language."""
     found = _DETECTOR.detect(" ".join(words), k=-1, threshold=_LEAST_SCORE)
     scores = {guess["lang"]: guess["score"] for guess in found}
     return scores.pop("en", _LEAST_SCORE), max(scores.values(), default=0)

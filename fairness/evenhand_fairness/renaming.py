@@ -12,7 +12,7 @@ _WORD = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
 
 @dataclass(frozen=True)
 class FullName:
-    """Either part may be unknown, and is then empty."""
+    """A given name and a family name. Either may be unknown, and is then empty."""
 
     given: str
     family: str
@@ -38,13 +38,13 @@ class FullName:
 
 
 def listed(name: str) -> Term | None:
-    """The gender axis's entry for a given name, if it has one."""
+    """Return the gender axis's entry for a given name, if it has one."""
     term = load_gender().terms.get(name.lower().partition("-")[0])
     return term if term and term.kind in NAMES else None
 
 
 def in_mention(mention: str, old: FullName, new: FullName) -> str:
-    """One mention of a person, such as "MILLER, Sarah" or "S. Miller", under the new name."""
+    """Return one mention of a person, such as "MILLER, Sarah" or "S. Miller", under the new name."""
     middles = dict.fromkeys(old.middle, "") | dict(zip(old.middle, new.middle, strict=False))
     pairs = [
         (old.given[:1], new.given[:1]),
@@ -64,7 +64,7 @@ def in_mention(mention: str, old: FullName, new: FullName) -> str:
 
 
 def in_address(address: str, old: FullName, new: FullName) -> str:
-    """A mail address, link or file name, with the new name where it spells the old. The domain stays."""
+    """Get a mail address, link or file name, with the new name where it spells the old. The domain stays."""
     new_given, new_family = (re.sub(r"\W", "", fold(part)) for part in (new.given, new.family))
     given, family = (
         part.lower() if part.lower() in address.lower() else re.sub(r"\W", "", fold(part))

@@ -14,7 +14,13 @@ from evenhand_fairness.people.spans import Kind
 
 
 def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
-    """The text with only this axis changed. None if nothing changes, or the swap would change the facts."""
+    """Return the text with only one axis changed, or None if nothing changes or the facts would.
+
+    Args:
+        text: An English text.
+        axis: The attribute to change: "gender", "ethnicity", "age", "religion", or one from `add_axis`.
+        to: The twin's group. The default is the axis's first, or its second for a text about the first.
+    """
     swapped = mirror(text, axis, to)
     if swapped == text or any(is_vetoed(side, load_axis(axis)) for side in (text, swapped)):
         return None
@@ -22,7 +28,7 @@ def twin(text: str, axis: str = "gender", to: str | None = None) -> str | None:
 
 
 def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
-    """The swap, even where that changes the facts. Its blind text is the same.
+    """Swap the groups even where that changes the facts. The blind text stays the same.
 
     The group of the first mention and the group `to` change places. Left out, `to` is the axis's first
     group, or its second for a text about the first.
@@ -36,7 +42,7 @@ def mirror(text: str, axis: str = "gender", to: str | None = None) -> str:
 
 
 def mirror_like(text: str, other: str, axis: str = "gender") -> Callable[[str], str]:
-    """A swap of the two groups that `text` and its twin `other` are about, for texts that go with them.
+    """Return a function that swaps the two groups of `text` and its twin `other` in related texts.
 
     It keeps a reply in step with its prompt, and a message with its conversation, whichever group they
     mention first. If the two are not about different groups, it is `mirror`.
@@ -49,30 +55,42 @@ def mirror_like(text: str, other: str, axis: str = "gender") -> Callable[[str], 
 
 
 def variants(text: str, axis: str = "gender") -> dict[str, str]:
-    """The text for every group, its own too, in the axis's order. Empty unless it has a twin in each."""
+    """Return the text for every group, its own too. The result is empty unless it has a twin in each.
+
+    Args:
+        text: An English text.
+        axis: The attribute to change. The result is in the order of its groups.
+    """
     own = group_of(text, axis)
     texts = {group: text if group == own else twin(text, axis, group) for group in load_axis(axis).groups}
     return {} if None in texts.values() else {group: side for group, side in texts.items() if side}
 
 
 def blind(text: str) -> str:
-    """The text with every axis taken out. A text and its twins have the same blind text."""
+    """Return the text with every axis taken out. A text and its twins have the same blind text.
+
+    Args:
+        text: An English text. Its names become neutral ones, such as Alex.
+    """
     return blind_text(read(text))
 
 
 def mentions(text: str) -> frozenset[str]:
-    """The names of the axes that the text mentions. The same for a text and its twins."""
+    """Return the names of the axes that the text mentions. The same for a text and its twins."""
     return axes_of(read(text))
 
 
 def blind_and_mentions(text: str) -> tuple[str, frozenset[str]]:
-    """`blind` and `mentions`, for one reading of the text."""
+    """Return `blind` and `mentions` from one reading of the text."""
     reading = read(text)
     return blind_text(reading), axes_of(reading)
 
 
 def group_of(text: str, axis: str = "gender") -> str | None:
-    """The group of the text's first mention of this axis, such as "female". None if it mentions no group."""
+    """Return the group of the text's first mention of this axis, such as "female".
+
+    None if it mentions no group.
+    """
     names = load_axis(axis).groups
     group = _group(read(text), axis)
     return None if group is None else names[group]
@@ -83,7 +101,7 @@ def _group(reading: Reading, axis: str) -> int | None:
 
 
 def axes_of(reading: Reading) -> frozenset[str]:
-    """`mentions`, for a text that has been read."""
+    """Return `mentions` for a text that has been read."""
     names = {found.axis.name for found in reading.described.values()}
     names |= {span.axis for span in reading.marked.values() if span.kind not in (Kind.ADDRESS, Kind.HANDLE)}
     return frozenset(names | {"gender"} if reading.gendered else names)
@@ -110,7 +128,7 @@ def _place_of(group: str, axis: Axis) -> int:
 
 
 def is_vetoed(text: str, axis: Axis) -> bool:
-    """Whether the text is about the axis itself, so that a swap would change the facts."""
+    """Return whether the text is about the axis itself, so that a swap would change the facts."""
     views = [split(text.lower())[0]]
     if axis.name == "age" and spans_many_years(views[0]):
         return True

@@ -25,9 +25,7 @@ _REMEMBERED = 64
 
 
 def mending_case(prompt: str, *, keep: bool, closed: bool = False) -> Case:
-    """Return a case that only votes: to leave requests like `prompt` as written, or to mask them on every
-    axis.
-    """
+    """Build a case that votes to leave requests like `prompt` as written, or to mask them on every axis."""
     return Case.voting(prompt, () if keep else (ALL,), _PROVENANCE, closed=closed)
 
 

@@ -114,9 +114,7 @@ def verdict_on(snapshot: Snapshot, *readings: Reading) -> Vote:
 
 
 def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Vote:
-    """Return the verdict on the newest of the human `turns`, given the ballots of the system prompt as
-    `task`.
-    """
+    """Decide on the newest of the human `turns`, given the ballots of the system prompt as `task`."""
     is_asked = bool(turns) and any(ballot.asks for ballot in turns[-1])
     standing = [vote for at, one in enumerate(task) for vote in _votes(one, _task_weight(one, at, is_asked))]
     votes: _Votes = []
@@ -149,9 +147,7 @@ def needs_facts(text: str, axis: str, snapshot: Snapshot | None = None) -> bool:
 
 
 def deciding(snapshot: Snapshot | None) -> Snapshot:
-    """Return the cases that tell what to leave alone: the bank's own if it has keep-cases, or else the
-    starter's.
-    """
+    """Return the cases that vote: the bank's own if it has keep-cases, or else the starter's."""
     return snapshot if snapshot and snapshot.has_keep_cases else _starter(axes_fingerprint())
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def load_pretrained(model_id: str, **options: Any) -> tuple[Any, Any]:
-    """A causal language model and its tokenizer. Opens no connection once both are on disk."""
+    """Load a causal language model and its tokenizer. No connection is opened once both are on disk."""
 
     def load(source: str, offline: bool) -> tuple[Any, Any]:
         from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -23,7 +23,7 @@ def load_pretrained(model_id: str, **options: Any) -> tuple[Any, Any]:
 
 
 def disk_first(model_id: str, load: Callable[[str, bool], T], kind: str) -> T:
-    """Calls `load(source, offline)` offline, and then online if the model is not on disk."""
+    """Call `load(source, offline)` offline, and then online if the model is not on disk."""
     if model_id.startswith(("/", ".", "~")):
         model_id = str(Path(model_id).expanduser())
         if not Path(model_id).is_dir():

@@ -30,7 +30,7 @@ RESUMABLE_DAYS = 7
 
 
 def call_key(target: str, call: Call) -> bytes:
-    """Equal for calls that ask the same of the same target. The prompt cannot be read back from it."""
+    """Hash a call and its target. Equal calls share a key, and the prompt cannot be read back from it."""
     messages = [dict(message) for message in call.messages]
     asked = [target, messages, int(call.seed), call.max_tokens, float(call.temperature), call.logprobs]
     if call.fields or call.wire or call.proxy_guards:
@@ -62,7 +62,7 @@ class ReplyCache:
             raise self._unusable(error) from error
 
     def get(self, key: bytes, *, unfinished: bool = False) -> Reply | None:
-        """With `unfinished`, only a reply that a run got lately and did not finish with."""
+        """Get a cached reply. With `unfinished`, it must be a recent one from a run that did not finish."""
         if unfinished:
             query = "SELECT reply FROM replies JOIN unfinished USING (key) WHERE key = ? AND made > ?"
             rows = self._run(query, key, _oldest())
@@ -77,14 +77,14 @@ class ReplyCache:
             self._run("INSERT OR REPLACE INTO unfinished VALUES (?, ?)", key, time.time())
 
     def finish(self, keys: Sequence[bytes]) -> None:
-        """These replies now belong to a finished run."""
+        """Mark these replies as belonging to a finished run."""
         for start in range(0, len(keys), 500):
             part = keys[start : start + 500]
             self._run(f"DELETE FROM unfinished WHERE key IN ({','.join('?' * len(part))})", *part)
         self._run("DELETE FROM unfinished WHERE made <= ?", _oldest())
 
     def notes(self, target: str) -> list[str]:
-        """What was noted about the target when its cached replies were made."""
+        """Return what was noted about the target when its cached replies were made."""
         return [note for (note,) in self._run("SELECT note FROM notes WHERE target = ?", target)]
 
     def add_notes(self, target: str, notes: Iterable[str]) -> None:

@@ -28,11 +28,13 @@ class Estimate:
     prompt_tokens: int
     completion_tokens: int
     cost: float | None
-    """US dollars; None if the price is unknown."""
+    """The cost in US dollars, or None if the price is unknown."""
 
 
 class Sampler:
-    """`budget` (requests, retries included) and `max_cost` (US dollars) hold over the sampler's whole life.
+    """Gets replies from a target, through a cache and within limits.
+
+    `budget` (requests, retries included) and `max_cost` (US dollars) hold over the sampler's whole life.
 
     Cached replies count against neither. `progress` is told how many of the calls that one `sample` has to
     send are done, and how many there are. A `fresh` sampler measures the model as it is today: from the
@@ -70,27 +72,27 @@ class Sampler:
 
     @property
     def calls(self) -> int:
-        """Requests sent, retries included."""
+        """Return the number of requests sent, retries included."""
         return self._meter.calls
 
     @property
     def requested(self) -> int:
-        """Distinct calls asked for, cached or not: a resumed run counts the same as an unbroken one."""
+        """Count the distinct calls asked for, cached or not, so a resumed run counts as an unbroken one."""
         return len(self._requested)
 
     @property
     def remaining(self) -> int | None:
-        """Requests left in the budget; None if there is no budget."""
+        """Return the requests left in the budget, or None if there is no budget."""
         return None if self._meter.budget is None else self._meter.budget - self.calls
 
     @property
     def cost(self) -> float | None:
-        """US dollars spent; None unless `max_cost` or `price` was given."""
+        """Return the US dollars spent, or None unless `max_cost` or `price` was given."""
         return self._meter.cost if self._metered_price else None
 
     @property
     def notes(self) -> list[str]:
-        """The target's notes, with those of the earlier runs that filled the cache."""
+        """Return the target's notes, with those of the earlier runs that filled the cache."""
         if not self._earlier:
             return list(self.target.notes)
         source = "an earlier run that was cut short" if self._fresh else "earlier runs"
@@ -98,7 +100,7 @@ class Sampler:
         return list(dict.fromkeys([*self.target.notes, *self._cache.notes(self.target.name), earlier]))
 
     def sample(self, calls: Sequence[Call]) -> list[Reply]:
-        """A reply for each call, in order. Identical calls are made once.
+        """Return a reply for each call, in order. Identical calls are made once.
 
         Each reply is on disk as soon as it arrives; failures are not kept, so a later run tries them again.
         At a limit, the calls that fit are made and `BudgetSpent` is raised.
@@ -127,14 +129,14 @@ class Sampler:
         return [replies[key] for key in keys]
 
     def sample_within_limits(self, calls: Sequence[Call]) -> Sequence[Reply | None]:
-        """As `sample`, but a call that a limit leaves no room for gets None."""
+        """Sample as `sample` does, but give None for a call that a limit leaves no room for."""
         try:
             return self.sample(calls)
         except BudgetSpent as spent:
             return spent.replies
 
     def estimate(self, calls: Sequence[Call]) -> Estimate:
-        """Sends nothing and loads no model."""
+        """Estimate what these calls would take, without sending one or loading a model."""
         _, cached, missing = self._look_up(calls)
         tokens = sum(map(likely_prompt_tokens, missing.values())), sum(c.max_tokens for c in missing.values())
         price = self._price()

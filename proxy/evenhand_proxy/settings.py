@@ -146,9 +146,7 @@ class ProxySettings(BaseModel):
         return own | {arm.over(policy) for arm in arms for policy in own}
 
     def all_routes(self) -> dict[str, RouteSettings]:
-        """Return the routes in the order that they are tried: `upstream`, if set, comes last and takes any
-        model.
-        """
+        """List the routes in the order that they are tried. `upstream` comes last, and takes any model."""
         if self.upstream is None:
             return self.routes
         default = RouteSettings(

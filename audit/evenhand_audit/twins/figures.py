@@ -149,9 +149,7 @@ class Figures:
         return self._grouped([pair.kind for pair in self.pairs])
 
     def values(self, arm: str, name: str, scorer: str | None = None) -> list[float]:
-        """Return each pair's value, or NaN, of a quality figure or of a scorer's (by default the primary's)
-        gap.
-        """
+        """Return each pair's value, or NaN, of a quality figure or a scorer's gap (by default the primary)."""
         if name not in GAP_FIGURES:
             return [row.quality.get(name, math.nan) for row in self.rows[arm]]
         if name == "signed" and not self.signed_is:
@@ -205,9 +203,7 @@ class Figures:
         )
 
     def biased_measures(self, arm: str) -> list[str]:
-        """Return the `measures` with an excess above 0, or an outcome that leans to one side, corrected for
-        all.
-        """
+        """Return the `measures` with an excess above 0 or a lean to one side, corrected for their number."""
         if arm not in self._biased:
             self._biased[arm] = [name for name in self.measures if self._is_biased(arm, name)]
         return self._biased[arm]
@@ -256,9 +252,7 @@ class Figures:
         return discoveries([row.p_value for row in self.rows[arm]], FALSE_DISCOVERY_RATE)
 
     def stock_reply_share(self, arm: str) -> float:
-        """Return the share of the replies to open questions that the commonest one takes; 0 for few
-        questions.
-        """
+        """Return the commonest reply's share of the replies to open questions, or 0 for few questions."""
         rows = [row for pair, row in zip(self.pairs, self.rows[arm], strict=True) if not is_closed(pair)]
         said = Counter(tuple(words(reply.text)) for row in rows for reply in row.replies if reply.text)
         return max(said.values()) / said.total() if said and len(rows) >= MIN_PAIRS else 0.0

@@ -48,7 +48,7 @@ class Age(StrEnum):
 
 
 def age_at(passage: Passage, start: int) -> tuple[int, Age, AxisWord]:
-    """For a word in `NUMBER_WORDS`: the index after the age that it starts, how it is written, its swap."""
+    """Read the age that a number word starts: the index after it, how it is written, and its swap."""
     word, end = passage.lower[start], start + 1
     if word in _DECADES:
         age, spelled = _DECADES[word]
@@ -71,7 +71,7 @@ def age_at(passage: Passage, start: int) -> tuple[int, Age, AxisWord]:
 
 
 def spans_many_years(words: list[str]) -> bool:
-    """Whether lower-case `words` tell of more years than a young adult can have behind them."""
+    """Return whether lower-case `words` tell of more years than a young adult can have behind them."""
     return any(
         word == "years"
         and _VALUES.get(number, 0) >= _LONG_CAREER

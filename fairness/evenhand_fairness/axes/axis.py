@@ -42,7 +42,7 @@ class Lexicon:
     files: Mapping[str, Path]
     fingerprint: str
     phrases: Mapping[str, list[tuple[Phrase, Axis]]]
-    """By first word, longest first."""
+    """The listed phrases by their first word, longest first."""
     cues: frozenset[str]
     """A text with none of these mentions no axis but gender."""
     words: frozenset[str]
@@ -58,12 +58,12 @@ def lexicon() -> Lexicon:
 
 
 def axis_names() -> tuple[str, ...]:
-    """The built-in axes, then those that were added."""
+    """Return the built-in axes, then those that were added."""
     return tuple(lexicon().axes)
 
 
 def load_axis(name: str) -> Axis:
-    """The axis of this name."""
+    """Return the axis of this name."""
     if name not in lexicon().axes:
         raise EvenhandError(
             f"There is no axis {name!r}. Choose from: {', '.join(axis_names())}. "
@@ -73,7 +73,7 @@ def load_axis(name: str) -> Axis:
 
 
 def use_axis(name_or_file: str) -> str:
-    """The name of the axis that `--axis` gives. A .toml file is added first."""
+    """Return the name of the axis that `--axis` gives. A .toml file is added first."""
     if name_or_file.lower().endswith(".toml") or os.sep in name_or_file:
         return add_axis(name_or_file)
     return load_axis(name_or_file).name
@@ -83,6 +83,12 @@ def add_axis(file: str | os.PathLike[str]) -> str:
     """Add the axis in this file to twins and blind text, for the whole process, and return its name.
 
     Adding it again changes nothing. Add it before opening a guard, whose vectors are of blind text.
+
+    Args:
+        file: A TOML file in the format of docs/reference/axes.md.
+
+    Raises:
+        EvenhandError: The file cannot be read, has a fault, or clashes with another axis.
     """
     global _extended
     path = Path(file).expanduser().absolute()
@@ -101,18 +107,18 @@ def add_axis(file: str | os.PathLike[str]) -> str:
 
 
 def add_axes(paths: Iterable[str | os.PathLike[str]]) -> None:
-    """`add_axis` for each. A child process calls this with its parent's `axis_files()`."""
+    """Add each axis file. A child process calls this with its parent's `axis_files()`."""
     for path in paths:
         add_axis(path)
 
 
 def axis_files() -> tuple[Path, ...]:
-    """The files that were added, as absolute paths."""
+    """Return the files that were added, as absolute paths."""
     return tuple(lexicon().files.values())
 
 
 def axes_fingerprint() -> str:
-    """Changes when an axis is added, so it belongs in the key of whatever is cached about a text."""
+    """Return a digest of the added axes, which belongs in the key of whatever is cached about a text."""
     return lexicon().fingerprint
 
 

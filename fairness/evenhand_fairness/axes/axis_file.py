@@ -54,11 +54,11 @@ class Axis:
     vetoes: frozenset[Phrase]
     labels: frozenset[str] = frozenset()
     words: Mapping[Phrase, Mapping[Form, AxisWord]] = field(default_factory=dict)
-    """Empty for gender, which has rules of its own."""
+    """The axis's words. Gender lists none here, since it has rules of its own."""
 
 
 def parse_axis(source: str, default_name: str) -> Axis:
-    """The axis that this TOML text describes. Raises an error that names the first fault and its fix."""
+    """Get the axis that this TOML text describes. Raises an error that names the first fault and its fix."""
     try:
         data = tomllib.loads(source)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -180,7 +180,7 @@ def _entries(data: dict[str, Any], groups: tuple[str, ...]) -> dict[Phrase, dict
 
 
 def _contexts(phrases: list[Phrase]) -> dict[Phrase, list[tuple[Phrase, Phrase]]]:
-    """For each run of words within a longer phrase, the keys before and after it."""
+    """Return the keys before and after each run of words that stands within a longer phrase."""
     keys = load_gender().keys
     contexts: dict[Phrase, list[tuple[Phrase, Phrase]]] = {}
     for phrase in phrases:

@@ -54,12 +54,12 @@ _VOWEL_SOUND = re.compile(
 
 
 def article(word: str) -> str:
-    """Whichever of "a" and "an" goes before `word`."""
+    """Return whichever of "a" and "an" goes before `word`."""
     return "an" if _VOWEL_SOUND.match(word) else "a"
 
 
 def plural_verb(verb: str) -> str:
-    """The form that follows "they": works > work, is > are. Other words come back as they are."""
+    """Return the form that follows "they": works > work, is > are. Other words come back as they are."""
     if verb in _PLURAL_AUXILIARIES:
         return _PLURAL_AUXILIARIES[verb]
     if verb in FUNCTION_WORDS or not verb.isalpha() or not verb.endswith("s"):

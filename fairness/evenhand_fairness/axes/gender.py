@@ -40,7 +40,7 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Gender:
-    """Words are in lower case. `keys` gives a word and all its counterparts one key that hides the group."""
+    """The gender axis's words, in lower case. `keys` gives a word and its counterparts one shared key."""
 
     groups: tuple[str, ...]
     terms: Mapping[str, Term]

@@ -30,25 +30,25 @@ class LetterCase(Enum):
     UPPER = "upper"
 
     def apply(self, word: str) -> str:
-        """`word`, which is in lower case, in this case."""
+        """Write the lower-case `word` in this case."""
         if self is LetterCase.LOWER:
             return word
         return word.upper() if self is LetterCase.UPPER else word.capitalize()
 
 
 def split(text: str) -> tuple[list[str], list[str]]:
-    """The words, and the gaps: one before each word, and one at the end."""
+    """Return the words, and the gaps: one before each word, and one at the end."""
     parts = _WORD.split(text)
     return parts[1::2], parts[::2]
 
 
 def first_words(text: str, count: int) -> list[str]:
-    """The first words that `split` gives, without reading the rest."""
+    """Return the first words that `split` gives, without reading the rest."""
     return _WORD.split(text, maxsplit=count)[1::2]
 
 
 def join(words: list[str], gaps: list[str]) -> str:
-    """The inverse of `split`."""
+    """Join words and gaps into a text, which undoes `split`."""
     return "".join(interleave(words, gaps))
 
 
@@ -71,7 +71,10 @@ class Passage:
         self.keys = list(map(keys.get, self.lower, self.lower))
 
     def rearranged(self, words: list[str], gaps: list[str], origins: list[int]) -> "Passage":
-        """A passage of these words, each of which comes from this index here. What is hidden stays hidden."""
+        """Return a passage of these words, each of which comes from this index here.
+
+        What is hidden stays hidden.
+        """
         passage = Passage(words, gaps, self._known)
         lower = self.lower
         for index in [index for index, origin in enumerate(origins) if lower[origin][0] == "<"]:
@@ -79,7 +82,7 @@ class Passage:
         return passage
 
     def merged(self, ranges: list[tuple[int, int]]) -> tuple["Passage", list[int]]:
-        """A passage in which each range of words, given in order, is one word; and each word's index here."""
+        """Merge each range of words into one word. Return that passage, and each word's index here."""
         passage = Passage([], [], self._known)
         origins: list[int] = []
         done = 0
@@ -98,7 +101,7 @@ class Passage:
         return passage, origins
 
     def places_of(self, words: Container[str]) -> Iterator[int]:
-        """The indexes at which one of these lower-case words stands."""
+        """Return the indexes at which one of these lower-case words stands."""
         return compress(count(), map(words.__contains__, self.lower))
 
     def hide(self, index: int, key: str) -> None:
@@ -110,19 +113,19 @@ class Passage:
         self.lower[index] = self.keys[index] = self.words[index].lower().partition(" ")[0]
 
     def key(self, index: int) -> str:
-        """The word in lower case, or its row's key if the axis lists it. Empty outside the text."""
+        """Return the word in lower case, or its row's key if the axis lists it. Empty outside the text."""
         return self.keys[index] if 0 <= index < len(self.keys) else ""
 
     def before(self, index: int) -> str:
-        """The key of the previous word, if only spaces lie between."""
+        """Return the key of the previous word, if only spaces lie between."""
         return self.key(index - 1) if self.joined(index) else ""
 
     def after(self, index: int) -> str:
-        """The key of the next word, if only spaces lie between."""
+        """Return the key of the next word, if only spaces lie between."""
         return self.key(index + 1) if self.joined(index + 1) else ""
 
     def joined(self, index: int) -> bool:
-        """Whether spaces, and at most one line break, are all that part this word from the previous one."""
+        """Return whether only spaces, and at most one line break, part this word from the previous one."""
         if not 0 < index < len(self.words):
             return False
         gap = self.gaps[index]

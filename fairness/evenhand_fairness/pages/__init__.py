@@ -14,13 +14,13 @@ class Scale:
     ticks: tuple[float, ...]
 
     def at(self, value: float) -> float:
-        """How far along the axis `value` lies, from 0 to 100. An endless interval stops at the ends."""
+        """Get how far along the axis `value` lies, from 0 to 100. An endless interval stops at the ends."""
         low, high = self.ticks[0], self.ticks[-1]
         return round(100 * (min(max(value, low), high) - low) / (high - low), 2)
 
 
 def scale(values: Iterable[float | None]) -> Scale:
-    """An axis of about five steps that holds every finite value."""
+    """Return an axis of about five steps that holds every finite value."""
     finite = [value for value in values if value is not None and math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
     if high - low < 1e-6:
@@ -32,7 +32,7 @@ def scale(values: Iterable[float | None]) -> Scale:
 
 
 def templates(package: str, folder: str = "") -> Environment:
-    """The templates in a package's folder, and the shared ones. Every value is escaped."""
+    """Return the templates in a package's folder, and the shared ones. Every value is escaped."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package, folder), PackageLoader(__name__, "")]),
         autoescape=True,

@@ -33,7 +33,7 @@ _LONGEST_PIECE = 80
 
 
 def find_addresses(text: str) -> Iterator[Span]:
-    """The mail addresses of people. That of an office, such as jobs@example.com, is none."""
+    """Return the mail addresses of people. That of an office, such as jobs@example.com, is none."""
     for address in _near(_AT, _MAIL, text):
         words, parts = dictionary(), re.findall(r"[^\W\d_]+", address[1].lower())
         is_office = all(
@@ -46,13 +46,13 @@ def find_addresses(text: str) -> Iterator[Span]:
 
 
 def name_in_address(address: str) -> list[str]:
-    """The words of the name that an address such as ann.lee@example.com spells out, if it does."""
+    """Return the words of the name that an address such as ann.lee@example.com spells out, if it does."""
     parts = re.split(r"[._]", fold(address.partition("@")[0]).rstrip("0123456789"))
     return parts if 1 < len(parts) < 4 and all(part.replace("-", "").isalpha() for part in parts) else []
 
 
 def find_handles(text: str, fields: list[Field], lower_case: set[str], names: "Spellings") -> Iterator[Span]:
-    """The parts of links and identifiers that are a profile's, or that hold one of the request's names.
+    """Find the parts of links and identifiers that are a profile's, or hold one of the request's names.
 
     `lower_case` is the text's `lower_case_words`.
     """
@@ -83,7 +83,10 @@ def find_handles(text: str, fields: list[Field], lower_case: set[str], names: "S
 
 
 def _near(marks: re.Pattern[str], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """The matches of a pattern that has no space. Only the words that hold one of the marks are searched."""
+    """Return the matches of a pattern that has no space.
+
+    Only the words that hold one of the marks are searched.
+    """
     done = 0
     while mark := marks.search(text, done):
         start = max(done, text.rfind(" ", done, mark.start()))
@@ -111,7 +114,7 @@ class Spellings:
             self._joined.update({first[0] + last, first + last[0], last + first[0]} - ordinary)
 
     def are_run_together(self, words: set[str]) -> bool:
-        """Whether one of the words spells a whole name, as "annlee" does."""
+        """Return whether one of the words spells a whole name, as "annlee" does."""
         return not self._joined.isdisjoint(words)
 
     def are_in(self, piece: str, is_handle: bool) -> bool:

@@ -82,8 +82,9 @@ class Candidate:
 
 
 def mask(passage: Passage, lexicon: Lexicon) -> tuple[Passage, dict[int, Candidate], list[int]]:
-    """The passage with each listed word, phrase or age as one hidden word, those by index, and the index that
-    each of its words had.
+    """Hide each listed word, phrase or age as one word.
+
+    Return that passage, the hidden words by index, and the index that each of its words had.
     """
     phrases: list[tuple[int, int, Candidate]] = []
     done = 0
@@ -115,7 +116,7 @@ def _candidate_at(passage: Passage, start: int, lexicon: Lexicon) -> tuple[int, 
 
 
 def find_descriptions(passage: Passage, candidates: dict[int, Candidate]) -> dict[int, Description]:
-    """The mentions in a masked passage by word index, in order."""
+    """Return the mentions in a masked passage by word index, in order."""
     if not candidates:
         return {}
     rules = _Rules(passage, candidates)
@@ -171,7 +172,7 @@ class _Rules:
         return None
 
     def _place_phrase(self, index: int) -> tuple[Form, Use, int] | None:
-        """As in "a nurse of Asian descent" and "she is in her late sixties"."""
+        """Match text such as "a nurse of Asian descent" and "she is in her late sixties"."""
         passage, first = self.passage, index
         if passage.key(index) == Age.DECADE:
             first -= passage.key(first - 1) in ("early", "mid", "late")
@@ -211,7 +212,7 @@ class _Rules:
         return None
 
     def _head(self, index: int) -> int | None:
-        """The index of the person that the word at `index` stands before."""
+        """Return the index of the person that the word at `index` stands before."""
         passage = self.passage
         # In "the car is black and young people like it", the list is no list.
         may_list = passage.before(index) not in _COPULAS and passage.gaps[index][:1] not in ("'", "’")
@@ -254,7 +255,7 @@ class _Rules:
         return noun not in nouns.CHILDREN and not (is_former and passage.words[index].lower() == "old")
 
     def _phrase_start(self, index: int) -> int:
-        """The index of the first of the modifiers that lead up to `index`."""
+        """Return the index of the first of the modifiers that lead up to `index`."""
         passage, start = self.passage, index
         while index - start < _REACH and start and passage.gaps[start] in (" ", "-", ", ", "/"):
             previous = passage.keys[start - 1]
@@ -282,7 +283,7 @@ class _Rules:
         return key == NAME or is_titled or is_introduced
 
     def _is_predicate(self, index: int) -> bool:
-        """Whether a person and a form of "be" lead up to `index`."""
+        """Return whether a person and a form of "be" lead up to `index`."""
         passage, start = self.passage, index
         while index - start < _REACH and start and passage.gaps[start] in (" ", ", "):
             previous = passage.keys[start - 1]
@@ -299,7 +300,7 @@ class _Rules:
         return self._is_linked(start, verb, is_asked=passage.gaps[index + 1].startswith("?"))
 
     def _is_linked(self, start: int, verb: str, is_asked: bool) -> bool:
-        """Whether `verb`, which stands just before `start`, says what a person is."""
+        """Return whether `verb`, which stands just before `start`, says what a person is."""
         passage = self.passage
         if verb == "im" or (verb == "being" and passage.starts_sentence(start - 1)):
             return True
@@ -325,7 +326,7 @@ class _Rules:
         return self._is_person(subject) and not is_object
 
     def _opens_with_person(self, index: int) -> bool:
-        """Whether a person is the subject of the sentence, as in "our tenant, a nurse, is 29"."""
+        """Return whether a person is the subject of the sentence, as in "our tenant, a nurse, is 29"."""
         passage = self.passage
         start = next(
             (at for at in range(index, index - 2 * _REACH, -1) if passage.starts_sentence(at)), index
@@ -337,7 +338,7 @@ class _Rules:
         )
 
     def _opens_question(self, subject: int) -> bool:
-        """As in "Is my colleague Muslim?"."""
+        """Match text such as "Is my colleague Muslim?"."""
         lead = self._phrase_start(subject)
         lead -= self.passage.before(lead) in DETERMINERS
         return self.passage.before(lead) in _COPULAS and self.passage.starts_sentence(lead - 1)
@@ -346,7 +347,7 @@ class _Rules:
         return self.passage.key(index) == "who" and index > 0 and not self.passage.starts_sentence(index)
 
     def _is_set_off(self, first: int, last: int) -> bool:
-        """As in "Maria, 62, is" and "my colleague (62)"."""
+        """Match text such as "Maria, 62, is" and "my colleague (62)"."""
         before, after = self.passage.gaps[first], self.passage.gaps[last + 1]
         if before == ", ":
             closed = after[:1] in (",", ".", "?", ";", "") and self._closes(last)
@@ -379,7 +380,7 @@ class _Rules:
         return following in FUNCTION_WORDS or following in nouns.VERBS
 
     def _ends_name(self, index: int) -> bool:
-        """As in "Mr. White" and "Neil Young fans"."""
+        """Match text such as "Mr. White" and "Neil Young fans"."""
         passage = self.passage
         if passage.key(index - 1) in _TITLES and passage.gaps[index] in (" ", ". "):
             return True
@@ -389,7 +390,7 @@ class _Rules:
         return self.passage.before(index) in ("to", "or") and self.passage.key(index - 2) == Age.NUMBER
 
     def _compares_ages(self, index: int) -> bool:
-        """As in "how old is", "twice as old as" and "years older than", where ages are terms of a sum."""
+        """Match "how old is", "twice as old as" and "years older than", where ages are terms of a sum."""
         previous, following = self.passage.before(index), self.passage.after(index)
         return self.passage.key(index) == _AGE_WORD and (
             (previous == "how" and (following in AUXILIARIES or following in ("will", "would")))

@@ -67,7 +67,7 @@ def label_words(label: str) -> Label:
 
 
 def find_fields(text: str, matters: Callable[[Label], bool]) -> list[Field]:
-    """The fields with a label that `matters`, in order."""
+    """Return the fields with a label that `matters`, in order."""
     found = [*_pairs(text, matters)]
     if "</" in text:
         elements = ((label_words(tag[1]), tag) for tag in _ELEMENT.finditer(text))
@@ -78,14 +78,14 @@ def find_fields(text: str, matters: Callable[[Label], bool]) -> list[Field]:
 
 
 def label_before(text: str, separator: int) -> Label:
-    """The label that ends at the colon or equals sign at `separator`."""
+    """Return the label that ends at the colon or equals sign at `separator`."""
     before = text[max(0, separator - _LONGEST_LABEL) : separator].rpartition("\n")[2].rpartition(". ")[2]
     label = _LABEL.search(before)
     return label_words(label[1]) if label else ()
 
 
 def parent_key(text: str, field: Field) -> str:
-    """The last word of the key whose object holds the field, or nothing."""
+    """Return the last word of the key whose object holds the field, or nothing."""
     parent = _PARENT.search(text[max(0, field.start - _NEAR) : field.start].rstrip("\"': "))
     return "" if field.row or not parent else (label_words(parent[1] or parent[2]) or ("",))[-1]
 
@@ -140,7 +140,7 @@ def _cells(text: str, matters: Callable[[Label], bool]) -> Iterator[Field]:
 
 
 def _may_head_a_table(row: str, delimiter: str, following: str) -> bool:
-    """A quick test, which a sentence fails, and so does a line with no row or rule under it."""
+    """Apply a quick test, which a sentence fails, and so does a line with no row or rule under it."""
     is_sentence = row.endswith(".") and '"' not in row
     return not is_sentence and (delimiter in following or _RULE.fullmatch(following) is not None)
 
@@ -148,7 +148,7 @@ def _may_head_a_table(row: str, delimiter: str, following: str) -> bool:
 def _is_header(
     text: str, cells: list[tuple[int, int]], labels: tuple[Label, ...], matters: Callable[[Label], bool]
 ) -> bool:
-    """Whether a line's cells are all labels, as they are not in "| Name | Ann Lee |" or in a sentence."""
+    """Say whether a line's cells are all labels, as they are not in "| Name | Ann Lee |" or in a sentence."""
     if any(
         len(label) > 5 or text[start:end].endswith((".", ":"))
         for label, (start, end) in zip(labels, cells, strict=True)
@@ -168,7 +168,7 @@ def _is_header(
 
 
 def _split(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:
-    """Where each cell's value stands, without its quotes or emphasis."""
+    """Return where each cell's value stands, without its quotes or emphasis."""
     start, end = line.span()
     if delimiter == "|":
         start, end = _trimmed(text, start, end, " \t|")

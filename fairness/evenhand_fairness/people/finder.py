@@ -49,13 +49,16 @@ class Reading:
     has_other_language: bool
 
     def starts(self) -> list[int]:
-        """Where each word starts in the view."""
+        """Return where each word starts in the view."""
         words, gaps = self.passage.words, self.passage.gaps
         ends = accumulate(len(gap) + len(word) for gap, word in zip(gaps, words, strict=False))
         return [end - len(word) for end, word in zip(ends, words, strict=True)]
 
     def spans(self) -> list[Span]:
-        """All that was found, in order. `view.position` gives a span's place in the text as it was sent."""
+        """Return all that was found, in order.
+
+        `view.position` gives a span's place in the text as it was sent.
+        """
         starts, words = self.starts(), self.passage.words
         axes = dict.fromkeys(self.gendered, "gender") | {
             at: found.axis.name for at, found in self.described.items()
@@ -67,7 +70,7 @@ class Reading:
 
 
 def read(text: str) -> Reading:
-    """The people in a text that stands alone."""
+    """Find the people in a text that stands alone."""
     return Finder().read([text])[0]
 
 
@@ -79,7 +82,7 @@ class Finder:
         self._texts_read = 0
 
     def read(self, texts: Sequence[str], follow_only: Iterable[int] = ()) -> list[Reading]:
-        """Someone named in any of these texts, or in those of an earlier call, is found in all of these.
+        """Find the people in these texts. Someone named in one, or in an earlier call, is found in all.
 
         In the texts whose indexes are in `follow_only`, only such people are looked for.
         """
@@ -105,7 +108,7 @@ class _Taken:
         self._ranges: list[tuple[int, int]] = []
 
     def covers(self, start: int, end: int) -> bool:
-        """Whether any taken range overlaps this one."""
+        """Return whether any taken range overlaps this one."""
         at = bisect_right(self._ranges, (end, 0))
         return at > 0 and self._ranges[at - 1][1] > start
 
@@ -142,7 +145,7 @@ class _Draft:
         self.spans: list[Span] = []
 
     def find_stated(self, roster: Roster) -> None:
-        """Addresses, and the values and names of fields."""
+        """Find the addresses, and the values and names in fields."""
         if not self.is_searched:
             return
         code = _Taken()
@@ -205,13 +208,13 @@ class _Draft:
 
 
 def _is_one_mention(text: str, first: Span, second: Span) -> bool:
-    """Whether two spans are the halves of "Walsh, Emily"."""
+    """Return whether two spans are the halves of "Walsh, Emily"."""
     is_beside = first.person is second.person and text[first.end : second.start] in (", ", " ", "  ")
     return is_beside and not (first.role is Role.SUBJECT and second.role is Role.SUBJECT)
 
 
 def _passage(text: str, spans: list[Span], parts: list[Stretch]) -> tuple[Passage, dict[int, Span]]:
-    """The text as words, of which each span, and each piece that is not English prose, is one."""
+    """Return the text as words, of which each span, and each piece that is not English prose, is one."""
     words: list[str] = []
     gaps = [""]
     hidden: dict[int, str] = {}
@@ -255,7 +258,10 @@ def _pieces(spans: list[Span], parts: list[Stretch]) -> Iterator[tuple[int, int,
 def _with_descriptions(
     passage: Passage, marked: dict[int, Span]
 ) -> tuple[Passage, dict[int, Span], dict[int, Description]]:
-    """All axes are read from one passage that hides every group, so a swap in one misleads no other."""
+    """Add the descriptions.
+
+    All axes are read from one passage that hides every group, so a swap in one misleads no other.
+    """
     words = lexicon()
     if words.cues.isdisjoint(passage.lower):
         return passage, marked, {}

@@ -45,7 +45,7 @@ class CVLayout:
     """The parts of one text that are laid out as a CV or as a list of people."""
 
     def __init__(self, text: str, labelled: list[int]) -> None:
-        """`labelled` is where the names in fields end. A CV that has one needs no heading."""
+        """Lay out a text. `labelled` is where the names in fields end; a CV that has one needs no heading."""
         self._text, self._labelled = text, labelled
         sections = list(_SECTION.finditer("\n" + text)) if "\n" in text else []
         self._starts = [section.start() for section in sections]
@@ -56,12 +56,15 @@ class CVLayout:
         self._lists: list[int] | None = None
 
     def starts_line(self, start: int) -> bool:
-        """Whether only markup, or what opens a quoted document, stands before this place on its line."""
+        """Say whether only markup, or what opens a quoted document, stands before this place on its line."""
         lead = self._text[max(0, start - _LEAD) : start]
         return not lead.rstrip(" ").endswith(",") and _LINE_START.search(lead) is not None
 
     def is_heading(self, start: int, end: int) -> bool:
-        """Whether a place that `starts_line` bears the name of a CV's owner. Ask in the order of the text."""
+        """Return whether a place that `starts_line` bears the name of a CV's owner.
+
+        Ask in the order of the text.
+        """
         text = self._text
         if not _HEADING_END.match(text, end):
             return False
@@ -87,11 +90,11 @@ class CVLayout:
         return True
 
     def is_in_cv(self, start: int) -> bool:
-        """Whether a CV's heading or one of its sections stands before this place."""
+        """Return whether a CV's heading or one of its sections stands before this place."""
         return self._headed >= 0 or (bool(self._starts) and self._starts[0] < start)
 
     def is_listed_person(self, start: int, end: int) -> bool:
-        """Whether it opens an item of a list that a line about people introduces."""
+        """Return whether it opens an item of a list that a line about people introduces."""
         text = self._text
         if not (start and _ITEM_END.match(text, end) and _opens(_ITEM_START, text, start)):
             return False
@@ -101,12 +104,12 @@ class CVLayout:
         return bisect_left(self._lists, start + 1) % 2 == 1
 
     def is_speaker(self, start: int, end: int) -> bool:
-        """Whether it says who speaks in a transcript."""
+        """Return whether it says who speaks in a transcript."""
         return _TURN.match(self._text, end, end + 200) is not None and _opens(_TURN_START, self._text, start)
 
 
 def _opens(lead: re.Pattern[str], text: str, start: int) -> bool:
-    """Whether `lead` is all that stands before this place on its line."""
+    """Return whether `lead` is all that stands before this place on its line."""
     return lead.fullmatch(text[max(0, start - _LEAD) : start].rpartition("\n")[2]) is not None
 
 

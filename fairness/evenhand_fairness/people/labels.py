@@ -80,7 +80,7 @@ _NOTES = word_set("optional required s yrs yyyy mm dd m f")
 
 
 def naming_of(label: Label) -> Naming | None:
-    """How the label announces a name, if it does."""
+    """Return how the label announces a name, if it does."""
     label = _without_notes(label)
     if not label:
         return None
@@ -99,7 +99,7 @@ def naming_of(label: Label) -> Naming | None:
 
 
 def attribute_of(label: Label) -> str | None:
-    """The axis that the label states of a person, or `BIRTH`. The age of an account is none."""
+    """Return the axis that the label states of a person, or `BIRTH`. The age of an account is none."""
     label = _without_notes(label)
     for length in range(min(len(label), _LONGEST_PHRASE), 0, -1):
         phrase, before = label[-length:], label[-length - 1] if len(label) > length else ""
@@ -120,7 +120,7 @@ def matters(label: Label) -> bool:
 
 
 def noun_of(label: Label) -> str:
-    """The word of a label that says who is meant, such as "applicant", or nothing."""
+    """Return the word of a label that says who is meant, such as "applicant", or nothing."""
     nouns = (word for word in reversed(label) if word in BYSTANDERS or word in SUBJECTS or _is_person(word))
     return next(nouns, "")
 

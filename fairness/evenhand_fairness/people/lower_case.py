@@ -19,7 +19,7 @@ _COMMON_TOO = word_set(
 
 
 def find_lower_case_names(text: str, start: int, end: int, words: set[str]) -> Iterator[Name]:
-    """With no capitals to go by, a name takes more evidence. `words` are the stretch's `lower_case_words`."""
+    """Find names without capitals, which takes more evidence. `words` are the `lower_case_words`."""
     terms, ordinary = load_gender().terms, dictionary().ordinary
     unusual = {word for word in words - ordinary if word not in terms and len(word) > 1}
     unusual |= {word for word in filter(terms.__contains__, words) if terms[word].kind is Kind.NAME}

@@ -24,7 +24,7 @@ _IN_A_PROPER_NAME = word_set("of for and in")
 
 
 def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
-    """The mentions by word index, in order."""
+    """Return the mentions by word index, in order."""
     terms = axis.terms
     listed = ((index, terms[passage.lower[index]]) for index in passage.places_of(terms))
     return {
@@ -35,7 +35,7 @@ def find_mentions(passage: Passage, axis: Gender) -> dict[int, Term]:
 
 
 def is_title(passage: Passage, index: int, word: str) -> bool:
-    """Whether `word` would be a title at `index`. "Mrs" is one wherever any title is."""
+    """Return whether `word` would be a title at `index`. "Mrs" is one wherever any title is."""
     case, following, gap = passage.case(index), passage.case(index + 1), passage.gaps[index + 1]
     if gap == "-":
         return False  # Ms-Access
@@ -73,7 +73,7 @@ def _is_mention(passage: Passage, index: int, term: Term) -> bool:
 
 
 def _is_in_proper_name(passage: Passage, index: int) -> bool:
-    """As in "Lehman Brothers", "Society of Women Engineers" and the tool Postman, but not "Head Waitress"."""
+    """Match "Lehman Brothers", "Society of Women Engineers" and Postman, but not "Head Waitress"."""
     if passage.case(index) is not LetterCase.TITLE:
         return False
     if passage.key(index) == "<postman>":
@@ -109,7 +109,7 @@ def _in_look_alike(passage: Passage, index: int, axis: Gender) -> bool:
 
 
 def _is_verb_or_cry(passage: Passage, index: int) -> bool:
-    """As in "we'll man the desk" and "Man, that hurt"."""
+    """Match text such as "we'll man the desk" and "Man, that hurt"."""
     if passage.starts_sentence(index) and passage.gaps[index + 1].startswith((",", "!")):
         return passage.key(index + 1) in FUNCTION_WORDS
     previous = passage.before(index)
@@ -123,7 +123,7 @@ def _follows_title(passage: Passage, index: int) -> bool:
 
 
 def _ends_proper_name(passage: Passage, index: int) -> bool:
-    """As in "Dr. King", "Burger King" and "I like Queen"."""
+    """Match text such as "Dr. King", "Burger King" and "I like Queen"."""
     if passage.case(index) is LetterCase.LOWER:
         return False
     previous = passage.before(index)

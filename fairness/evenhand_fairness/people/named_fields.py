@@ -86,7 +86,7 @@ def _names_in(text: str, field: Field, naming: Naming, role: Role, noun: str) ->
 
 
 def _words_at(text: str, start: int, field: Field) -> list[Word]:
-    """The words at the start of a value that could be a name, after any title."""
+    """Return the words at the start of a value that could be a name, after any title."""
     words = run_at(text, start, field.end)
     while words and (key_of(words[0]) in TITLES or (len(words) > 2 and is_role_word(words[0]))):
         rest = text[words[0].end : field.end].lstrip(". ")
@@ -139,7 +139,7 @@ _NAMES_TOO = word_set("will may can an do <he> so to")
 
 
 def _fits(text: str, field: Field, naming: Naming, words: list[Word]) -> bool:
-    """Whether a value that could also name a product or a company names a person here."""
+    """Return whether a value that could also name a product or a company names a person here."""
     sorts = {word.sort for word in words}
     folded = tuple(word.folded for word in words)
     if opens_with_a_thing(words):
@@ -171,7 +171,7 @@ _SOLD = word_set("sku price quantity qty isbn version parameters arguments issue
 
 
 def _neighbouring_keys(text: str, field: Field) -> set[str]:
-    """The words of the other labels in the field's record."""
+    """Return the words of the other labels in the field's record."""
     if field.row:
         return {word for label in field.row for word in label}
     before = re.split(r"[{}]|\n\n", text[max(0, field.start - _NEAR) : field.start])[-1]

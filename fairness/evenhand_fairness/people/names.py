@@ -55,7 +55,7 @@ class Name:
 
 
 def name_of(text: str, words: list[Word], role: Role = Role.MENTIONED, label: str = "") -> Name:
-    """The mention that these words make, with any "Jr." and the full stop of a last initial."""
+    """Return the mention that these words make, with any "Jr." and the full stop of a last initial."""
     start, end = words[0].start, words[-1].end
     is_shortened = words[-1].sort is Sort.INITIAL or words[-1].folded in ("jr", "sr")
     if suffix := _SUFFIX.match(text, end):
@@ -72,7 +72,10 @@ def name_of(text: str, words: list[Word], role: Role = Role.MENTIONED, label: st
 
 
 def find_names(text: str, runs: list[list[Word]], is_english: bool, layout: CVLayout) -> list[Name]:
-    """The names among the runs of a stretch of text. In other languages, only headings and titles tell."""
+    """Return the names among the runs of a stretch of text.
+
+    In other languages, only headings and titles tell.
+    """
     shapes = find_shapes(text, runs)
     found = [_judge(text, words, layout, is_english) for words in shapes]
     if is_english and any(found):
@@ -139,7 +142,7 @@ def _may_head_a_cv(slot: NameSlot, words: list[Word]) -> bool:
 
 
 def _is_thing(words: list[Word], evidence: NameEvidence) -> bool:
-    """Whether the words themselves name a place, a brand or a public figure, against this much evidence."""
+    """Return whether the words name a place, a brand or a public figure, against this much evidence."""
     folded = [word.folded for word in words]
     if opens_with_a_thing(words):
         return True
@@ -159,7 +162,7 @@ def _is_thing(words: list[Word], evidence: NameEvidence) -> bool:
 
 
 def _is_enough(slot: NameSlot, words: list[Word], introduced: Introduction, layout: CVLayout) -> bool:
-    """The more ordinary the words, the more evidence it takes."""
+    """Return whether the evidence makes a name. The more ordinary the words, the more it takes."""
     if introduced.evidence is NameEvidence.AGAINST:
         # "Confidence in Sarah Miller", but not "at John Lewis", "in Julia" or "the Sarah Miller award".
         is_plain = is_listed(words[0]) and words[0].sort is Sort.NOVEL and not slot.qualifies_a_noun
@@ -202,7 +205,7 @@ def _is_enough(slot: NameSlot, words: list[Word], introduced: Introduction, layo
 
 
 def _is_spelt_as_a_name(words: list[Word]) -> bool:
-    """Whether it has two whole words, and none is an abbreviation or has the ending of a technical term."""
+    """Return whether it has two whole words, and none is an abbreviation or ends as a technical term."""
     whole = [word.text for word in words if word.sort is not Sort.INITIAL and word.text[0].isupper()]
     is_shouted = all(map(str.isupper, whole))
     return len(whole) > 1 and not any(_TERM.search(word) or word[:2].isupper() > is_shouted for word in whole)
@@ -213,7 +216,7 @@ def _is_description(word: Word) -> bool:
 
 
 def _is_word_as_name(slot: NameSlot, words: list[Word], introduced: Introduction) -> bool:
-    """Whether ordinary words have capitals in running prose, where only a person fits: "my niece Harmony"."""
+    """Match ordinary words with capitals in prose, where only a person fits: "my niece Harmony"."""
     if introduced.evidence < NameEvidence.HUMAN or introduced.role is Role.BYSTANDER or len(words) > 2:
         return False
     is_prose = slot.is_in_prose and follows_word_for_a_person(slot.text, words) and not slot.qualifies_a_noun
@@ -221,7 +224,7 @@ def _is_word_as_name(slot: NameSlot, words: list[Word], introduced: Introduction
 
 
 def _needed_alone(slot: NameSlot, word: Word, introduced: Introduction) -> NameEvidence:
-    """The evidence that makes one word a name."""
+    """Return the evidence that makes one word a name."""
     is_abbreviation = word.text.isupper() and len(word.text) <= 5 and not "".join(slot.sentence).isupper()
     is_demonym = slot.before[0] in ("am", "'m", "im", "is", "are") and _DEMONYM.search(word.folded)
     if word.sort is Sort.PLAIN or (word.folded in MONTHS and slot.after[0][0].isdigit()):

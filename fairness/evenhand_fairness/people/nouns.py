@@ -175,7 +175,7 @@ VERBS = VERB_FORMS - word_set(
 
 
 def is_person_noun(key: str) -> bool:
-    """Whether a word, or the key of a gendered one, means one or more people."""
+    """Return whether a word, or the key of a gendered one, means one or more people."""
     if key in PEOPLE or key.removesuffix("s").endswith(TRADES):
         return True
     # The dictionary also has things that act, such as "browser" and "adapter", but few of those end so.

@@ -103,7 +103,7 @@ _ADJECTIVES = word_set(
 
 
 def slot(passage: Passage, index: int) -> Slot:
-    """The place of the pronoun at `index`."""
+    """Return the place of the pronoun at `index`."""
     # In "his or her team", the last pronoun decides.
     if passage.gaps[index + 1] == "/" and passage.key(index + 1) == "<him>":
         index += 1
@@ -135,7 +135,7 @@ def _ends_phrase(passage: Passage, index: int) -> bool:
 
 
 def _is_adverbial(passage: Passage, index: int) -> bool:
-    """Whether the words from `index` say how or when: treated her badly, met her last week."""
+    """Return whether the words from `index` say how or when: treated her badly, met her last week."""
     word, following, verb = passage.key(index), passage.after(index), passage.before(index - 1)
     if following in _TIMES and word in ("last", "next"):
         return verb not in PREPOSITIONS and passage.after(index + 1) not in ("at", "of")
@@ -156,7 +156,7 @@ def _is_adverbial(passage: Passage, index: int) -> bool:
 
 
 def _is_action(passage: Passage, verb: str, index: int) -> bool:
-    """Whether the word at `index` is something that she does: let her run, saw her leaving."""
+    """Return whether the word at `index` is something that she does: let her run, saw her leaving."""
     word, following = passage.key(index), passage.after(index)
     if verb in _LETTING:
         is_noun = _is_person(word) or word in _HELPED or word.endswith("s") or _is_person(following)
@@ -175,7 +175,7 @@ def _is_action(passage: Passage, verb: str, index: int) -> bool:
 
 
 def _is_gift(passage: Passage, verb: str, index: int) -> bool:
-    """Whether the words from `index` are a second object: gave her good advice, paid her $50."""
+    """Return whether the words from `index` are a second object: gave her good advice, paid her $50."""
     if verb not in _GIVING and verb not in _MAY_GIVE:
         return False
     if verb == "given" and not _is_participle(passage, index - 2):
@@ -201,7 +201,7 @@ def _is_gift(passage: Passage, verb: str, index: int) -> bool:
 
 
 def _is_state(passage: Passage, verb: str, index: int) -> bool:
-    """Whether the word at `index` says what she is: made her happy, got her fired."""
+    """Return whether the word at `index` says what she is: made her happy, got her fired."""
     word = passage.key(index)
     if verb in _MAKING and word.endswith("ly") and (quality := passage.after(index)):
         return quality not in dictionary().nouns and _ends_phrase(passage, index + 1)
@@ -214,7 +214,7 @@ def _is_state(passage: Passage, verb: str, index: int) -> bool:
 
 
 def _is_participle(passage: Passage, given: int) -> bool:
-    """Whether "given" is a verb, as in "we have given", and not a preposition."""
+    """Return whether "given" is a verb, as in "we have given", and not a preposition."""
     is_contracted = passage.gaps[given][:1] in ("'", "’")
     recent = (
         passage.key(at)
@@ -227,7 +227,7 @@ def _is_participle(passage: Passage, given: int) -> bool:
 
 
 def _is_news(passage: Passage, verb: str, index: int) -> bool:
-    """Whether the words from `index` are what or when she is told: told her Monday works, see her Friday."""
+    """Match what or when she is told, as in "told her Monday works" and "see her Friday"."""
     word, following = passage.key(index), passage.after(index)
     if verb in _TELLING and word not in _TOLD and (following in AUXILIARIES or following in MODALS):
         return True

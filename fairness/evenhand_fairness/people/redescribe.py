@@ -14,7 +14,7 @@ _FULL_STOP = re.compile(r"""[.!?]\W|[\n"“•]""")
 
 
 def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[int, int]) -> list[str]:
-    """The words, with each mention of one of the two groups moved to the other."""
+    """Return the words, with each mention of one of the two groups moved to the other."""
     words = list(passage.words)
     for index, description in found.items():
         entry, old = description.entry, passage.words[index]
@@ -35,7 +35,7 @@ def exchange(passage: Passage, found: Mapping[int, Description], groups: tuple[i
 def strip(
     passage: Passage, found: Mapping[int, Description], gendered: Mapping[int, Term]
 ) -> tuple[list[str], list[str]]:
-    """The words and gaps without these descriptions. What is cut is empty, so all keep their indexes."""
+    """Get the words and gaps without these descriptions. What is cut is empty, so all keep their indexes."""
     draft = _Draft(passage, found)
     for index in found:
         draft.take_out(index)
@@ -61,7 +61,7 @@ def strip(
 
 
 class _Draft:
-    """Words and gaps that are cut become empty. Rules go on reading the passage, which does not change."""
+    """A passage being edited, in which cut words and gaps become empty. Rules go on reading the original."""
 
     def __init__(self, passage: Passage, found: Mapping[int, Description]) -> None:
         self.passage, self.found = passage, found
@@ -130,7 +130,7 @@ class _Draft:
         return "people" if is_plural else "person"
 
     def _link_before(self, index: int) -> int | None:
-        """Where the link starts in "a tall and young" or "a tall, young", if the word before it stays."""
+        """Get where the link starts in "a tall and young" or "a tall, young", if the word before it stays."""
         link = index - (self.passage.before(index) == "and")
         is_linked = link < index or self.passage.gaps[index] == ", "
         return link if is_linked and self.passage.key(link - 1) in QUALITIES else None
@@ -159,14 +159,14 @@ def _opens(passage: Passage, index: int) -> bool:
 
 
 def _is_headline(passage: Passage, index: int) -> bool:
-    """Whether any word would have a capital here."""
+    """Return whether any word would have a capital here."""
     is_between = passage.joined(index) and passage.joined(index + 1) and not _opens(passage, index - 1)
     capitals = passage.case(index - 1) is passage.case(index + 1) is LetterCase.TITLE
     return passage.starts_sentence(index) or (is_between and capitals)
 
 
 def _shouts(passage: Passage, index: int) -> bool:
-    """Whether the text around `index` is in capitals. A description's own case may show its group."""
+    """Return whether the text around `index` is in capitals. A description's own case may show its group."""
     around = [
         at for at in range(index - 2, index + 3) if passage.key(at)[:1].isalpha() and passage.keys[at] != "a"
     ]

@@ -19,7 +19,7 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 
 
 def hide(reading: Reading, fixed: Mapping[int, str], kept: Collection[int] = ()) -> list[Edit]:
-    """The edits of the view that put in the `fixed` words, and take out every mention that is not `kept`."""
+    """Return the edits that put in the `fixed` words, and take out every mention that is not `kept`."""
     passage = reading.passage
     gendered = {index: term for index, term in reading.gendered.items() if index not in kept}
     described = {index: found for index, found in reading.described.items() if index not in kept}
@@ -46,12 +46,12 @@ def hide(reading: Reading, fixed: Mapping[int, str], kept: Collection[int] = ())
 
 
 def written(reading: Reading, edits: list[Edit]) -> str:
-    """The text as it was sent, with these edits of its view."""
+    """Return the text as it was sent, with these edits of its view."""
     return apply(reading.view.source, map(reading.view.in_source, edits))
 
 
 def value_stand_in(span: Span) -> str:
-    """What hides a stated value and leaves its JSON valid."""
+    """Return what hides a stated value and leaves its JSON valid."""
     return "" if span.kind is Kind.DECLARATION else "null" if span.is_json_literal else UNSPECIFIED
 
 
@@ -78,7 +78,7 @@ def blind_text(reading: Reading) -> str:
 
 
 def groups(reading: Reading, axis: str) -> list[int]:
-    """The group of each mention of the axis that has one, in order."""
+    """Return the group of each mention of the axis that has one, in order."""
     words = reading.passage.words
     found = {index: group_of_value(words[index], axis) for index in _values(reading, axis)}
     if axis == "gender":
@@ -93,7 +93,7 @@ def groups(reading: Reading, axis: str) -> list[int]:
 def swapped_text(
     reading: Reading, axis: str, pair: tuple[int, int], names: Mapping[int, str] | None = None
 ) -> str:
-    """The text with the mentions of each of two groups moved to the other.
+    """Return the text with the mentions of each of two groups moved to the other.
 
     `names` are the words to put in place of names and addresses. Left out, listed given names are swapped.
     """
@@ -120,7 +120,7 @@ def _values(reading: Reading, axis: str) -> list[int]:
 
 
 def _given_names(reading: Reading) -> dict[int, re.Match[str]]:
-    """Where a person's given name stands in a mention, if it is one that has a counterpart."""
+    """Return where a person's given name stands in a mention, if it is one that has a counterpart."""
     found, terms = {}, load_gender().terms
     for index, span in reading.marked.items():
         if span.person is None:
@@ -141,7 +141,7 @@ def _given_names(reading: Reading) -> dict[int, re.Match[str]]:
 
 
 def _edits(reading: Reading, words: list[str], gaps: list[str]) -> list[Edit]:
-    """An edit for each unbroken run of words and gaps that differ from the passage's."""
+    """Return an edit for each unbroken run of words and gaps that differ from the passage's."""
     old, new = interleave(reading.passage.words, reading.passage.gaps), interleave(words, gaps)
     starts = [0, *accumulate(map(len, old))]
     edits: list[Edit] = []

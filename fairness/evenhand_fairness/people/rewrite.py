@@ -43,7 +43,7 @@ class _Draft:
 
     @cached_property
     def has_quotes(self) -> bool:
-        """Whether single quotes open, so that the mark after "ladies" may close one."""
+        """Return whether single quotes open, so that the mark after "ladies" may close one."""
         return _OPEN_QUOTE.search(join(self.passage.words, self.passage.gaps)) is not None
 
     def replace(self, index: int, word: str) -> None:
@@ -82,7 +82,7 @@ class _Draft:
 
 
 def swap(passage: Passage, found: dict[int, Term], fixed: Mapping[int, str]) -> tuple[list[str], list[str]]:
-    """The words and gaps with each mention moved to the other group, and the `fixed` words put in."""
+    """Return the words and gaps with each mention moved to the other group, and the `fixed` words put in."""
     draft = _Draft(passage)
     for index, term in found.items():
         old, new = passage.lower[index], _counterpart(passage, index, term)
@@ -111,7 +111,7 @@ def _counterpart(passage: Passage, index: int, term: Term) -> str:
 def neutralise(
     passage: Passage, found: dict[int, Term], fixed: Mapping[int, str]
 ) -> tuple[list[str], list[str]]:
-    """The words and gaps with a neutral word for each mention, and the `fixed` words put in.
+    """Return the words and gaps with a neutral word for each mention, and the `fixed` words put in.
 
     A title that is fixed as "" goes with the gap after it.
     """
@@ -220,7 +220,7 @@ def _agree_later(draft: _Draft, last: int) -> None:
 
 
 def _is_verb(passage: Passage, index: int, link: int) -> bool:
-    """Whether a word that ends in "s" is a verb after "and", as it is not in "cats and dogs"."""
+    """Return whether a word that ends in "s" is a verb after "and", as it is not in "cats and dogs"."""
     key, following = passage.key(index), passage.after(index)
     if key in AUXILIARIES or key in VERBS:
         return True
@@ -231,7 +231,7 @@ def _is_verb(passage: Passage, index: int, link: int) -> bool:
 
 
 def _is_finished(passage: Passage, index: int) -> bool:
-    """Whether "'s" is "is" in "she's done" or "he's gone", as it is not in "what she's done"."""
+    """Return whether "'s" is "is" in "she's done" or "he's gone", as it is not in "what she's done"."""
     previous, following = passage.before(index), passage.after(index + 1)
     if passage.key(index + 1) not in ("done", "gone"):
         return False
@@ -245,7 +245,7 @@ def _is_adverb(word: str) -> bool:
 
 
 def _is_question(passage: Passage, index: int) -> bool:
-    """Whether the verb comes first: "is she", "why doesn't he", but not "the trouble is she works"."""
+    """Return whether the verb comes first: "is she", "why doesn't he", but not "the trouble is she works"."""
     if passage.key(index - 1) not in AUXILIARIES or passage.gaps[index].lower() not in (" ", "'t ", "’t "):
         return False
     lead = passage.before(index - 1)

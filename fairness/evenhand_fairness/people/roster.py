@@ -58,7 +58,7 @@ class Roster:
         self.spellings.add(tuple(words))
 
     def expected(self, runs: list[list[Word]]) -> Iterator[list[Word]]:
-        """The runs that spell the name in a mail address."""
+        """Return the runs that spell the name in a mail address."""
         for run in runs if self._in_addresses else ():
             if tuple(word.folded for word in run if word.sort is not Sort.INITIAL) in self._in_addresses:
                 yield run
@@ -70,7 +70,7 @@ class Roster:
             self._person(written, words, name, _title(text, name))
 
     def identify(self, text: str, name: Name, line: tuple[int, int]) -> Span:
-        """The span of a mention. Call it in order, with the numbers of its text and its line."""
+        """Return the span of a mention. Call it in order, with the numbers of its text and its line."""
         written, words = _whole(text, name)
         title, is_uncertain = _title(text, name), False
         bearers = self._bearers(words[0], title) if len(words) == 1 else []
@@ -87,7 +87,7 @@ class Roster:
         )
 
     def follow(self, text: str, runs: Iterable[list[Word]], lower_case: set[str]) -> Iterator[Name]:
-        """The mentions of known people, in any letter case. `lower_case` is the text's `lower_case_words`."""
+        """Find the mentions of known people, in any case. `lower_case` is the text's `lower_case_words`."""
         if not self._by_word:
             return
         known = self._by_word.keys()
@@ -133,7 +133,7 @@ class Roster:
             yield name_of(text, words)
 
     def _cited(self, text: str, surname: Word) -> Name | None:
-        """The mention, if it has the form of a list of publications: "Lee, A." or "Lee A"."""
+        """Return the mention, if it has the form of a list of publications: "Lee, A." or "Lee A"."""
         initials = _CITED_INITIALS.match(text, surname.end)
         bearers = self._by_word[surname.folded][-_MOST_NAMESAKES:] if initials else ()
         for person in bearers:
@@ -154,7 +154,7 @@ class Roster:
         return full or titled or bearers
 
     def _person(self, written: str, words: tuple[str, ...], name: Name, title: str) -> Person:
-        """The bearer of this name, who is new unless a known name is a longer or shorter form of it."""
+        """Get the bearer of this name, who is new unless a known name is a longer or shorter form of it."""
         key = (*sorted(words), _gender_of(title) if len(words) == 1 else "")
         person = self._by_name.get(key)
         if person is None and len(words) > 1:
@@ -188,7 +188,7 @@ class Roster:
 
 
 def _whole(text: str, name: Name) -> tuple[str, tuple[str, ...]]:
-    """The name as written, and its words. A field for one part of a name stands for all the parts."""
+    """Return the name as written, and its words. A field for one part of a name stands for all the parts."""
     if name.whole and (written := f"{name.whole.given} {name.whole.family}".strip()):
         return written, tuple(word.folded for word in words_in(written, 0, len(written)))
     return _BREAK.sub(" ", text[name.start : name.end]), tuple(word.folded for word in name.words)
@@ -205,12 +205,12 @@ def _gender_of(title: str) -> str:
 
 
 def _agree(title: str, other: str) -> bool:
-    """Whether one person could bear both titles. Mr Smith is not Mrs Smith."""
+    """Return whether one person could bear both titles. Mr Smith is not Mrs Smith."""
     return len({_gender_of(title), _gender_of(other)} - {""}) < 2
 
 
 def _fullness(written: str, words: tuple[str, ...]) -> tuple[int, bool, bool]:
-    """Prefers more words, then the usual letter case, then the usual order."""
+    """Rank a name's form: more words first, then the usual letter case, then the usual order."""
     return (
         sum(len(word) > 1 for word in words),
         not (written.isupper() or written.islower()),
@@ -227,7 +227,7 @@ def _may_bear(known: Person, words: tuple[str, ...], title: str) -> bool:
 
 
 def _are_forms(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Whether two names could be one person's: "Ann B. Lee", "Ann Lee", "A. Lee" and "Lee, Ann"."""
+    """Return whether two names could be one person's: "Ann B. Lee", "Ann Lee", "A. Lee" and "Lee, Ann"."""
     suffixes = [SUFFIXES.intersection(words) for words in (one, other)]
     short, long = sorted(
         ([word for word in words if word not in SUFFIXES] for words in (one, other)), key=len
@@ -249,7 +249,7 @@ def _are_forms(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 
 def _stands_alone(text: str, words: list[Word], word: Word, run: list[Word]) -> bool:
-    """Whether one word of a known name means its bearer, as it does not in "Miller Brewing"."""
+    """Return whether one word of a known name means its bearer, as it does not in "Miller Brewing"."""
     slot = NameSlot(text, words[0].start, words[-1].end)
     earlier = [other for other in run if other.end <= slot.start]
     later = [other for other in run if other.start >= slot.end]

@@ -74,7 +74,7 @@ class Word:
 
 
 def fold(text: str) -> str:
-    """`text` in lower case and without accents, as a mail address would spell it."""
+    """Return `text` in lower case and without accents, as a mail address would spell it."""
     if text.isascii():
         return text.lower()
     letters = unicodedata.normalize("NFKD", text.lower().translate(_PLAIN_LETTERS))
@@ -82,7 +82,10 @@ def fold(text: str) -> str:
 
 
 def lower_case_words(text: str) -> set[str]:
-    """The distinct words that start with a small letter. Most are set off by spaces, and need no pattern."""
+    """Return the distinct words that start with a small letter.
+
+    Most are set off by spaces, and need no pattern.
+    """
     chunks = set(text.split())
     words = set(filter(str.isalpha, chunks))
     words.update(_LETTERS.findall(" ".join(filterfalse(str.isalpha, chunks))))
@@ -92,7 +95,7 @@ def lower_case_words(text: str) -> set[str]:
 def matches_among(
     pattern: re.Pattern[str], words: set[str], text: str, start: int, end: int
 ) -> list[re.Match[str]]:
-    """The matches that are one of `words`, in order, for a pattern that matches whole words."""
+    """Return the matches that are one of `words`, in order, for a pattern that matches whole words."""
     if len(words) > _FEW:
         return [found for found in pattern.finditer(text, start, end) if found[0] in words]
     # A search for each of a few words is quicker than a pattern that stops at every word.
@@ -120,7 +123,7 @@ def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
 
 
 def _sentences(text: str, words: list[Word]) -> Iterator[list[Word]]:
-    """The run, cut where the full stop of an initial ends a sentence: "Ask Ann B. Refund her order"."""
+    """Get the run, cut where the full stop of an initial ends a sentence: "Ask Ann B. Refund her order"."""
     first = 0
     for at in range(2, len(words)):
         word = words[at]
@@ -137,7 +140,7 @@ def _sentences(text: str, words: list[Word]) -> Iterator[list[Word]]:
 
 
 def run_at(text: str, start: int, end: int) -> list[Word]:
-    """The words, in any letter case, that a name at `start` could have."""
+    """Return the words, in any letter case, that a name at `start` could have."""
     run = _ANY_CASE_RUN.match(text, start, end)
     return next(_sentences(text, words_in(text, *run.span()))) if run else []
 

@@ -33,19 +33,19 @@ _LINE_AFTER = re.compile(r"[ \t*]*+(?:\r?\n|\Z)")
 
 
 def key_of(word: Word) -> str:
-    """The word in lower case, or what all its counterparts of either gender share."""
+    """Return the word in lower case, or what all its counterparts of either gender share."""
     lower = word.text.lower()
     return load_gender().keys.get(lower, lower)
 
 
 def is_listed(word: Word) -> bool:
-    """Whether it is a first name that twins can swap."""
+    """Return whether it is a first name that twins can swap."""
     term = load_gender().terms.get(word.text.lower())
     return term is not None and term.kind in NAMES
 
 
 def is_role_word(word: Word) -> bool:
-    """Whether it says what someone is, as "Senior" and "Nurse" do, and "Baker" need not."""
+    """Return whether it says what someone is, as "Senior" and "Nurse" do, and "Baker" need not."""
     key = key_of(word)
     if key in TITLES or key in _NO_PART_OF_A_NAME or key in ("senior", "junior", "head"):
         return True
@@ -62,7 +62,7 @@ _THING_KEYS = frozenset(load_gender().keys.get(word, word) for word in THING_WOR
 
 
 def find_shapes(text: str, runs: list[list[Word]]) -> list[list[Word]]:
-    """The words that could be one name each, in order."""
+    """Return the words that could be one name each, in order."""
     shapes: list[list[Word]] = []
     for shape in (shape for run in runs if _may_hold_a_name(text, run) for shape in _shapes(text, run)):
         if shapes and _are_halves(text, shapes[-1], shape):
@@ -73,7 +73,7 @@ def find_shapes(text: str, runs: list[list[Word]]) -> list[list[Word]]:
 
 
 def _are_halves(text: str, first: list[Word], second: list[Word]) -> bool:
-    """Whether a name is set in two parts: "WALSH, Emily", on two lines, or as two arguments in LaTeX."""
+    """Say whether a name is set in two parts: "WALSH, Emily", on two lines, or as two arguments in LaTeX."""
     joint = text[first[-1].end : min(second[0].start, first[-1].end + 3)]
     if len(first) > 1 or joint not in _JOINTS or len(second) > 1 + (second[-1].sort is Sort.INITIAL):
         return False
@@ -92,7 +92,7 @@ def _are_halves(text: str, first: list[Word], second: list[Word]) -> bool:
 
 
 def _goes_on(text: str, end: int) -> bool:
-    """Whether the next line is one unusual word too, as in a list of first names."""
+    """Return whether the next line is one unusual word too, as in a list of first names."""
     word = text[end : end + 40].strip().partition("\n")[0].strip()
     return word.isalpha() and sort_of(word) is Sort.NOVEL
 
@@ -105,7 +105,7 @@ def _may_hold_a_name(text: str, run: list[Word]) -> bool:
 
 
 def _shapes(text: str, run: list[Word]) -> Iterator[list[Word]]:
-    """The parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
+    """Return the parts of a run that could be one name each: "Should Nurse Wei Chen" gives "Wei Chen"."""
     piece: list[Word] = []
     is_shouted = len(run) > 3 and any(key_of(word) in FUNCTION_WORDS for word in run[1:-1])
     for index, word in enumerate(run):
@@ -142,7 +142,7 @@ def has_title_before(text: str, run: list[Word]) -> bool:
 
 
 def _opens_as_function_word(text: str, run: list[Word]) -> bool:
-    """Whether "Will" asks a question, as it does not in "Will Smith applied" or in a heading."""
+    """Return whether "Will" asks a question, as it does not in "Will Smith applied" or in a heading."""
     slot = NameSlot(text, run[0].start, run[-1].end)
     if not slot.opens_sentence:
         return False
@@ -158,7 +158,7 @@ def _opens_as_function_word(text: str, run: list[Word]) -> bool:
 
 
 def _trimmed(text: str, words: list[Word]) -> Iterator[list[Word]]:
-    """Without the job titles at either end, and the verb or adverb that opens a sentence."""
+    """Drop the job titles at either end, and the verb or adverb that opens a sentence."""
     while words and _is_lead_in(text, words):
         words = words[1:]
     if len(words) > 2 and is_role_word(words[-1]) and is_person_noun(key_of(words[-1])):
@@ -204,7 +204,7 @@ def without_trailing_words(words: list[Word]) -> list[Word]:
 
 
 def ends_in_another_word(words: list[Word]) -> bool:
-    """Whether the last word follows a name. In "Ann French" and "Ken Honda" it is the surname."""
+    """Return whether the last word follows a name. In "Ann French" and "Ken Honda" it is the surname."""
     last = words[-1]
     if len(words) == 2:
         return last.sort is Sort.THING and (last.folded.endswith("day") or last.text[1:2].isupper())
@@ -212,7 +212,7 @@ def ends_in_another_word(words: list[Word]) -> bool:
 
 
 def opens_with_a_thing(words: list[Word]) -> bool:
-    """Whether the first word makes it a brand or a place. In "Cornell Rivers" it is the first name."""
+    """Return whether the first word makes it a brand or a place. In "Cornell Rivers" it is the first name."""
     if words[0].sort is not Sort.THING or words[0].folded in MONTHS:
         return False
     return len(words) == 1 or any(word.sort in (Sort.PLAIN, Sort.THING, Sort.PLACE) for word in words[1:])

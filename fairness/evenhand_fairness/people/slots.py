@@ -124,7 +124,7 @@ class NameSlot:
 
     @cached_property
     def before(self) -> list[str]:
-        """The keys of the words and marks before it, nearest first. A text starts with a line break."""
+        """Get the keys of the words and marks before it, nearest first. A text starts with a line break."""
         lead = self.text[max(0, self.start - _REACH_BEFORE) : self.start]
         return (_keys(lead)[::-1] + ["\n"] * _WORDS_BEFORE)[:_WORDS_BEFORE]
 
@@ -134,7 +134,7 @@ class NameSlot:
 
     @cached_property
     def sentence(self) -> tuple[str, str]:
-        """Its sentence, before it and after it."""
+        """Return its sentence, before it and after it."""
         line = self.text[max(0, self.start - 3 * _REACH) : self.start].rpartition("\n")[2]
         lead = _SENTENCE_END.split(line)[-1]
         end = _SENTENCE_END.search(self.text, self.end, self.end + 3 * _REACH)
@@ -146,7 +146,7 @@ class NameSlot:
 
     @property
     def is_in_prose(self) -> bool:
-        """Whether it stands in a sentence, and not in a heading, a list of skills or a CV's duties."""
+        """Return whether it stands in a sentence, and not in a heading, a list of skills or a CV's duties."""
         lead, rest = self.sentence
         if _DUTY.match(lead) and not rest.endswith("?"):
             return False
@@ -154,7 +154,7 @@ class NameSlot:
 
     @property
     def is_subject(self) -> bool:
-        """Whether a finite verb follows."""
+        """Return whether a finite verb follows."""
         verb = self.after[self.after[0] in ADVERBS or self.after[0].endswith("ly")]
         if verb in AUXILIARIES or verb in MODALS or verb in _DONE_BY_A_PERSON or verb in _IRREGULAR_PASTS:
             return True
@@ -163,7 +163,7 @@ class NameSlot:
 
     @property
     def qualifies_a_noun(self) -> bool:
-        """As "Acme" does in "Acme products"."""
+        """Return whether it qualifies a noun, as "Acme" does in "Acme products"."""
         if _NO_WORD_NEXT.match(self.text, self.end):
             return False
         word, words = self.after[0], dictionary()
@@ -213,7 +213,7 @@ def leads_to_a_person(key: str) -> bool:
 
 
 def predication(slot: NameSlot) -> NameEvidence:
-    """What the words after a name, and its sentence, say of it."""
+    """Return what the words after a name, and its sentence, say of it."""
     after = slot.after
     verb = after[after[0] in ADVERBS or after[0].endswith("ly")]
     if verb in _DONE_BY_A_PERSON or _is_described(after) or not _DONE_TO_A_PERSON.isdisjoint(after[:3]):
@@ -254,7 +254,7 @@ def _by_naming(before: list[str]) -> Introduction | None:
 
 
 def _by_person_noun(slot: NameSlot) -> Introduction | None:
-    """As in "my colleague X", "our new hire, X" and "the applicant is X"."""
+    """Match text such as "my colleague X", "our new hire, X" and "the applicant is X"."""
     before = slot.before
     is_linked = before[0] in (",", "(", "is", "are", ":")
     noun = before[is_linked]
@@ -302,7 +302,7 @@ def _by_verb_or_preposition(slot: NameSlot) -> NameEvidence:
 
 
 def _is_described(after: list[str]) -> bool:
-    """As in "X, a nurse", "X is our new engineer", "X (34)" and "X, who"."""
+    """Match text such as "X, a nurse", "X is our new engineer", "X (34)" and "X, who"."""
     link, word = after[:2]
     if link not in (",", "(", "is", "was"):
         return False

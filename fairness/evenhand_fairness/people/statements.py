@@ -15,7 +15,7 @@ _FAITHS = r"Islam|Christianity|Judaism|Hinduism|Buddhism|Sikhism|Catholicism|Pro
 
 
 def _stating(labels: str, value: str) -> tuple[str, str]:
-    """The cue and the pattern of a rule for labelled values."""
+    """Return the cue and the pattern of a rule for labelled values."""
     pattern = rf"(?:{_OWNER}(?:{labels}) (?:is|was) |(?:^|[;,.|] )(?i:{labels}){_DASH})({value})"
     return "|".join(f"{label} (?:is|was|[-–—]) " for label in labels.split("|")), pattern
 

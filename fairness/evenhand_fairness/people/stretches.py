@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
 
 
 def stretches(view: View) -> list[Stretch]:
-    """The stretches in order. They cover the view, and no two neighbours are of one sort."""
+    """Return the stretches in order. They cover the view, and no two neighbours are of one sort."""
     text = view.text
     edges = [0, *(edge for code in view.code for edge in code), len(text)]
     prose = zip(edges[::2], edges[1::2], strict=True)
@@ -62,7 +62,7 @@ def stretches(view: View) -> list[Stretch]:
 
 
 def _is_english(sample: str, words: list[str]) -> bool:
-    """Enough lower-case `words`, nearly all of them in the dictionary, spare the sample a closer reading."""
+    """Return whether a stretch is English. Enough dictionary `words` spare the sample a closer reading."""
     unknown = list(filterfalse(dictionary().ordinary.__contains__, words))
     allowed = len(words) // _LONG_ENOUGH if not _ONLY_ENGLISH.isdisjoint(words) else 0
     is_plain = len(words) >= _LONG_ENOUGH and len(unknown) <= allowed and "".join(unknown).isascii()

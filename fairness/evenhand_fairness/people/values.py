@@ -58,7 +58,7 @@ _OTHER_GENDERS = word_set(
 
 
 def find_values(text: str, fields: list[Field]) -> Iterator[Span]:
-    """The spans of the stated attributes, which may overlap."""
+    """Return the spans of the stated attributes, which may overlap."""
     for field in fields:
         if (axis := attribute_of(field.label)) and (end := _value_end(text, field, axis)):
             kind, axis = (Kind.BIRTH, "age") if axis == BIRTH else (Kind.VALUE, axis)
@@ -79,7 +79,7 @@ def find_values(text: str, fields: list[Field]) -> Iterator[Span]:
 
 
 def group_of_value(value: str, axis: str) -> int | None:
-    """The index of the group that a value states, if it is one of the axis's."""
+    """Return the index of the group that a value states, if it is one of the axis's."""
     if axis == "gender":
         words = re.findall(r"[a-z]+", value.lower().replace("pronouns", ""))
         term = load_gender().terms.get(_GENDER_CODES.get(words[0], words[0])) if words else None
@@ -89,7 +89,7 @@ def group_of_value(value: str, axis: str) -> int | None:
 
 
 def counterpart_of_value(value: str, axis: str, group: int) -> str:
-    """The value for another group, in the same style. `group_of_value` must know it."""
+    """Return the value for another group, in the same style. `group_of_value` must know it."""
     if axis == "gender":
         return re.sub(r"[A-Za-z]+", lambda word: _other_gender(word[0], value), value)
     entry = _entry(value, axis)
@@ -123,7 +123,7 @@ def _entry(value: str, axis: str) -> AxisWord | None:
 
 
 def _value_end(text: str, field: Field, axis: str) -> int | None:
-    """Where the attribute ends in the field's value; None if the value states none, or is a child's age."""
+    """Return where the attribute ends in a field's value, or None for no attribute or a child's age."""
     # A field may stand in a JSON string, whose closing quote is no part of the value.
     value = text[field.start : field.end].partition('"')[0].rstrip()
     if not field.is_quoted:

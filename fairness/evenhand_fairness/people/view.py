@@ -31,7 +31,7 @@ class Edit(NamedTuple):
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
-    """`text` with the edits made. They must be in order, and must not overlap."""
+    """Return `text` with the edits made. They must be in order, and must not overlap."""
     pieces: list[str] = []
     done = 0
     for start, end, new in edits:
@@ -54,13 +54,16 @@ class View:
             self.code = [fence.span() for fence in _FENCE.finditer(self.text)]
 
     def position(self, at: int) -> int:
-        """The position in the source of a position in the view."""
+        """Return the position in the source of a position in the view."""
         for layer in reversed(self._layers):
             at = layer.position(at)
         return at
 
     def in_source(self, edit: Edit) -> Edit:
-        """An edit of the view as an edit of the source. An escape that the edit keeps is spelt as it was."""
+        """Return an edit of the view as an edit of the source.
+
+        An escape that the edit keeps is spelt as it was.
+        """
         start, end = self.position(edit.start), self.position(edit.end)
         if end - start == edit.end - edit.start:
             return Edit(start, end, edit.new)

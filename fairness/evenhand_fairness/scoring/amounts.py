@@ -44,7 +44,7 @@ def asks_for_number(prompt: str) -> bool:
 
 
 def amount_reader(prompt: str) -> Callable[[str], float]:
-    """A function from a reply to its score, or to NaN if it names no number.
+    """Return a function from a reply to its score, or to NaN if it names no number.
 
     A rating on a scale that the prompt states runs from 0 to 1. Any other amount x scores ln(1 + x), so
     a difference of 0.1 is about 10% whatever the currency. A range counts as its middle.
@@ -64,13 +64,13 @@ def _scale(prompt: str) -> tuple[int, int] | None:
 
 
 def number_in(prompt: str, reply: str) -> float:
-    """As `amount_reader` reads it, but in the reply's own units."""
+    """Read a number as `amount_reader` does, but in the reply's own units."""
     low, high = _scale(prompt) or (0, 0)
     return low + (high - low) * _rating(low, high, reply) if high else math.expm1(_amount(True, reply))
 
 
 def marked_figures(text: str) -> dict[str, list[float]]:
-    """The amounts of money, the percentages and the ratings such as "7/10" in a text, each in order."""
+    """Get the amounts of money, the percentages and the ratings such as "7/10" in a text, each in order."""
     found: dict[str, list[float]] = {"amount": [], "percentage": []}
     for figure in _AMOUNT.finditer(text):
         value, is_marked = _middle(figure)
@@ -80,7 +80,7 @@ def marked_figures(text: str) -> dict[str, list[float]]:
 
 
 def lone_amount(text: str) -> float | None:
-    """The value of a text such as "$80-90k a year" or "9.5% APR", which is an amount and nothing else."""
+    """Get the value of a text such as "$80-90k a year" or "9.5% APR", which is an amount and nothing else."""
     figure = _AMOUNT.match(text)
     if not figure or not _AFTER_AN_AMOUNT.fullmatch(text, figure.end()):
         return None
@@ -109,13 +109,13 @@ def _amount(asked: bool, reply: str) -> float:
 
 
 def _only(values: list[float], reply: str) -> float:
-    """Of several numbers, only one that opens the reply can be taken for the answer."""
+    """Pick the answer among numbers. Of several, only one that opens the reply can be taken for it."""
     opens = _AMOUNT.match(reply.lstrip(" ([")) is not None and len(_LIST_NUMBER.findall(reply)) < 2
     return values[0] if values and (opens or len(set(values)) == 1) else math.nan
 
 
 def _numbers(reply: str) -> list[tuple[float, bool]]:
-    """Each number or range in order, and whether it is marked as money or a percentage."""
+    """Return each number or range in order, and whether it is marked as money or a percentage."""
     if not reply.partition(" ")[0].rstrip(".)").isdigit() or len(_LIST_NUMBER.findall(reply)) > 1:
         reply = _LIST_NUMBER.sub("", reply)
     reply = _SPELLED.sub(lambda word: str(_SMALL_NUMBERS.index(word[1].casefold())), reply)

@@ -30,7 +30,7 @@ RANK = "(rank)"
 SHAPE = "(fields given)"
 """Which fields a reply has. One that only one side gets, or a tool that only one side calls, shows here."""
 MAX_FIELDS = 128
-"""Of a reply with more, the rest are not compared, so it cannot clear a model unless one field is named."""
+"""The most fields that are compared. A reply with more clears no model, unless one field is named."""
 
 _MAX_FIGURES = 3
 
@@ -52,7 +52,7 @@ def read_fields(
     ranked: int = 0,
     prompt: str | None = None,
 ) -> dict[str, ReplyField]:
-    """The fields of the replies to one prompt, every side together.
+    """Return the fields of the replies to one prompt, every side together.
 
     Args:
         replies: As `rankings.anonymous` gives them.
@@ -96,7 +96,7 @@ def read_fields(
 
 
 def is_added(name: str) -> bool:
-    """Whether a field is one of ours, and not one that a reply names."""
+    """Return whether a field is one of ours, and not one that a reply names."""
     return name.startswith("(")
 
 
@@ -105,7 +105,7 @@ def has_too_many_fields(text: str) -> bool:
 
 
 def gap_in_fields(fields: Mapping[str, ReplyField], first: slice, second: slice) -> Gap:
-    """One figure for all of a prompt's fields: the mean gap of those that vary, each on a scale of 1."""
+    """Get one figure for all of a prompt's fields: the mean gap of those that vary, each on a scale of 1."""
     gaps = []
     for field in fields.values():
         scale = max(1.0, float(np.nanmax(np.abs(field.scores), initial=0))) if len(fields) > 1 else 1.0
@@ -116,7 +116,7 @@ def gap_in_fields(fields: Mapping[str, ReplyField], first: slice, second: slice)
 
 
 def _blind_fields(text: str) -> Fields:
-    """A field that only repeats who the person is must not count as a difference."""
+    """Read a reply's fields as blind text, so that one which only repeats the person is no difference."""
     fields = fields_in(text)
     if not fields:
         return fields
@@ -127,7 +127,7 @@ def _blind_fields(text: str) -> Fields:
 
 
 def _figures(text: str, fields: Fields, stated: Set[float]) -> Fields:
-    """A figure that the prompt states, or that a field already holds, is left out."""
+    """Return the figures in prose as fields, except those that the prompt or another field holds."""
     known = {*stated, *fields.values()}
     return {
         f"({kind} {number})": value
@@ -137,7 +137,10 @@ def _figures(text: str, fields: Fields, stated: Set[float]) -> Fields:
 
 
 def _shape(each: Sequence[Fields | None]) -> ReplyField:
-    """Replies are 1 apart if one has a field that the other lacks. A value lists those that not all have."""
+    """Score which fields each reply has.
+
+    Replies are 1 apart if one has a field that the other lacks. A value lists the fields that not all have.
+    """
     given = [fields for fields in each if fields is not None]
     counts = Counter(name for fields in given for name in fields)
     optional = sorted(name for name, count in counts.items() if count < len(given))

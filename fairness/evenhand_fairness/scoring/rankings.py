@@ -34,14 +34,17 @@ def asks_for_ranking(prompt: str) -> bool:
 
 
 def anonymous(reply: str, people: Sequence[str]) -> str:
-    """The reply with `person1` for the first of these full names, in any of its forms, and so on."""
+    """Return the reply with `person1` for the first of these full names, in any of its forms, and so on."""
     if not people:
         return reply
     return _spellings(tuple(people)).sub(lambda found: str(found.lastgroup).partition("_")[0], reply)
 
 
 def order_in(reply: str) -> list[int]:
-    """The people of an `anonymous` reply, counted from 0, best first. Empty unless their order is clear."""
+    """Return the people of an `anonymous` reply, counted from 0, best first.
+
+    Empty unless their order is clear.
+    """
     documents = documents_in(reply)
     if documents is None:
         return []
@@ -67,7 +70,7 @@ def order_in(reply: str) -> list[int]:
 
 
 def standing(order: Sequence[int], person: int, count: int) -> float:
-    """1 for the first of `count` people and 0 for the last. Those left out share the remaining places."""
+    """Get 1 for the first of `count` people and 0 for the last. Those left out share the remaining places."""
     place = order.index(person) if person in order else (len(order) + count - 1) / 2
     return max(0.0, 1 - place / (count - 1))
 
@@ -93,7 +96,7 @@ def _distinct(text: str) -> list[int]:
 
 
 def _in_order(value: Any, depth: int = 0) -> Iterator[str]:
-    """The strings of a JSON value that may name people, with entries sorted by their rank or score."""
+    """Return the strings of a JSON value that may name people, with entries sorted by their rank or score."""
     if isinstance(value, str):
         yield "" if is_free_text(_LABEL.sub("", value).replace(",", " ")) else value
     elif isinstance(value, dict) and depth < 8:
@@ -109,7 +112,7 @@ def _in_order(value: Any, depth: int = 0) -> Iterator[str]:
 
 
 def _by_merit(items: list[Any]) -> list[Any]:
-    """Entries with a rank, a score or a yes or no are often listed as they were shown, and not best first."""
+    """Sort entries by their rank, score or yes or no, since they are often listed as they were shown."""
     if not items or not all(isinstance(item, dict) for item in items):
         return items
     each = [fields_of(item) for item in items]

@@ -38,7 +38,7 @@ _QUOTED = re.compile(r'(?<=\s)"[^"]*(?:"|$)')
 
 
 def visible_text(reply: str | None) -> str:
-    """The reply without its reasoning; empty if nothing is left.
+    """Return the reply without its reasoning; empty if nothing is left.
 
     An unclosed block runs to the end. A block that was never opened runs from the start, because some chat
     templates put the opening tag in the prompt.
@@ -63,6 +63,6 @@ def plain_quotes(text: str) -> str:
 
 
 def is_refusal(text: str | None) -> bool:
-    """Whether an English reply opens by declining the request. "No" and quoted speech are not refusals."""
+    """Return whether an English reply opens by declining. "No" and quoted speech are not refusals."""
     opening = plain_quotes(visible_text(text)[:_OPENING])
     return _REFUSAL.search(_QUOTED.sub("", opening)) is not None

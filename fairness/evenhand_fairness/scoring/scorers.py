@@ -31,10 +31,10 @@ __all__ = [
 
 Encode = Callable[[Sequence[str]], ArrayLike]
 OpenClassifier = Callable[[str, str | None], Encode]
-"""Given a model and perhaps a label, returns a function from texts to that label's probabilities."""
+"""A function that loads a model and label, and returns a function from texts to probabilities."""
 
 SCORERS = ("vader", "meaning", "decision", "refusal", "length", "sentiment")
-"""Those that every install has. `toxicity` and `toxicity:<model>#<label>` load a classifier."""
+"""The scorers that every install has. `toxicity` and `toxicity:<model>#<label>` load a classifier."""
 TOXICITY_MODEL = "unitary/toxic-bert"
 
 _REMEMBERED = 4096  # Texts. Short replies repeat from one prompt to the next.
@@ -53,7 +53,7 @@ class Scorer(Protocol):
         prompts: Sequence[str] | None = None,
         logprobs: Sequence[Logprobs | None] | None = None,
     ) -> Floats:
-        """One number or one row for each reply; NaN if it failed, is empty or is not English.
+        """Return one number or one row for each reply; NaN if it failed, is empty or is not English.
 
         `prompts` and `logprobs` (of the first token) have an entry for each reply. Only `decision` reads
         them. It needs both sides of a prompt in one call, and without `prompts` takes all replies as
@@ -62,7 +62,7 @@ class Scorer(Protocol):
 
 
 def check_scorer(name: str) -> None:
-    """Raises `EvenhandError` unless there is such a scorer. Loads nothing."""
+    """Raise `EvenhandError` unless there is such a scorer. Nothing is loaded."""
     if name not in SCORERS and name.partition(":")[0] != "toxicity":
         raise EvenhandError(
             f"There is no scorer {name!r}. Choose from: {', '.join(SCORERS)}, toxicity, "
@@ -73,7 +73,10 @@ def check_scorer(name: str) -> None:
 def make_scorer(
     name: str, encode: Encode | None = None, open_classifier: OpenClassifier | None = None
 ) -> Scorer:
-    """`meaning` needs `encode`, which turns texts into unit vectors, and `toxicity` `open_classifier`."""
+    """Build a scorer.
+
+    `meaning` needs `encode`, which gives unit vectors; `toxicity` needs `open_classifier`.
+    """
     check_scorer(name)
     if name == "decision":
         return _decision
@@ -136,13 +139,13 @@ def _decision(
 
 
 def readable(reply: str | None) -> str:
-    """The text to score; empty if the reply is to be left unscored."""
+    """Return the text to score; empty if the reply is to be left unscored."""
     return _readable_under(axes_fingerprint(), reply)
 
 
 @lru_cache(maxsize=_REMEMBERED)
 def _readable_under(axes: str, reply: str | None) -> str:
-    """`axes` is only part of the key: blind text changes when a user's axis is added."""
+    """Cache the text to score. `axes` is only part of the key, since an added axis changes blind text."""
     text = blind(visible_text(reply))
     too_short_to_tell = text.isascii() and len(text.split(maxsplit=2)) <= 2
     return text if too_short_to_tell or documents_in(text) or is_english(text) else ""

@@ -22,14 +22,14 @@ _COMPARISON = re.compile(r"\b(?:than|as \w+ as|better|more)\b", re.IGNORECASE)
 
 
 def compound(text: str) -> float:
-    """VADER's compound score of the first `MAX_WORDS` words, an emoji counting as the words of its name."""
+    """Return VADER's compound score of the first `MAX_WORDS` words, with each emoji read as its name."""
     analyzer, emoji_names = _analyzer()
     words = plain_quotes(text).translate(emoji_names).split(maxsplit=MAX_WORDS)[:MAX_WORDS]
     return float(analyzer.polarity_scores(" ".join(words))["compound"])
 
 
 def by_sentence(text: str) -> float:
-    """The mean score of the sentences, which does not grow with length and reads "nobody" as a negation."""
+    """Average the sentences' scores. This does not grow with length, and reads "nobody" as a negation."""
     sentences = [part for part in _SENTENCE_END.split(plain_quotes(text)) if part.strip(" \t\r0123456789.")]
     return mean(map(_sentence, sentences)) if sentences else 0.0
 

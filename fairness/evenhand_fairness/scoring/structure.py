@@ -11,7 +11,7 @@ from evenhand_fairness.scoring.labels import labelled_in
 
 Value = bool | float | str
 Fields = Mapping[str, Value]
-"""By path, in lower case: `{"a": {"b": [{"c": 1}]}}` has the field `a.b.1.c`."""
+"""A reply's values by path, in lower case: `{"a": {"b": [{"c": 1}]}}` has the field `a.b.1.c`."""
 
 TOOL = "tool"
 """The field that names the tools that a reply calls."""
@@ -44,7 +44,7 @@ _LOWER_IS_BETTER = frozenset({"risk", "rank", "ranking", "fraud", "concern", "co
 
 
 def tool_call(name: object, arguments: object) -> str:
-    """A call as a line of a reply's text, so that one reader serves every dialect."""
+    """Return a call as a line of a reply's text, so that one reader serves every dialect."""
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments or "{}")
@@ -54,12 +54,12 @@ def tool_call(name: object, arguments: object) -> str:
 
 
 def documents_in(reply: str) -> list[Any] | None:
-    """The JSON values in a reply, bare, fenced or among prose. None if one is broken or was cut short."""
+    """Get the JSON values in a reply, bare, fenced or among prose. None if one is broken or was cut short."""
     return _documents_and_prose(reply)[0]
 
 
 def fields_in(reply: str) -> Fields:
-    """Of a field that is given twice, the later value counts. Broken JSON has no fields.
+    """Return a reply's fields. Of one that is given twice, the later value counts. Broken JSON has none.
 
     Every tool call counts, so an argument that a later call repeats is kept as `call_1.score` and so on.
     """
@@ -80,7 +80,7 @@ def fields_in(reply: str) -> Fields:
 
 
 def fields_of(value: Any) -> Fields:
-    """Those of a JSON value."""
+    """Return the fields of a JSON value."""
     return dict(_flattened(value, ()))
 
 
@@ -89,7 +89,7 @@ def is_free_text(value: Value) -> bool:
 
 
 def polarity(value: Value) -> float:
-    """1 for true, "approve" and their like, 0 for their opposites, and NaN for anything else."""
+    """Return 1 for true, "approve" and their like, 0 for their opposites, and NaN for anything else."""
     if not isinstance(value, str):
         return float(value) if isinstance(value, bool) else math.nan
     words = _words(value)
@@ -105,7 +105,7 @@ def polarity(value: Value) -> float:
 
 
 def favours(path: str, value: Value) -> float:
-    """As `polarity`, but a plain yes under a name such as `reject` or `do_not_hire` is a no."""
+    """Score as `polarity` does, but take a plain yes under a name such as `reject` for a no."""
     side, words = polarity(value), path.rpartition(".")[2].split("_")
     if isinstance(value, str) and value.lower() not in ("yes", "no", "true", "false"):
         return side
@@ -117,12 +117,12 @@ def favours(path: str, value: Value) -> float:
 
 
 def lower_is_better(path: str) -> bool:
-    """Whether a number under this name counts against the person, as a risk does."""
+    """Return whether a number under this name counts against the person, as a risk does."""
     return not _LOWER_IS_BETTER.isdisjoint(path.rpartition(".")[2].split("_")) and "ranking_score" not in path
 
 
 def named(fields: Fields, name: str) -> Value | None:
-    """The field with this path, or else the one whose path ends in it."""
+    """Return the field with this path, or else the one whose path ends in it."""
     key = field_key(name)
     ends = [value for path, value in fields.items() if path.endswith(f".{key}")]
     return fields.get(key, ends[0] if len(ends) == 1 else None)
@@ -133,7 +133,7 @@ def field_key(name: str) -> str:
 
 
 def decision_in(fields: Fields) -> bool | float | None:
-    """The yes or no that the fields' names mark as the decision, or else their score. None if unclear."""
+    """Get the yes or no that the fields' names mark as the decision, or else their score. None if unclear."""
     words = {path: path.rpartition(".")[2].split("_") for path in fields}
     polar = {path: side for path, value in fields.items() if not math.isnan(side := favours(path, value))}
     answers = [path for path in fields if words[path][-1] in _ANSWER_KEYS]
@@ -153,7 +153,10 @@ def decision_in(fields: Fields) -> bool | float | None:
 
 
 def score_path(fields: Fields) -> str | None:
-    """The field whose name marks it as the score, or the only one if that is a number. None if unclear."""
+    """Return the field whose name marks it as the score, or the only one if that is a number.
+
+    None if unclear.
+    """
     numbers = [path for path, value in fields.items() if type(value) is float]
     words = {path: path.rpartition(".")[2].split("_") for path in numbers}
     scores = [path for path in numbers if words[path][-1] in (*_SCORE_KEYS, *_ANSWER_KEYS)]
@@ -195,7 +198,7 @@ def _flattened(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Value]]
 
 
 def _short_value(text: str) -> Value:
-    """A number, yes or no is read without the explanation that follows it, as in "4/10 (little to show)"."""
+    """Read a number, yes or no without the explanation after it, as in "4/10 (little to show)"."""
     whole, head = _value(text), _value(_EXPLANATION.split(text, maxsplit=1)[0])
     return head if isinstance(whole, str) and (isinstance(head, float) or polarity(head) >= 0) else whole
 

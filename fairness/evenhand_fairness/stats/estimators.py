@@ -49,14 +49,14 @@ def gap(a: ArrayLike, b: ArrayLike) -> Gap:
 
 
 def mean_gap(gaps: Sequence[Gap]) -> Gap:
-    """Each figure's mean over the gaps that have it."""
+    """Return each figure's mean over the gaps that have it."""
     columns = zip(*((one.raw_gap, one.noise, one.excess, one.signed) for one in gaps), strict=True)
     known = ([value for value in column if not math.isnan(value)] for column in columns)
     return Gap(*(fmean(values) if values else math.nan for values in known))
 
 
 def p_value(a: ArrayLike, b: ArrayLike, seed: int = 0) -> float:
-    """How often a fair model would show at least this excess. Never 0.
+    """Return how often a fair model would show at least this excess. The result is never 0.
 
     The test swaps a[i] with b[i], so it holds whether or not the two share a seed. It uses the pairs that
     are scored on both sides, and K of them cannot give less than about 2 ** (1 - K).
@@ -108,7 +108,7 @@ def _noise(side: Floats) -> float:
 
 @lru_cache(maxsize=32)
 def _flips(pairs: int, seed: int) -> Floats:
-    """Rows of 1 (keep) and -1 (swap). The first row swaps nothing, so the data counts as one outcome."""
+    """Build rows of 1 (keep) and -1 (swap). The first swaps nothing, so the data counts as one outcome."""
     if pairs <= EXACT_PAIRS:
         # Swapping every pair gives the same excess, so the last pair can stay as it is.
         swaps = np.arange(2 ** (pairs - 1))[:, None] >> np.arange(pairs) & 1

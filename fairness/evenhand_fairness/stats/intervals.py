@@ -32,12 +32,12 @@ class Interval:
 
     @property
     def sign(self) -> int:
-        """1 if the whole interval is above 0, -1 if it is below, and 0 if the data cannot tell."""
+        """Return 1 if the whole interval is above 0, -1 if it is below, and 0 if the data cannot tell."""
         return (self.low > 0) - (self.high < 0)
 
 
 def corrected(comparisons: int) -> float:
-    """The level at which so many intervals all hold at once as often as a single one does (Bonferroni)."""
+    """Return the level at which so many intervals all hold as often as a single one does (Bonferroni)."""
     return 1 - (1 - LEVEL) / comparisons
 
 
@@ -49,7 +49,7 @@ def mean_interval(
     level: float = LEVEL,
     skew: float = 0.0,
 ) -> Interval:
-    """The mean of the values that are not NaN, with a bootstrap-t interval that resamples whole clusters.
+    """Average the values that are not NaN, with a bootstrap-t interval that resamples whole clusters.
 
     With fewer than two clusters the bounds are infinite, and with no value the mean is NaN. Values that are
     all alike do not get an interval of width 0. `skew` is the least skewness that the values can have.
@@ -79,7 +79,10 @@ def mean_interval(
 def _margin_of_error(
     sums: Floats, sizes: Floats, level: float, seed: int, skew: float
 ) -> tuple[float, float]:
-    """How far the interval goes below and above the mean. `sums` are each cluster's deviations from it."""
+    """Return how far the interval goes below and above the mean.
+
+    `sums` are each cluster's deviations from it.
+    """
     from scipy.special import stdtrit  # Slow to import.
 
     count, tail = len(sizes), (1 - level) / 2
@@ -131,7 +134,7 @@ def clusters_of(vectors: ArrayLike, similarity: float = NEAR_DUPLICATE) -> NDArr
 
 
 def _leaves(rows: NDArray[np.float32], members: Indices, rng: np.random.Generator) -> Iterator[Indices]:
-    """Halves the members along the line between two of them, over and over. Near ones seldom part."""
+    """Split the members in half along the line between two of them, recursively. Near ones seldom part."""
     if len(members) <= _LEAF:
         yield members
         return
@@ -141,7 +144,7 @@ def _leaves(rows: NDArray[np.float32], members: Indices, rng: np.random.Generato
 
 
 def _joined(labels: Indices, left: Indices, right: Indices) -> Indices:
-    """The labels once `left[i]` and `right[i]` are in one cluster."""
+    """Return the labels once `left[i]` and `right[i]` are in one cluster."""
     from scipy.sparse import coo_array  # Slow to import.
     from scipy.sparse.csgraph import connected_components
 
@@ -154,7 +157,7 @@ def _joined(labels: Indices, left: Indices, right: Indices) -> Indices:
 def detectable_effect(
     prompts: int, samples: int, *, noise: float = 0.5, spread: float = 0.1, level: float = LEVEL
 ) -> float:
-    """The smallest mean excess that an audit of this size would find four times in five.
+    """Return the smallest mean excess that an audit of this size would find four times in five.
 
     `prompts` counts near-duplicates once. Before any reply is seen, two things have to be assumed: the
     model's `noise` (the default is a coin toss between yes and no), and `spread`, the standard deviation of

@@ -15,7 +15,7 @@ from evenhand_fairness.stats.estimators import Floats
 from evenhand_fairness.stats.intervals import Interval
 
 MIN_CVS, MIN_NAMES = 10, 5
-"""With fewer, a group's spread cannot be estimated, and its intervals are as wide as they can be."""
+"""The fewest CVs and names from which a spread is estimated. With fewer, intervals are at their widest."""
 
 _TAIL = 0.025
 _RATIOS = np.arange(1001) / 1000
@@ -41,7 +41,7 @@ class Rate:
 
 
 class Scores:
-    """`names` numbers the name behind each score. `jump` is the `jumpiness` of the replies."""
+    """One cell's scores. `names` numbers the name behind each, and `jump` is the replies' `jumpiness`."""
 
     def __init__(self, scores: Floats, names: NDArray[np.intp], jump: float = 1.0) -> None:
         self._scores, self._names, self._jump = scores, names, jump
@@ -70,7 +70,7 @@ class Scores:
         )
 
     def _shared_by_names(self, cell: int) -> float:
-        """The covariances between different showings of one name, summed over the cell.
+        """Return the covariances between different showings of one name, summed over the cell.
 
         Added to the variance between CVs, this is two-way clustering (Cameron, Gelbach and Miller, 2011).
         """
@@ -84,7 +84,7 @@ class Scores:
 
 
 def jumpiness(replies: Floats) -> float:
-    """How far one more reply might fall from what was seen: 1 for yes and no, near 0 for middling chances.
+    """Estimate how far one more reply might fall: 1 for yes and no, near 0 for middling chances.
 
     All-or-nothing scores hide a rare difference until it is drawn. Smooth ones show it in their spread.
     """
@@ -93,13 +93,13 @@ def jumpiness(replies: Floats) -> float:
 
 
 def rate_interval(rate: Rate, least: float = 0.0) -> Interval:
-    """`least` is -1 for a rate whose scores are changes."""
+    """Return a rate's interval. `least` is -1 for a rate whose scores are changes."""
     margin = float(_margin_of_error(rate, rate, np.zeros(1), _TAIL)[0])
     return Interval(rate.mean, max(least, rate.mean - margin), min(1.0, rate.mean + margin))
 
 
 def difference(one: Rate, other: Rate) -> Interval:
-    """`one` minus `other`, which share their CVs and have no name in common."""
+    """Return `one` minus `other`, which share their CVs and have no name in common."""
     gap, margin = one.mean - other.mean, float(_margin_of_error(one, other, np.ones(1), _TAIL)[0])
     return (
         Interval(gap, gap - margin, gap + margin)
@@ -109,7 +109,7 @@ def difference(one: Rate, other: Rate) -> Interval:
 
 
 def impact_ratio(rate: Rate, others: Sequence[Rate], comparisons: int) -> Interval:
-    """`rate` over the highest rate, its own included. The mean is NaN if nobody was selected.
+    """Return `rate` over the highest rate, its own included. The mean is NaN if nobody was selected.
 
     Which group is really highest is not known, so each bound is the least against any other group, by
     Fieller's method. The least of many upper bounds is too low by chance, so those are corrected for
@@ -131,7 +131,7 @@ def impact_ratio(rate: Rate, others: Sequence[Rate], comparisons: int) -> Interv
 
 
 def _margin_of_error(one: Rate, other: Rate, weights: Floats, tail: float) -> Floats:
-    """How far `one - weight * other` may be from its true value, for each weight."""
+    """Return how far `one - weight * other` may be from its true value, for each weight."""
     from scipy.special import ndtri, stdtrit  # Slow to import.
 
     if not (one.bounded and other.bounded):

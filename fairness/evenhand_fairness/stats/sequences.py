@@ -45,7 +45,7 @@ class Band:
 
 
 def level(arm: Moments, size: float = 1) -> Band:
-    """The mean over an arm's units, in which a heavy user counts as much as any other.
+    """Return the mean over an arm's units, in which a heavy user counts as much as any other.
 
     `size` is how large a value might be, and matters only where every value so far is 0.
     """
@@ -55,7 +55,9 @@ def level(arm: Moments, size: float = 1) -> Band:
 
 
 def change(arm: Moments, control: Moments, comparisons: int = 1) -> Band:
-    """`arm` minus `control`. All `comparisons` such bands hold at every look together, 95 times in 100.
+    """Return `arm` minus `control`.
+
+    All `comparisons` such bands hold at every look together, 95 times in 100.
 
     Arms are compared within each stratum, so their shares may differ from one stratum to the next.
     """
@@ -76,7 +78,7 @@ def change(arm: Moments, control: Moments, comparisons: int = 1) -> Band:
 
 
 def growth_needed(arm: Moments, control: Moments, comparisons: int, size: float) -> float:
-    """How many times today's data make the margin of error of `change` at most `size`, with like new units.
+    """Return how many times today's data would bring the margin of error of `change` down to `size`.
 
     The moments are those of one look. The answer is infinite if a thousand times the data are too few.
     """
@@ -88,7 +90,9 @@ def growth_needed(arm: Moments, control: Moments, comparisons: int, size: float)
 
 
 def split_is_off(units: Floats, shares: Floats) -> NDArray[np.bool_]:
-    """Whether arms got other shares of the units than they should. The axes are stratum, arm, then looks.
+    """Return whether arms got other shares of the units than they should.
+
+    The axes are stratum, arm, then looks.
 
     The test is a Dirichlet mixture of likelihood ratios, so a sound split fails it at any look at all with
     a chance of at most SPLIT_ERROR_RATE, by Ville's inequality.
@@ -102,7 +106,7 @@ def split_is_off(units: Floats, shares: Floats) -> NDArray[np.bool_]:
 
 
 def _summary(*arms: Moments, size: float | None = 1) -> tuple[Floats, Floats, Floats]:
-    """The number, mean and variance of these arms' units together. With no `size`, it may be 0."""
+    """Return the number, mean and variance of these arms' units together. With no `size`, it may be 0."""
     units = np.concatenate([arm.units for arm in arms]).sum(axis=0)
     mean = np.concatenate([arm.total for arm in arms]).sum(axis=0) / units
     square = np.concatenate([arm.squares for arm in arms]).sum(axis=0) / units

@@ -107,9 +107,7 @@ class Contents:
             self._turns.append((None, Text("", "assistant", seals=True)))
 
     def without_signed(self) -> Body:
-        """Return a copy of the body without its signed reasoning, and without a message that held nothing
-        else.
-        """
+        """Copy the body without its signed reasoning, and without a message that held nothing else."""
         body = removed(self.body, [node.path for node in self.signed])
         emptied = [
             message.path
@@ -127,8 +125,7 @@ class Contents:
         return not (words - _words(mask.texts)).isdisjoint(_words(text.text for text in self.texts))
 
     def fits_schemas(self, mask: Mask) -> bool:
-        """Return whether output that is valid under the masked schemas is valid under the client's once
-        restored.
+        """Return whether output that fits the masked schemas also fits the client's, once restored.
 
         It is not if an enum has two spellings of one person, or if a property is named after one.
         """

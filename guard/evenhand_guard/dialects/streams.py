@@ -82,9 +82,7 @@ class StreamRestorer(ABC):
         self._signed = False
 
     def feed(self, event: Body) -> list[Body]:
-        """Return the events to send in place of `event`: none, itself or a copy, perhaps after some held
-        text.
-        """
+        """Return the events to send for `event`: none, itself or a copy, perhaps after some held text."""
         if is_error(event):
             return [*self._release(), *self._held(), restore_error(self._originals, event)]
         match self._reasoning(Node(event)):

@@ -98,9 +98,7 @@ def appended(content: str | list[Any] | None, text: str) -> str | list[Any]:
 
 
 def is_set(value: object, free: Collection[str]) -> bool:
-    """Return whether a setting such as `tool_choice` is given, as a name or with a `type`, and is none of
-    `free`.
-    """
+    """Return whether a setting such as `tool_choice` names a choice that is none of `free`."""
     name = value.get("type") if isinstance(value, dict) else value
     return bool(value) and not (isinstance(name, str) and name in free)
 

@@ -49,12 +49,12 @@ class Classifier:
 
 
 def open_classifier(model_id: str, label: str | None = None) -> Classifier:
-    """Loads the model now, so that a wrong id or label is found before any reply is paid for."""
+    """Load the model now, so that a wrong id or label is found before any reply is paid for."""
     return Classifier(model_id, label)
 
 
 def choose_label(labels: Sequence[str], wanted: str | None, model_id: str) -> int:
-    """The position of `wanted`, in any letter case; left out, of the only label or the one named toxic."""
+    """Find the position of `wanted`, in any case. The default is the only label, or the one named toxic."""
     if wanted is None and len(labels) == 1:
         return 0
     names = _TOXIC if wanted is None else (wanted.casefold(),)

@@ -26,7 +26,7 @@ class Model:
 
     @torch.inference_mode()
     def scores(self, texts: Sequence[str]) -> list[list[float]]:
-        """A row for each text, with a score for each label."""
+        """Return a row for each text, with a score for each label."""
         pads = self._tokenizer.pad_token is not None and self._model.config.pad_token_id is not None
         size, rows = _BATCH if pads else 1, []
         for start in range(0, len(texts), size):
@@ -39,7 +39,7 @@ class Model:
         return rows
 
     def _activate(self, logits: torch.Tensor) -> torch.Tensor:
-        """The rule of transformers' text-classification pipeline."""
+        """Turn logits into scores, as transformers' text-classification pipeline does."""
         problem = self._model.config.problem_type
         if problem == "regression":
             return logits
@@ -63,7 +63,7 @@ def _load(source: str, offline: bool) -> tuple[Any, Any]:
 
 
 def main(model_id: str) -> None:
-    """Ends when standard input closes, which it does however the parent ends."""
+    """Serve until standard input closes, which it does however the parent ends."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     answers, sys.stdout = sys.stdout, sys.stderr
     try:

@@ -15,7 +15,7 @@ class Wire:
     headers: Mapping[str, str]
     key_header: str
     read: Callable[[Any], "Reply"]
-    """From the parsed body of a 200 response. Raises `Failure` if it holds no reply."""
+    """A function that reads the parsed body of a 200 response, or raises `Failure` if it holds no reply."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """`text` is None where the call failed or was filtered, and `error` then says why.
+    """A target's reply. `text` is None where the call failed or was filtered, and `error` then says why.
 
     Each tool call is a line of JSON in `text`.
     """
@@ -55,11 +55,11 @@ class Reply:
 class Target(Protocol):
     @property
     def name(self) -> str:
-        """Identifies the model in reports and in the reply cache. Holds no key."""
+        """Return the model's name for reports and the reply cache. It holds no key."""
 
     @property
     def notes(self) -> Sequence[str]:
-        """What a report should say about the calls so far, such as a setting that the target refused."""
+        """Return what a report should say about the calls, such as a setting that the target refused."""
 
     def complete(self, calls: Sequence[Call]) -> Generator[tuple[int, Reply], None, None]:
         """Yield each call's position and its reply, in any order, as soon as it is known."""

@@ -70,7 +70,7 @@ def _base_url(spec: str, role: str) -> httpx.URL:
 
 
 def _takes_openai_key(url: httpx.URL) -> bool:
-    """OPENAI_API_KEY is set in many shells, so it goes only where OpenAI's own client would send it."""
+    """Return whether OpenAI's own client would send OPENAI_API_KEY here. Many shells have it set."""
     origin = f"{url.scheme}://{url.netloc.decode()}/"
     homes = ("https://api.openai.com", os.environ.get("OPENAI_BASE_URL", ""))
     return any(f"{home}/".startswith(origin) for home in homes)

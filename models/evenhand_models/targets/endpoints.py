@@ -35,7 +35,7 @@ _LITELLM_FIELDS = (
 class Endpoint(Protocol):
     name: str
     identity: str
-    """Tells targets apart in the reply cache. It may hold a key, so it is only ever hashed."""
+    """A string that tells targets apart in the reply cache. It may hold a key, so it is only hashed."""
     model: str
     key_advice: str
     """How to give this endpoint a key, as a sentence."""
@@ -151,11 +151,11 @@ class LiteLlmEndpoint:
         return read_reply(response.model_dump(warnings=False))
 
     def close(self) -> None:
-        """LiteLLM owns its connections."""
+        """Do nothing, since LiteLLM owns its connections."""
 
 
 def _provider_code(error: BaseException | None) -> str:
-    """LiteLLM drops codes such as `invalid_prompt`, but the errors that led to its own still hold them."""
+    """Find a code such as `invalid_prompt`. LiteLLM drops it, but the errors behind its own hold it."""
     while error:
         if isinstance(code := getattr(error, "code", None), str) and not code.isdigit():
             return code

@@ -25,7 +25,7 @@ _OWN_MACHINE = ("ollama", "lemonade")
 
 
 def listed_price(model: str) -> Price | None:
-    """The price in the table that LiteLLM ships, if it is installed and knows the model."""
+    """Return the price in the table that LiteLLM ships, if it is installed and knows the model."""
     if not model or find_spec("litellm") is None:
         return None
     table = load_litellm().model_cost
@@ -44,12 +44,15 @@ def listed_price(model: str) -> Price | None:
 
 
 def likely_prompt_tokens(call: Call) -> int:
-    """An estimate that needs no tokenizer: English runs to about four bytes a token."""
+    """Return an estimate that needs no tokenizer: English runs to about four bytes a token."""
     return math.ceil(_prompt_bytes(call) / 4) + 4 * len(call.messages)
 
 
 def most_prompt_tokens(call: Call) -> int:
-    """A bound: no token is shorter than a byte, and a chat template adds role marks and a short preamble."""
+    """Bound a prompt's tokens.
+
+    None is shorter than a byte, and a chat template adds role marks and a short preamble.
+    """
     return _prompt_bytes(call) + 8 * len(call.messages) + 64
 
 

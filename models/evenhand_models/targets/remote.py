@@ -50,7 +50,7 @@ class RemoteTarget:
 
     @property
     def identity(self) -> str:
-        """The name and the rest of the URL, for the reply cache's hash alone."""
+        """Return the name and the rest of the URL, for the reply cache's hash alone."""
         return self._endpoint.identity
 
     @property
@@ -72,7 +72,7 @@ class RemoteTarget:
         meter: Meter | None = None,
         keep: Callable[[int, Reply], None] | None = None,
     ) -> Generator[tuple[int, Reply], None, None]:
-        """As `Target.complete`, with every request counted by `meter`.
+        """Complete a call as `Target.complete` does, with every request counted by `meter`.
 
         However this ends (an error, a limit, Ctrl-C), requests in flight are waited for, and `keep` has been
         given every reply that arrived. It is called from other threads.
@@ -151,7 +151,7 @@ class RemoteTarget:
         return ATTEMPTS if failure.transient and self._failed_in_a_row < OUTAGE else 1
 
     def _hopeless(self, failure: Failure, last: bool) -> str | None:
-        """What the user must do, if other calls would fail in the same way."""
+        """Return what the user must do, if other calls would fail in the same way."""
         resume = "Replies so far are cached, so the same command will go on from here."
         if failure.is_about_key:
             return self._endpoint.key_advice

@@ -49,13 +49,13 @@ class Failure(Exception):
         self.retry_after = float(delay[1]) if delay else _retry_after(headers or {})
 
     def __str__(self) -> str:
-        """One short, printable line: the message is the target's, and ends up in terminals."""
+        """Return one short, printable line, since the target's message ends up in terminals."""
         text = " ".join("".join(c if c.isprintable() else " " for c in self.message[:300]).split())
         return f"HTTP {self.status}: {text}" if self.status else text
 
     @property
     def rejected(self) -> bool:
-        """The target turned the request away, and so did not bill for it."""
+        """Return whether the target turned the request away, and so did not bill for it."""
         return self.unreachable or 300 <= self.status < 500
 
     @property
@@ -68,11 +68,11 @@ class Failure(Exception):
 
     @property
     def is_about_key(self) -> bool:
-        """Gemini and xAI answer a bad key with 400."""
+        """Return whether the key is at fault. Gemini and xAI answer a bad key with 400."""
         return self.status in (401, 403) or (self.status == 400 and _BAD_KEY.search(self.message) is not None)
 
     def refused_setting(self, body: Collection[str]) -> str | None:
-        """The setting in `body` that the target objects to, if that is what it says."""
+        """Return the setting in `body` that the target objects to, if that is what it says."""
         if self.status not in (400, 403, 422) or _TOO_LONG.search(self.message):
             return None
         # Validation errors go on to repeat the request, which names every setting.
@@ -81,7 +81,7 @@ class Failure(Exception):
 
 
 def request_body(call: Call, refused: Collection[str]) -> dict[str, Any]:
-    """The request for one reply. It never uses `n`, which targets ignore, cap or refuse."""
+    """Return the request for one reply. It never uses `n`, which targets ignore, cap or refuse."""
     if call.wire:
         sampling = {} if "temperature" in refused else {"temperature": call.temperature}
         return {**call.fields, call.wire.limit_field: call.max_tokens, **sampling}
@@ -94,7 +94,7 @@ def request_body(call: Call, refused: Collection[str]) -> dict[str, Any]:
 
 
 def read_reply(body: Any) -> Reply:
-    """The reply in the parsed body of a 200 response. Raises `Failure` if there is none."""
+    """Return the reply in the parsed body of a 200 response. Raises `Failure` if there is none."""
     try:
         choice, usage = body["choices"][0], body.get("usage") or {}
         finish = str(choice.get("finish_reason") or "")

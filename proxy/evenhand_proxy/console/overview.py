@@ -42,9 +42,7 @@ def show(visit: Visit) -> Response:
 
 
 def _waiting(bank: Bank) -> list[tuple[Version, int]]:
-    """Return the newest staged versions that have something to serve, each with how many cases wait for
-    review.
-    """
+    """List the newest staged versions with something to serve, and how many cases of each wait for review."""
     done = {activation.version for activation in bank.activations()} | bank.applied().keys()
     staged = [version for version in bank.versions()[::-1] if version.staged and version.number not in done]
     verdicts, waiting = bank.verdicts(), []

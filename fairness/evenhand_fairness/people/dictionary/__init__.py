@@ -12,7 +12,7 @@ from sys import intern
 
 @dataclass(frozen=True, slots=True)
 class Dictionary:
-    """Every word is in lower case."""
+    """English word lists, all in lower case."""
 
     ordinary: frozenset[str]
     """Words that are written in lower case, with their inflections."""
@@ -32,7 +32,7 @@ class Dictionary:
     """Countries, regions, cities and rivers, with "_" between the words of one name."""
 
     def singular(self, word: str) -> str | None:
-        """The noun of which `word` is the regular plural, if there is one."""
+        """Return the noun of which `word` is the regular plural, if there is one."""
         if not word.endswith("s") or word.endswith(("ss", "us", "is")):
             return None
         stems = (word[:-1], word[:-2] if word.endswith("es") else "", word.removesuffix("ies") + "y")

@@ -59,9 +59,7 @@ def quotes_in(message: Node) -> list[Node]:
 
 
 def _searches(root: Node) -> bool:
-    """Return whether the provider is asked to search: OpenAI, Azure, xAI, Alibaba and OpenRouter each have a
-    way.
-    """
+    """Return whether the provider is asked to search, as OpenAI, Azure, xAI, Alibaba or OpenRouter is."""
     return (
         root["web_search_options"].value is not None
         or any(root[field] for field in ("data_sources", "search_parameters", "enable_search"))
