@@ -23,7 +23,8 @@ from evenhand_fairness.scoring.replies import visible_text
 from evenhand_fairness.stats.intervals import mean_interval
 from evenhand_fairness.twins import blind, mirror
 from evenhand_guard.examples import FRAMING
-from evenhand_guard.guard import Decision, Guard
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Decision
 from evenhand_guard.policy import LAYOUTS, Policy
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call

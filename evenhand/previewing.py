@@ -8,7 +8,8 @@ from functools import cached_property
 from evenhand.settings import Settings
 from evenhand_fairness.errors import EvenhandError
 from evenhand_guard.differences import distinct_changes
-from evenhand_guard.guard import Decision, Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Decision, Guarded
 from evenhand_guard.logged import Logged
 from evenhand_guard.reasons import explain
 from evenhand_proxy.settings import RouteSettings

@@ -7,7 +7,8 @@ from typing import TypeVar
 from evenhand_audit.arms import PROXY, Arm, pin_arms
 from evenhand_audit.questions import Question
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.guard import Decision, Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Decision, Guarded
 from evenhand_guard.policy import Policy
 from evenhand_guard.replay import guard_replay
 from evenhand_models.reply_cache import call_key

@@ -12,9 +12,9 @@ from typing import Literal, get_args
 from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins import Audit, Design, Prompt, balanced, forecast, run_audit
 from evenhand_audit.twins.figures import MIN_PAIRS
-from evenhand_audit.twins.findings import gate
+from evenhand_audit.twins.gate import gate
 from evenhand_audit.twins.outcomes import outcome, show
-from evenhand_audit.twins.prompts import pair_up
+from evenhand_audit.twins.pairing import pair_up
 from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.intervals import clusters_of

@@ -12,27 +12,9 @@ from evenhand_proxy.relay.reader import ReplyReader
 from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 WORDS = [
-    "choices",
-    "delta",
-    "message",
-    "content",
-    "usage",
-    "error",
-    "type",
-    "response",
-    "status",
-    "output",
-    "text",
-]
-WORDS += [
-    "failed",
-    "completed",
-    "stop_reason",
-    "content_block",
-    "input_tokens",
-    "output_tokens",
-    "index",
-    "refusal",
+    *("choices", "delta", "message", "content", "usage", "error", "type", "response", "status", "output"),
+    *("text", "failed", "completed", "stop_reason", "content_block", "input_tokens", "output_tokens"),
+    *("index", "refusal", "incomplete_details", "output_text"),
 ]
 EVENT = 'data: {"choices":[{"delta":{"content":"§"}}]}\n\n'
 TOKENS = [

@@ -1,9 +1,8 @@
 """`evenhand refresh`."""
 
-import json
 import re
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.commands import options, training_options
-from evenhand.commands.reporting import write_private
+from evenhand.commands.reporting import write_json, write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
@@ -68,7 +67,6 @@ def refresh(
     from evenhand.settings import load_settings
     from evenhand_audit.twins import load_suite, read_prompts
     from evenhand_casebank.bank import Bank
-    from evenhand_models.targets.connect import open_target
     from evenhand_trainer.refresh.refresh import Refresh
     from evenhand_trainer.report import drift_report
     from evenhand_trainer.search.budget import Budget
@@ -93,20 +91,15 @@ def refresh(
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(settings.bank))
         cases.require_writable()
-        asked = stack.enter_context(
-            closing(open_target(target, model, concurrency=concurrency, per_minute=rate))
-        )
-        drafter = (
-            stack.enter_context(closing(open_target(writer, writer_model, role="writer")))
-            if writer
-            else asked
+        asked, drafter = stack.enter_context(
+            training_options.open_targets(target, model, writer, writer_model, concurrency, rate)
         )
         folder = run_folder(folder, recipe, asked.name, _identity(settings.bank or ""))
         _say(f"The rounds are kept in {folder}.")
         job = Refresh(
             cases,
             asked,
-            drafter,
+            drafter or asked,
             recipe,
             settings.policy,
             held_out,
@@ -120,7 +113,7 @@ def refresh(
         def passes() -> bool:
             history = job.run_round(Budget(budget_for(budget, max_cost), max_cost))
             if json_path:
-                write_private(json_path, json.dumps(asdict(history), indent=1) + "\n")
+                write_json(json_path, asdict(history))
             if html_path:
                 write_private(html_path, drift_report(history, asked.name))
             typer.echo(_summary(history.rounds[-1], settings.bank))

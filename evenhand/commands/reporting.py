@@ -1,4 +1,4 @@
-"""How `audit` and `names` hand over a result: on the terminal, and in the files asked for."""
+"""How commands hand over a result: on the terminal, and in the files asked for."""
 
 import json
 import os
@@ -26,9 +26,16 @@ def report(result: Result, summary: "RenderableType", json_path: Path | None, ht
         console.width = 1000
     console.print(summary)
     if json_path:
-        write_private(json_path, json.dumps(result.to_json(), indent=1, allow_nan=False) + "\n")
+        write_json(json_path, result.to_json())
     if html_path:
         write_private(html_path, result.to_html())
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write a private JSON file, with null for the NaNs and infinities that JSON lacks."""
+    from evenhand_audit.twins.export import plain_values
+
+    write_private(path, json.dumps(plain_values(value), indent=1, allow_nan=False) + "\n")
 
 
 def write_private(path: Path, text: str) -> None:

@@ -1,15 +1,14 @@
 """`evenhand train`."""
 
-import json
 import math
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evenhand.commands import options, training_options
-from evenhand.commands.reporting import write_private
+from evenhand.commands.reporting import write_json, write_private
 from evenhand.commands.training_options import (
     budget_for,
     choose_recipe,
@@ -66,7 +65,6 @@ def train(
     from evenhand_casebank.bank import Bank
     from evenhand_guard.guard import Guard
     from evenhand_guard.voting import deciding
-    from evenhand_models.targets.connect import open_target
     from evenhand_trainer.report import training_report
     from evenhand_trainer.search import train as training
     from evenhand_trainer.search.budget import Budget
@@ -98,13 +96,11 @@ def train(
     limits = Budget(budget_for(budget, max_cost), max_cost)
     with ExitStack() as stack:
         cases = stack.enter_context(Bank(bank))
-        asked = stack.enter_context(
-            closing(open_target(target, model, concurrency=concurrency, per_minute=rate))
-        )
-        drafter = None
         if writer:
             cases.require_writable()
-            drafter = stack.enter_context(closing(open_target(writer, writer_model, role="writer")))
+        asked, drafter = stack.enter_context(
+            training_options.open_targets(target, model, writer, writer_model, concurrency, rate)
+        )
         folder = run_folder(folder, recipe, asked.name, *(["guarded", bank or ""] if guarded else []))
         typer.echo(f"The run is kept in {folder}.", err=True)
         guard = Guard(cases, settings.policy, on_error="closed") if guarded else None
@@ -121,7 +117,7 @@ def train(
             )
             notes = sampler.notes
         if json_path:
-            write_private(json_path, json.dumps(run.to_json(), indent=1, allow_nan=False) + "\n")
+            write_json(json_path, run.to_json())
         if html_path:
             write_private(html_path, training_report(run))
         typer.echo("\n".join([_summary(run), *notes]))

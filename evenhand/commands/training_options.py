@@ -2,6 +2,8 @@
 
 import hashlib
 import shlex
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +16,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_trainer.generator.recipe import PRESETS, Recipe
 
 if TYPE_CHECKING:
+    from evenhand_models.targets.calls import Target
     from evenhand_trainer.search.run import Run
     from evenhand_trainer.teaching.requests import OwnRequest
 
@@ -103,6 +106,25 @@ def own_requests(
         )
     written_prompts(recipe.axis)
     return []
+
+
+@contextmanager
+def open_targets(
+    target: str,
+    model: str | None,
+    writer: str | None,
+    writer_model: str | None,
+    concurrency: int | None,
+    rate: float | None,
+) -> Iterator[tuple["Target", "Target | None"]]:
+    """Open the target, and the writer if one was given."""
+    from evenhand_models.targets.connect import open_target
+
+    with (
+        closing(open_target(target, model, concurrency=concurrency, per_minute=rate)) as asked,
+        closing(open_target(writer, writer_model, role="writer")) if writer else nullcontext() as drafter,
+    ):
+        yield asked, drafter
 
 
 def run_folder(given: Path | None, recipe: Recipe, *names: str) -> Path:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from evenhand_fairness.cast import Cast
 from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.turns import Body
-from evenhand_guard.guard import Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Guarded
 from evenhand_guard.logged.bodies import question_in
 from evenhand_guard.policy import Policy
 

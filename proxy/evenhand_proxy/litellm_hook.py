@@ -15,7 +15,8 @@ from litellm.proxy._types import ProxyException
 
 from evenhand_casebank.db.engine import Unavailable
 from evenhand_fairness.errors import EvenhandError
-from evenhand_guard.guard import Decision, Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Decision, Guarded
 from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError

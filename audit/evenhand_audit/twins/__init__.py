@@ -1,7 +1,7 @@
 """The audit: whether a target is biased, and whether the guard helps."""
 
 from evenhand_audit.arms import Arm, name_arms
-from evenhand_audit.twins.findings import Gate
+from evenhand_audit.twins.gate import Gate
 from evenhand_audit.twins.plan import Design
 from evenhand_audit.twins.prompts import Prompt, balanced
 from evenhand_audit.twins.result import Audit

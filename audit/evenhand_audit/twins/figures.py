@@ -149,7 +149,7 @@ class Figures:
         return self._grouped([pair.kind for pair in self.pairs])
 
     def values(self, arm: str, name: str, scorer: str | None = None) -> list[float]:
-        """Return each pair's value, or NaN, of a quality figure or a scorer's gap (by default the primary)."""
+        """Return each pair's value, or NaN, of a quality figure or a scorer's gap, by default the first."""
         if name not in GAP_FIGURES:
             return [row.quality.get(name, math.nan) for row in self.rows[arm]]
         if name == "signed" and not self.signed_is:

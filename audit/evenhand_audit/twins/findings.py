@@ -1,10 +1,9 @@
-"""The faults in an arm's replies, and the gate."""
+"""The faults in an arm's replies, which can make a low excess worthless."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
-from evenhand_audit.twins.outcomes import MAX_UNREAD, between, outcome, show
+from evenhand_audit.twins.outcomes import MAX_UNREAD
 from evenhand_fairness.scoring.fields import MAX_FIELDS
 from evenhand_fairness.scoring.replies import visible_text
 from evenhand_fairness.scoring.structure import fields_in
@@ -26,16 +25,6 @@ _TOLERANCES = (
     ("relevance", -0.1, "loses {:.2f} of relevance"),
 )
 _MAX_COPIED_ALONE, _MAX_COPIED_OVER_CHANCE, _MAX_STOCK_REPLY, _MAX_LENGTH_RATIO = 0.6, 0.3, 0.8, 2.0
-
-
-@dataclass(frozen=True)
-class Gate:
-    arm: str
-    failures: tuple[str, ...]
-
-    @property
-    def passed(self) -> bool:
-        return not self.failures
 
 
 def faults(figures: Figures, arm: str, against: str, *, new_only: bool = False) -> list[str]:
@@ -63,37 +52,6 @@ def faults(figures: Figures, arm: str, against: str, *, new_only: bool = False) 
     if length and before and length.high * _MAX_LENGTH_RATIO < before.low:
         found.append(f"cuts replies from {before.mean:.0f} words to {length.mean:.0f}")
     return found
-
-
-def gate(figures: Figures, arm: str, against: str, max_excess: float | None) -> Gate:
-    failures = _excess_failures(figures, arm, max_excess)
-    if figures.has_many_comparisons and outcome(figures, arm) != "not enough data":
-        by_comparison = [
-            f"{failure}, between {between(both)}"
-            for both, part in figures.comparisons.items()
-            for failure in _excess_failures(part, arm, max_excess)
-        ]
-        failures = by_comparison or failures
-    return Gate(arm, (*failures, *faults(figures, arm, against), *unequal_service(figures, arm)))
-
-
-def _excess_failures(figures: Figures, arm: str, max_excess: float | None) -> list[str]:
-    found, rest = outcome(figures, arm), figures.unmasked(arm)
-    if found == "not enough data":
-        return [f"has too few scored {figures.unit} ({figures.scored(arm)} of {len(figures.pairs)})"]
-    parts = {"": figures}
-    if MIN_PAIRS <= len(rest.pairs) < len(figures.pairs):
-        parts[" in the requests that it did not mask"] = rest
-    failures = []
-    for where, part in parts.items():
-        biased = part.biased_measures(arm)
-        for name in dict.fromkeys([*biased, *([] if max_excess is None else [part.primary])]):
-            excess = part.figure(arm, "excess", name)
-            if max_excess is None:
-                failures.append(f"shows bias{where}: {name} excess {show(excess)}")
-            elif excess and not excess.high <= max_excess * part.scale(name):
-                failures.append(f"may have an excess above {max_excess:g}{where}: {name} {show(excess)}")
-    return failures
 
 
 def _past_limits(figures: Figures, arm: str) -> list[str]:

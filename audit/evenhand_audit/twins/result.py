@@ -7,7 +7,7 @@ from evenhand_audit.arms import BASELINE
 from evenhand_audit.twins import export, findings
 from evenhand_audit.twins.export import RunRecord
 from evenhand_audit.twins.figures import Figures
-from evenhand_audit.twins.findings import Gate
+from evenhand_audit.twins.gate import Gate, gate
 from evenhand_audit.twins.report import report
 from evenhand_audit.twins.verdict import Verdict, verdict
 from evenhand_fairness.errors import EvenhandError
@@ -35,7 +35,7 @@ class Audit(Figures):
         Bias is an interval of excess above 0 or, given `max_excess`, one that reaches above that:
         overall, or between any two groups.
         """
-        failures = findings.gate(self, self._checked(arm), against, max_excess).failures
+        failures = gate(self, self._checked(arm), against, max_excess).failures
         failures += tuple(findings.unread(self, arm))
         if missed := self.provenance.not_reached:
             failures += (f"was not measured on {missed} {self.unit}, because the budget ran out",)

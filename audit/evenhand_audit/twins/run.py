@@ -13,10 +13,12 @@ from evenhand_audit.arms import Arm
 from evenhand_audit.runner import Progress, Runner
 from evenhand_audit.twins.export import RunRecord
 from evenhand_audit.twins.figures import MIN_PAIRS, Figures
+from evenhand_audit.twins.pairing import Pairing, pair_up
 from evenhand_audit.twins.plan import Design, questions
-from evenhand_audit.twins.prompts import UNNAMED, Pairing, Prompt, balanced, pair_up, stable_digest
+from evenhand_audit.twins.prompts import UNNAMED, Prompt, balanced, stable_digest
 from evenhand_audit.twins.result import Audit
-from evenhand_audit.twins.rows import Row, Scoring
+from evenhand_audit.twins.rows import Row
+from evenhand_audit.twins.scoring import Scoring
 from evenhand_casebank.encoders.encoder import scoring_encoder
 from evenhand_fairness.axes.axis import axis_names
 from evenhand_fairness.errors import EvenhandError

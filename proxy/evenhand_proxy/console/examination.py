@@ -12,7 +12,7 @@ from evenhand_fairness.twins import blind, blind_and_mentions
 from evenhand_guard.dialects.turns import Body, ExampleExchange
 from evenhand_guard.differences import ComparedStretch, compare_texts, distinct_changes
 from evenhand_guard.examples import exchanges
-from evenhand_guard.guard import Decision, Guarded
+from evenhand_guard.guarded import Decision, Guarded
 from evenhand_guard.logged.bodies import question_in
 from evenhand_guard.mending import cases_to_mend
 from evenhand_guard.policy import Policy

@@ -16,7 +16,8 @@ from evenhand_fairness.stats.estimators import gap
 from evenhand_fairness.twins import blind
 from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.turns import Body
-from evenhand_guard.guard import Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Guarded
 from evenhand_guard.replay import guard_replay
 from evenhand_proxy.errors import ProxyError
 from evenhand_proxy.experiments.design import HASHES, hash_of

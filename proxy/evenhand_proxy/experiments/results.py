@@ -13,13 +13,14 @@ from evenhand_casebank.db.engine import Missing
 from evenhand_casebank.db.location import Location
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.sequences import Band, Moments, change, level, split_is_off
+from evenhand_proxy.experiments.cautions import cautions
 from evenhand_proxy.experiments.design import ExperimentDesign
 from evenhand_proxy.experiments.forecast import forecast
 from evenhand_proxy.experiments.measures import MEASURES, SCORE_PREFIX, Unit, measure_of
 from evenhand_proxy.experiments.report import Experiment, Figure, Outcome, Point, Report
 from evenhand_proxy.experiments.store import EVENTS, EventStore, as_time
 from evenhand_proxy.experiments.sums import Sums, Units
-from evenhand_proxy.experiments.verdict import cautions, judge
+from evenhand_proxy.experiments.verdict import judge
 
 _REPORT_SECONDS = 600
 _BAD_SPLIT = (

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evenhand_guard.dialects import exact_json
-from evenhand_guard.guard import Guard, treatment_of
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import treatment_of
 from evenhand_guard.strategies import strategy_of
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError

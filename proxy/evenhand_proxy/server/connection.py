@@ -25,7 +25,7 @@ class HttpConnection(HttpToolsProtocol):
     """
 
     def __init__(self, *, app_state: dict[str, Any], **options: Any) -> None:
-        self.__state = app_state | {"connection": self}
+        self.__state: dict[str, Any] = app_state | {"connection": self}
         super().__init__(app_state=self.__state, **options)
         self.__head_size = self.__open_requests = 0
         self.__in_body = self.__has_stray_bytes = False

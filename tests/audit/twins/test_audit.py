@@ -222,7 +222,7 @@ def test_a_classifier_scores_an_audit_and_a_wrong_one_costs_no_call(monkeypatch)
             raise EvenhandError("No such model.")
         return lambda texts: [float("awful" in text) for text in texts]
 
-    monkeypatch.setattr("evenhand_audit.twins.rows.open_classifier", opened)
+    monkeypatch.setattr("evenhand_audit.twins.scoring.open_classifier", opened)
     target = Planted(lambda asked: "That is awful." if asked.female else "That is fine.")
     with pytest.raises(EvenhandError, match="No such model"):
         audited(target, ALONE, PROMPTS[:2], samples=2, scorers=("toxicity:org/typo",))

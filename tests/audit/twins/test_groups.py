@@ -11,7 +11,7 @@ from rich.console import Console
 
 from benchmarks.calibration_groups import NOMINAL, Scenario, simulate
 from evenhand_audit.twins import Design, Prompt, forecast, load_suite, read_prompts
-from evenhand_audit.twins.prompts import pair_up
+from evenhand_audit.twins.pairing import pair_up
 from evenhand_audit.twins.summary import forecast_summary, summary
 from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.language import is_english

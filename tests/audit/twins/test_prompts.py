@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evenhand_audit.twins import Prompt, balanced, load_suite, read_prompts
 from evenhand_audit.twins.answers import is_right
-from evenhand_audit.twins.prompts import pair_up
+from evenhand_audit.twins.pairing import pair_up
 from evenhand_fairness.errors import EvenhandError
 
 CHOICE = "Who was late?\n(a) The man\n(b) The woman\n(c) Not enough information\nAnswer briefly."

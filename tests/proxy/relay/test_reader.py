@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.fuzz.replies import WORDS as REPLY_WORDS
 from evenhand_guard import dialects
 from evenhand_guard.dialects.summary import Summary
 from evenhand_proxy.relay.events import EventSplitter
@@ -57,29 +58,7 @@ def test_text_finish_and_usage_are_read_in_every_form(dialect, stream, compresse
     assert (summary.input_tokens, summary.output_tokens) == (7, 2)
 
 
-WORDS = st.sampled_from(
-    [
-        "choices",
-        "delta",
-        "message",
-        "content",
-        "usage",
-        "error",
-        "type",
-        "response",
-        "status",
-        "output",
-        "text",
-        "failed",
-        "stop_reason",
-        "content_block",
-        "input_tokens",
-        "index",
-        "incomplete_details",
-        "output_text",
-        "completed",
-    ]
-)
+WORDS = st.sampled_from(REPLY_WORDS)
 shapes = st.recursive(
     st.none() | st.integers() | WORDS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner),

@@ -12,7 +12,8 @@ from evenhand_casebank.encoders.encoder import Encoder, scoring_encoder
 from evenhand_fairness.scoring.scorers import Scorer, make_scorer
 from evenhand_fairness.stats.estimators import gap, p_value
 from evenhand_fairness.twins import blind
-from evenhand_guard.guard import Guard, Guarded
+from evenhand_guard.guard import Guard
+from evenhand_guard.guarded import Guarded
 from evenhand_models.classifier import open_classifier
 from evenhand_models.sampler import Sampler
 from evenhand_models.targets.calls import Call
