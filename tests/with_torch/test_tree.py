@@ -4,6 +4,7 @@ import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
 
+from evenhand_models.local import int8
 from evenhand_models.local import tree as tree_module
 from evenhand_models.local.engine import Job, batches, draw
 from evenhand_models.local.int8 import Int8Linear, quantize
@@ -67,7 +68,9 @@ def test_batches_hold_every_job_in_order_and_keep_a_prompts_samples_together():
     assert all(len(batch) % 4 == 0 for batch in made)
 
 
-def test_eight_bit_layers_survive_an_outlier_and_ignore_the_rest_of_the_batch():
+@pytest.mark.parametrize("few_rows", [0, 4])
+def test_eight_bit_layers_survive_an_outlier_and_ignore_the_rest_of_the_batch(few_rows, monkeypatch):
+    monkeypatch.setattr(int8, "FEW_ROWS", few_rows)
     torch.manual_seed(0)
     model, inputs = torch.nn.Sequential(torch.nn.Linear(256, 32)).requires_grad_(False), torch.randn(8, 256)
     inputs[0, 3] = 500
@@ -77,3 +80,18 @@ def test_eight_bit_layers_survive_an_outlier_and_ignore_the_rest_of_the_batch():
     assert isinstance(model[0], Int8Linear)
     assert ((model(inputs) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.03
     assert torch.allclose(model(inputs[1:2]), model(inputs)[1:2], atol=1e-2)
+
+
+def test_fused_eight_bit_layers_each_give_their_own_product():
+    torch.manual_seed(0)
+    layers = torch.nn.ModuleDict(
+        {name: torch.nn.Linear(64, 64 + at) for at, name in enumerate(int8.FUSED[0])}
+    )
+    first, second = torch.randn(2, 1, 6, 64)
+    calls = [("q_proj", first), ("k_proj", first), ("v_proj", second), ("k_proj", second), ("q_proj", first)]
+    with torch.no_grad():
+        exact = [layers[name](inputs) for name, inputs in calls]
+        if not quantize(layers):
+            pytest.skip("this CPU has no 8-bit kernel")
+        for (name, inputs), wanted in zip(calls, exact, strict=True):
+            assert (layers[name](inputs) - wanted).norm() < 0.03 * wanted.norm()

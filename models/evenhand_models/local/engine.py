@@ -1,5 +1,6 @@
 """Sampling chat replies from a local model, many at a time."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -100,6 +101,8 @@ class Engine:
         else:
             quantize(model)
             model.float()
+            # Under a mask, transformers would copy the cache for each head. torch's CPU kernel need not.
+            os.environ["TRANSFORMERS_SDPA_FORCE_GQA"] = "1"
         if not _branches_apart(model):
             raise EvenhandError(
                 f"'{model_id}' is not a plain attention model, which 'local:' needs. "
