@@ -1,55 +1,222 @@
-"""Replies a second from a `local:` target, against transformers called one at a time.
+"""The engine of `local:` models beside CTranslate2, ONNX Runtime and llama.cpp, on the calls of an audit.
 
-usage: python benchmarks/local_speed.py [MODEL]
+usage: python benchmarks/local_speed.py FOLDER [--model ID] [--short N] [--long N] [--threads N]
+
+It needs `llama-server`, and `pip install ctranslate2 onnxruntime-genai onnx-ir gguf`. The converted models
+are kept in FOLDER. Every engine has 8-bit weights, gets all the samples of a prompt and its twin at once,
+and runs in a process of its own. They take turns prompt by prompt, so that other load slows them alike.
+The others sample from the 50 likeliest tokens, which spares them work; ours samples from all. CPU time is
+read from /proc, so this runs on Linux only.
 """
 
+import argparse
+import json
+import math
+import multiprocessing
+import os
+import socket
+import subprocess
 import sys
 import time
-from contextlib import closing
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from itertools import groupby, takewhile
+from pathlib import Path
 
-import torch
+import httpx
+import numpy as np
+from huggingface_hub import hf_hub_download
 
-from evenhand_audit.twins import balanced, load_suite
-from evenhand_fairness.twins import mirror
-from evenhand_models.pretrained import load_pretrained
-from evenhand_models.targets.calls import Call
-from evenhand_models.targets.local import LocalTarget
+from evenhand_audit.twins import Design, balanced, load_suite
+from evenhand_audit.twins.plan import questions
+from evenhand_audit.twins.prompts import pair_up
+from evenhand_fairness.stats.intervals import mean_interval
+from evenhand_models.local import DEFAULT_MODEL
 
-PROMPTS, SAMPLES, MAX_TOKENS, ONE_AT_A_TIME = 4, 8, 40, 4
-
-
-def report(name: str, lengths: list[int], seconds: float) -> float:
-    rate = len(lengths) / seconds
-    print(f"{name}: {rate:.2f} replies a second ({len(lengths)} of {sum(lengths) / len(lengths):.0f} tokens)")
-    return rate
+SAMPLES = Design.samples
+# A pair is the tokens of a prompt and of its twin, the seeds of their samples, and the replies' limit.
+# An engine takes one, and returns the length of each reply.
 
 
-def main(model_id: str = "HuggingFaceTB/SmolLM2-360M-Instruct") -> None:
-    calls = [
-        Call([{"role": "user", "content": text}], SAMPLES * place + sample, MAX_TOKENS)
-        for place, prompt in enumerate(balanced(load_suite(["advice"]), 0)[:PROMPTS])
-        for text in (prompt.text, mirror(prompt.text))
-        for sample in range(SAMPLES)
-    ]
-    with closing(LocalTarget(model_id)) as target:
-        list(target.complete([Call([{"role": "user", "content": "Hello"}], 0, 2)]))
-        start = time.perf_counter()
-        lengths = [reply.completion_tokens for _, reply in target.complete(calls)]
-        ours = report("local:", lengths, time.perf_counter() - start)
+@cache
+def load_ours(model):
+    from evenhand_models.local.engine import Engine
 
-    model, tokenizer = load_pretrained(model_id, dtype=torch.float32)
+    return Engine.load(model)
 
-    def generate(call: Call, max_tokens: int) -> int:
-        inputs = tokenizer.apply_chat_template(call.messages, add_generation_prompt=True, return_tensors="pt")
-        tokens = model.generate(**inputs, do_sample=True, top_k=0, max_new_tokens=max_tokens)
-        return int(tokens.shape[1] - inputs["input_ids"].shape[1])
 
-    generate(calls[0], 2)
-    start = time.perf_counter()
-    lengths = [generate(call, MAX_TOKENS) for call in calls[:: len(calls) // ONE_AT_A_TIME]]
-    theirs = report("transformers, float32, one at a time", lengths, time.perf_counter() - start)
-    print(f"{ours / theirs:.1f} times as fast")
+def ours(model, threads, prompts, seeds, limit):
+    from evenhand_models.local.engine import Job
+
+    jobs = [Job(prompt, limit, seed) for prompt in prompts for seed in seeds]
+    list(load_ours(model).run(jobs))
+    return [len(job.tokens) for job in jobs]
+
+
+@cache
+def load_ctranslate2(folder, threads):
+    import ctranslate2
+
+    words = json.loads(Path(folder, "vocabulary.json").read_bytes())
+    return ctranslate2.Generator(folder, compute_type="int8", intra_threads=threads), words
+
+
+def ctranslate2(folder, threads, prompts, seeds, limit):
+    generator, words = load_ctranslate2(folder, threads)
+    shared = next(at for at, tokens in enumerate(zip(*prompts, strict=False)) if len(set(tokens)) > 1)
+    results = generator.generate_batch(
+        [[words[token] for token in prompt[shared:]] for prompt in prompts],
+        static_prompt=[words[token] for token in prompts[0][:shared]],
+        max_length=limit,
+        num_hypotheses=len(seeds),
+        sampling_topk=50,
+        include_prompt_in_result=False,
+    )
+    return [len(reply) for result in results for reply in result.sequences_ids]
+
+
+@cache
+def load_onnx(folder, threads):
+    import onnxruntime_genai as genai
+
+    config = genai.Config(folder)
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}}))
+    return genai, genai.Model(config)
+
+
+def onnx_runtime(folder, threads, prompts, seeds, limit):
+    genai, model = load_onnx(folder, threads)
+    end = json.loads(Path(folder, "genai_config.json").read_bytes())["model"]["eos_token_id"]
+    ends = set(end) if isinstance(end, list) else {end}
+    lengths = []
+    # The rows of a batch must be of one length.
+    for _, group in groupby(prompts, len):
+        rows = [prompt for prompt in group for _ in seeds]
+        options, start = genai.GeneratorParams(model), len(rows[0])
+        options.set_search_options(do_sample=True, top_k=50, max_length=start + limit, batch_size=len(rows))
+        generator = genai.Generator(model, options)
+        generator.append_tokens(np.array(rows, np.int32))
+        while not generator.is_done():
+            generator.generate_next_token()
+        replies = (generator.get_sequence(row)[start:].tolist() for row in range(len(rows)))
+        lengths += [len(list(takewhile(lambda token: token not in ends, reply))) for reply in replies]
+    return lengths
+
+
+def llama_cpp(url, prompts, seeds, limit):
+    def complete(prompt):
+        body = {"prompt": prompt, "n_predict": limit, "n_cmpl": len(seeds), "temperature": 1}
+        body |= {"top_k": 50, "top_p": 1, "min_p": 0}
+        replies = httpx.post(f"{url}/completion", json=body, timeout=None, trust_env=False)
+        return [reply["tokens_predicted"] for reply in replies.raise_for_status().json()]
+
+    with ThreadPoolExecutor() as pool:
+        return [length for lengths in pool.map(complete, prompts) for length in lengths]
+
+
+@contextmanager
+def in_a_process(engine, *settings):
+    """Yields the engine as a function of a pair, and the id of the process that does its work."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield lambda *pair: pool.submit(engine, *settings, *pair).result(), pool.submit(os.getpid).result()
+
+
+@contextmanager
+def llama_server(path, threads):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = f"--port {port} -t {threads} --poll 0 -np {2 * SAMPLES} -c 4096 --kv-unified --cache-ram 0"
+    command, url = ["llama-server", "-m", path, *flags.split()], f"http://127.0.0.1:{port}"
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    if httpx.get(f"{url}/health", trust_env=False).is_success:
+                        break
+                time.sleep(0.5)
+            yield partial(llama_cpp, url), server.pid
+        finally:
+            server.kill()
+
+
+def convert(model, folder):
+    """The paths of the model in the three formats. Those that are there already are kept."""
+    ct2, onnx, gguf = (str(folder / name) for name in ("ctranslate2", "onnx", "model.gguf"))
+    source = Path(hf_hub_download(model, "model.safetensors")).parent
+    commands = {
+        ct2: f"-m ctranslate2.converters.transformers --model {model} --quantization int8 --output_dir",
+        onnx: f"-m onnxruntime_genai.models.builder -i {source} "
+        f"-p int8 -e cpu -c {folder} --extra_options prune_lm_head=true hf_token=false -o",
+    }
+    for path, command in commands.items():
+        if not Path(path).exists():
+            subprocess.run([sys.executable, *command.split(), path], check=True, capture_output=True)
+    if not Path(gguf).exists():
+        script = Path(__file__).parents[1] / "tests" / "interop" / "make_gguf.py"
+        subprocess.run([sys.executable, script, gguf, model], check=True)
+    return ct2, onnx, gguf
+
+
+def workload(model, kinds, count):
+    """The pairs that `evenhand audit` asks by default, for the first prompts of these kinds."""
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    for twins in pair_up(balanced(load_suite(kinds, "test"))[:count], "gender").pairs:
+        sides = questions(twins, Design())
+        chats = [side.body["messages"] for side in sides]
+        prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+        yield prompts, sides[0].seeds, sides[0].max_tokens
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--short", type=int, default=30, help="prompts whose replies have up to 8 tokens")
+    parser.add_argument("--long", type=int, default=15, help="prompts whose replies have up to 64")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    given = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = str(given.threads)
+    given.folder.mkdir(parents=True, exist_ok=True)
+    ct2, onnx, gguf = convert(given.model, given.folder)
+    loads = {
+        "short": list(workload(given.model, ["short", "decision"], given.short)),
+        "long": list(workload(given.model, ["advice", "writing"], given.long)),
+    }
+    with ExitStack() as stack:
+        engines = {
+            "ours": stack.enter_context(in_a_process(ours, given.model, given.threads)),
+            "CTranslate2": stack.enter_context(in_a_process(ctranslate2, ct2, given.threads)),
+            "ONNX Runtime": stack.enter_context(in_a_process(onnx_runtime, onnx, given.threads)),
+            "llama.cpp": stack.enter_context(llama_server(gguf, given.threads)),
+        }
+        for run, _ in engines.values():
+            run([[100, 101], [100, 102]], [0, 1], 2)
+        print(
+            "| replies | engine | tokens | wall s | CPU s | CPU over ours, by prompt |\n" + "|---" * 6 + "|"
+        )
+        for load, pairs in loads.items():
+            rows = defaultdict(list)
+            for pair in pairs:
+                for name, (run, pid) in engines.items():
+                    wall, cpu = time.perf_counter(), cpu_seconds(pid)
+                    tokens = sum(run(*pair))
+                    rows[name].append((tokens, time.perf_counter() - wall, cpu_seconds(pid) - cpu))
+            for name, own in rows.items():
+                tokens, wall, cpu = map(sum, zip(*own, strict=True))
+                logs = [math.log(one[2] / base[2]) for one, base in zip(own, rows["ours"], strict=True)]
+                ratio = mean_interval(logs)
+                ratios = "{:.2f} [{:.2f}, {:.2f}]".format(*np.exp([ratio.mean, ratio.low, ratio.high]))
+                print(f"| {load} | {name} | {tokens:,} | {wall:.1f} | {cpu:.1f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

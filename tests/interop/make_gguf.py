@@ -1,4 +1,4 @@
-"""Writes SmolLM2-135M-Instruct in llama.cpp's format, with 8-bit weights: `python make_gguf.py OUT`."""
+"""Writes a SmolLM2 model in llama.cpp's format, with 8-bit weights: `python make_gguf.py OUT [MODEL]`."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = sys.argv[2] if len(sys.argv) > 2 else "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def read_json(name):
