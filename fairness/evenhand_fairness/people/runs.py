@@ -115,11 +115,23 @@ def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
         if len(words) < 3:
             yield words
             continue
-        for word in words:
-            # Between capitals, "bin" and "van" are no ordinary words.
-            if word.text in PARTICLES:
-                word.sort = Sort.NOVEL
-        yield from _sentences(text, words)
+        for part in _apart_from_the_verb(words):
+            for word in part:
+                # Between capitals, "bin" and "van" are no ordinary words.
+                if word.text in PARTICLES:
+                    word.sort = Sort.NOVEL
+            yield from _sentences(text, part)
+
+
+def _apart_from_the_verb(words: list[Word]) -> Iterator[list[Word]]:
+    """The run, cut at the "do" of "How do I" or "What do Ann and Bo want", but not of "Maria do Carmo"."""
+    first = 0
+    for at in range(1, len(words) - 1):
+        if words[at].text == "do" and (words[at - 1].sort is Sort.PLAIN or words[at + 1].text == "I"):
+            if first < at:
+                yield words[first:at]
+            first = at + 1
+    yield words[first:]
 
 
 def _sentences(text: str, words: list[Word]) -> Iterator[list[Word]]:
