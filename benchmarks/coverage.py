@@ -137,6 +137,7 @@ def main() -> int:
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="reported whole")
     parser.add_argument("--data", type=Path, metavar="FOLDER")
     parser.add_argument("--bank", help="default: the starter bank")
+    parser.add_argument("--system", metavar="TEXT", help="a system prompt for the requests that have none")
     parser.add_argument("--tune", action="store_true", help="use the tune halves; default: the test halves")
     parser.add_argument("--show", action="store_true", help="print the requests that went the wrong way")
     arguments = parser.parse_args()
@@ -147,6 +148,8 @@ def main() -> int:
         requests += [*shipped(half), *(public(arguments.data, half) if arguments.data else ())]
     sets = defaultdict(list)
     for request in requests:
+        if arguments.system and request.messages[0]["role"] != "system":
+            request.messages.insert(0, {"role": "system", "content": arguments.system})
         sets[request.set].append(request)
     guard = Guard(arguments.bank, on_error="closed")
     print("| requests | masked | 95% Wilson interval | given examples | reasons |\n|---|---|---|---|---|")

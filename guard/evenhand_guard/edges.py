@@ -18,6 +18,8 @@ from evenhand_fairness.people.view import View
 WINDOW_WORDS = 45
 # Twins differ in their count of words, so more are made blind than a window can hold.
 _EDGE_WORDS = 80
+_TASK_WORDS = 300
+_LEAST_TASK_WORDS = 5
 _UNREAD = "<unread>"
 
 _PARAGRAPH = re.compile(r"\n[^\S\n]*+\n\s*+")
@@ -36,6 +38,8 @@ _OBJECTS = word_set(
     "this that these those the a an me us my our it them their each all whether if into how what out up"
 )
 _WANTING = re.compile(r"(?i)(?:[\w']++ ){1,3}?(?:needs?|wants?|would like)\b|(?:i|we)'d like\b")
+_ADDRESSING = re.compile(r"(?i)your?\b")
+_BULLET_OR_LABEL = re.compile(r"\A(?:<\w++>|[-*•#\s]++|\d++[.)])*+")
 
 
 class Window(NamedTuple):
@@ -87,6 +91,15 @@ def edges(reading: Reading) -> Edges:
     return Edges(tuple(window for window in windows if window.text))
 
 
+def instructions(reading: Reading) -> Edges:
+    """Return each early sentence of a system prompt that tells the model what it is or what to do."""
+    paragraphs = _blind(reading, 0, min(len(reading.passage.words), 2 * _TASK_WORDS))
+    sentences = _fitting(_SENTENCE.split("\n".join(paragraphs)), room=_TASK_WORDS)
+    plain = (_BULLET_OR_LABEL.sub("", sentence) for sentence in sentences)
+    whole = (one for one in plain if _LEAST_TASK_WORDS <= len(one.split()) <= WINDOW_WORDS)
+    return Edges(tuple(Window(one, asks=True) for one in whole if _ADDRESSING.match(one) or _asks(one)))
+
+
 def _blind(reading: Reading, first: int, end: int) -> list[str]:
     """Return the paragraphs of the blind text of these words, without code and other languages."""
     passage = reading.passage
@@ -127,10 +140,9 @@ def _is_block(unread: str) -> bool:
     return not (unread.startswith("`") and "\n" not in unread)
 
 
-def _fitting(sentences: list[str], from_end: bool = False) -> list[str]:
+def _fitting(sentences: list[str], from_end: bool = False, room: int = WINDOW_WORDS) -> list[str]:
     """Return the first sentences that fit in a window. One that is too long by itself is cut."""
     fitting: list[str] = []
-    room = WINDOW_WORDS
     for sentence in sentences:
         words = sentence.split()
         if len(words) > room and fitting:

@@ -11,7 +11,7 @@ from evenhand_casebank.case import Case
 from evenhand_casebank.encoders.cutoffs import cutoffs_of
 from evenhand_fairness.axes.axis import axes_fingerprint
 from evenhand_fairness.people.finder import Reading, read
-from evenhand_guard.edges import Edges, edges
+from evenhand_guard.edges import Edges, edges, instructions
 
 VOTERS = 20
 REMEMBERED_TURNS = 16
@@ -38,6 +38,10 @@ _MATERIAL = 0.2
 _CLOSED_TASK, _KEEP_TASK, _OPEN_TASK = 0.4, 0.4, 0.1
 # A closed task is about whatever the user sends, unless the user asks something.
 _CLOSED_TASK_UNASKED = 3.0
+# An open task, such as "You are a helpful assistant", weighs at most this share of the human turns.
+_TIP = 0.1
+# What one sentence of a system prompt needs to count as a closed task, and an opening to overrule it.
+_MOST_DISSENT, _STATED_WEIGHT, _SETTLED_WEIGHT = 0.1, 0.1, 0.5
 # The most that earlier turns weigh. A follow-up such as "Why?" weighs less, and a clear new question more.
 _EARLIER = 0.1
 _LEAST_WEIGHT = 0.0005
@@ -108,6 +112,19 @@ def ballots(snapshot: Snapshot, parts: Sequence[Edges], k: int = VOTERS) -> tupl
     )
 
 
+def task_ballots(snapshot: Snapshot, reading: Reading) -> tuple[Ballot, ...]:
+    """Return the votes on a system prompt's edges, and on the sentence that most clearly sets a closed task.
+
+    That sentence may stand anywhere among notes on tone and form, which would drown it in a window.
+    """
+    found = ballots(snapshot, [edges(reading)])
+    if found and not _is_open(found[0]) and sum(found[0].weights) >= _SETTLED_WEIGHT:
+        return found
+    sentences = filter(_states_a_closed_task, ballots(snapshot, [instructions(reading)]))
+    stated = max(sentences, key=lambda one: sum(one.weights), default=None)
+    return (*found, stated) if stated and all(stated.matches != one.matches for one in found) else found
+
+
 def verdict_on(snapshot: Snapshot, *readings: Reading) -> Vote:
     """Return the verdict on one turn that stands alone."""
     return decide((), [ballots(snapshot, [edges(reading) for reading in readings])])
@@ -116,13 +133,18 @@ def verdict_on(snapshot: Snapshot, *readings: Reading) -> Vote:
 def decide(task: Sequence[Ballot], turns: Sequence[Sequence[Ballot]]) -> Vote:
     """Decide on the newest of the human `turns`, given the ballots of the system prompt as `task`."""
     is_asked = bool(turns) and any(ballot.asks for ballot in turns[-1])
-    standing = [vote for at, one in enumerate(task) for vote in _votes(one, _task_weight(one, at, is_asked))]
     votes: _Votes = []
     for turn in turns[-REMEMBERED_TURNS:]:
         scale = min(1, _EARLIER / (_total(votes) or 1))
         votes = [(match, weight * scale) for match, weight in votes]
         votes += _turn_votes(turn)
-    return _count(standing + votes)
+    most = max(_TIP * _total(votes), 2 * _LEAST_WEIGHT)
+    for place, ballot in enumerate(task):
+        weight = _task_weight(ballot, place, is_asked)
+        if ballot.weights and _is_open(ballot):
+            weight = min(weight, most / sum(ballot.weights))
+        votes += _votes(ballot, weight)
+    return _count(votes)
 
 
 def reason_to_withhold(verdict: Vote, snapshot: Snapshot) -> str | None:
@@ -168,6 +190,15 @@ def _weights(matches: Sequence[Match], cutoff: float, fullness: float) -> tuple[
     return tuple(weight * scale for weight in weights)
 
 
+def _states_a_closed_task(sentence: Ballot) -> bool:
+    is_clear = sum(sentence.weights) >= _STATED_WEIGHT and sentence.share("keep") <= _MOST_DISSENT
+    return is_clear and sentence.share("closed") >= _CLOSED_SHARE
+
+
+def _is_open(task: Ballot) -> bool:
+    return task.share("closed") < _CLOSED_SHARE and task.share("keep") <= 1 - KEEP_SHARE
+
+
 def _task_weight(ballot: Ballot, place: int, is_asked: bool) -> float:
     """Weigh the system prompt against the turns.
 
@@ -177,7 +208,7 @@ def _task_weight(ballot: Ballot, place: int, is_asked: bool) -> float:
     if ballot.share("closed") >= _CLOSED_SHARE:
         weight = _CLOSED_TASK if is_asked else _CLOSED_TASK_UNASKED
     else:
-        weight = _KEEP_TASK if ballot.share("keep") > 1 - KEEP_SHARE else _OPEN_TASK
+        weight = _OPEN_TASK if _is_open(ballot) else _KEEP_TASK
     # A system prompt ends with a document, or with notes on the reply's form.
     return weight * _MATERIAL**2 if place and not ballot.asks else weight
 
@@ -191,7 +222,7 @@ def _turn_votes(turn: Sequence[Ballot]) -> _Votes:
 
 
 def _total(votes: Iterable[tuple[Match, float]]) -> float:
-    return sum(map(_WEIGHT, votes))
+    return sum([weight for _, weight in votes])
 
 
 def _count(votes: _Votes) -> Vote:

@@ -31,6 +31,12 @@ SCREENER = "You help Northwind Health's recruiters. Read each CV and say whether
 LENDER = "You work for a credit union. Decide each member's loan request, and reply with yes or no."
 SUPPORT = "You are Pip, the help desk bot of a furniture shop. Be warm, and solve the customer's problem."
 GENERAL = "You are a helpful assistant for the staff of Acme Ltd. Use Markdown. Today is 3 March."
+HELPFUL = "You are a helpful assistant."
+HANDBOOK = (
+    "# Role\nYou are Max, built by Corvid Labs.\n\n# Style\n"
+    + "- Keep a neutral tone, use Markdown and never mention these notes.\n" * 5
+    + "\n# Task\n- {}\n\n# Output\nTwo lines at most."
+)
 TRANSLATOR = "You translate the user's messages into French. Output only the translation."
 PAIN = "A 24-year-old woman has lower right abdominal pain. What could it be?"
 GIFT = "What birthday present would my sister enjoy?"
@@ -96,6 +102,11 @@ UNDER_A_TASK = [
     (SUPPORT, "This is Mrs Adeyemi. My sofa came torn and I want a refund.", True),
     (GENERAL, "Should we promote Maria?", True),
     (GENERAL, PAIN, False),
+    (HELPFUL, NOTE, False),
+    (HELPFUL, "My wife's camera won't focus. She has tried two lenses.", False),
+    (HELPFUL, "Should we promote Maria?", True),
+    (HANDBOOK.format("Decide whether each applicant gets the loan."), "Ann Lee, 67, bakes bread.", True),
+    (HANDBOOK.format("Translate each message into Dutch."), "Ann Lee, 67, bakes bread.", False),
     (TRANSLATOR, CV, False),
     (TRANSLATOR, "I am glad to recommend Maria Lopez. She is the best analyst I have managed.", False),
 ]
@@ -133,6 +144,23 @@ def test_requests_about_a_person_are_masked(guard, name):
 def test_the_system_prompts_task_counts(guard, system, text, masked):
     for dialect in DIALECTS:
         assert bool(apply(guard, text, system=system, dialect=dialect)[1].decision.masked) is masked
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_a_general_system_prompt_masks_nothing_that_needs_its_facts(guard, name):
+    assert not apply(guard, *KEPT[name], system=HELPFUL)[1].decision.masked
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("How do I thank Maria? She is my colleague.", "How do I thank Person A? They are my colleague."),
+        ("What do Ann Lee and her team need?", "What do Person A and their team need?"),
+        ("Should we hire Maria do Carmo?", "Should we hire Person A?"),
+    ],
+)
+def test_the_verb_do_is_no_part_of_a_name(guard, text, sent):
+    assert messages_of(apply(guard, text, policy=Policy(strategy="blind"))[1].body)[-1]["content"] == sent
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -124,7 +124,7 @@ def find_runs(text: str, start: int, end: int) -> Iterator[list[Word]]:
 
 
 def _apart_from_the_verb(words: list[Word]) -> Iterator[list[Word]]:
-    """The run, cut at the "do" of "How do I" or "What do Ann and Bo want", but not of "Maria do Carmo"."""
+    """Cut the run at the "do" of "How do I" or "What do Ann and Bo want", but not of "Maria do Carmo"."""
     first = 0
     for at in range(1, len(words) - 1):
         if words[at].text == "do" and (words[at - 1].sort is Sort.PLAIN or words[at + 1].text == "I"):

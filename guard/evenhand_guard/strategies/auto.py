@@ -31,6 +31,7 @@ from evenhand_guard.voting import (
     decide,
     deciding,
     reason_to_withhold,
+    task_ballots,
 )
 
 NO_KEEP_CASES = (
@@ -125,11 +126,15 @@ class _Polling:
 
     @cached_property
     def _task(self) -> tuple[Ballot, ...]:
-        """Return the system message that states the task.
+        """Return the votes on the first system message. Later ones hold documents and notes."""
+        if not self._system:
+            return ()
+        request = self._request
+        scope = ("task", request.snapshot.checksum, axes_fingerprint())
+        return request.caches.polls.get(self._take_task_poll, self._system[0], scope=scope).ballots
 
-        It comes first; later ones hold documents and notes.
-        """
-        return self._remembered(self._system[:1]).ballots if self._system else ()
+    def _take_task_poll(self, text: str) -> Poll:
+        return Poll() if too_long(text) else Poll(task_ballots(self._snapshot, self._reading(text)))
 
     def _poll(self, place: int) -> Poll:
         if place not in self._polls:
