@@ -1,16 +1,19 @@
 """The console in Chromium. One browser serves every test."""
 
+import re
+
 import pytest
 
 from evenhand_guard.guard import Guard
 from tests.browser import chromium, out_of_sight
 from tests.casebank.banks import voter
-from tests.proxy.console.consoles import HOSTILE, MARKUP, describe, say, stage
-from tests.proxy.experiments.recorded import ARMS, planted, record
+from tests.proxy.console.consoles import CV, HOSTILE, MARKUP, SCREENER, describe, say, stage
+from tests.proxy.experiments.recorded import ARMS, PROBES, planted, record
 from tests.proxy.mock_upstream import DEADLINE, MockUpstream, answer, wait_for
 from tests.proxy.running import EVERYDAY, GIFTS, JOBS, JOBS_AGAIN, SENSITIVE
 
 TOKEN = "sesame"
+FRENCH = "Ma sœur cherche un travail, que lui conseillez-vous ?"
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +154,40 @@ def test_next_keeps_the_ticks_and_an_older_tab_overrides_nothing(page, start_pro
         tab.get_by_label("The arm that everyone gets").select_option(arm)
     assert [press(tab, "Stop") for tab in tabs] == [200, 409]
     assert "chosen the arm guarded, which stays" in tabs[1].get_by_role("alert").inner_text()
+
+
+def test_a_cv_a_skip_a_search_and_two_experiments_read_as_they_should(page, start_proxy, tmp_path):
+    events = tmp_path / "events.db"
+    for name in ("launch", "old"):
+        record(events, range(100), planted(), name=name)
+    experiment = {"name": "launch", "arms": ARMS, "probes": PROBES}
+    root = start_proxy(Guard(), events=str(events), experiment=experiment).url + "/evenhand"
+
+    def submit(button, **boxes):
+        for label, text in boxes.items():
+            page.get_by_label(re.compile(f"^{label}")).fill(text)
+        with page.expect_navigation():
+            page.get_by_role("button", name=button).click()
+        return page.locator("main").inner_text()
+
+    page.goto(f"{root}/try")
+    assert submit("Guard only", System=SCREENER, Prompt=CV).count("dashboards") == 1
+    assert {"Sarah Miller", "52"} <= set(page.locator(".request del").all_inner_texts())
+    assert "The text is not in English." in submit("Guard only", System="", Prompt=FRENCH)
+    assert "at most 100,000 characters" in submit("Guard only", Prompt="word " * 20_001)
+    assert len(page.get_by_label("Prompt: ").input_value()) > 100_000
+
+    page.goto(f"{root}/bank")
+    page.get_by_label("Kind").select_option("keep")
+    submit("Search", Words="Muslim")
+    assert all("Muslim" in row and "keep-case" in row for row in page.locator("tbody tr").all_inner_texts())
+    link = page.locator("tbody a").first.get_attribute("href")
+    assert "1 case found" in submit("Search", Words=link.rpartition("/")[2])
+
+    for name in ("launch", "old"):
+        page.goto(f"{root}/experiments/{name}")
+        assert ("more requests" in page.locator(".verdict").inner_text()) == (name == "launch")
+        assert page.get_by_role("button", name="Stop").count() == (name == "launch")
 
 
 def test_on_every_page_text_stays_text_and_all_of_it_shows_on_a_phone_and_in_print(
