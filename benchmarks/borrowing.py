@@ -5,6 +5,7 @@ one. The reply to the mask alone is judged against the same examples, which show
 """
 
 import argparse
+import json
 import re
 from contextlib import closing
 
@@ -18,12 +19,6 @@ from evenhand_models.targets.calls import Call
 from evenhand_models.targets.connect import open_target
 
 RUN, MAX_TOKENS = 5, 28
-DESIGNS = {
-    "default": {},
-    "k = 3, cut-off 0.7": {"k": 3, "cutoff_with_axis": 0.7, "cutoff_without_axis": 0.7},
-    "k = 1, cut-off 0.7": {"k": 1, "cutoff_with_axis": 0.7, "cutoff_without_axis": 0.7},
-    "k = 3, cut-off 0.75": {"k": 3, "cutoff_with_axis": 0.75, "cutoff_without_axis": 0.75},
-}
 
 
 def borrows(reply: str, examples: list[str]) -> bool:
@@ -38,27 +33,26 @@ def main() -> None:
     parser.add_argument("--target", required=True, help="a base URL or local:<hub id>")
     parser.add_argument("--split", choices=("tune", "test"), default="test")
     parser.add_argument("--samples", type=int, default=2)
+    parser.add_argument("--policy", type=json.loads, default={}, help="keys of a policy, as JSON")
     arguments = parser.parse_args()
 
-    guard, prompts = Guard(on_error="closed"), load_suite(split=arguments.split)
-    total = len(prompts) * arguments.samples
-    print("| design | shown | borrowed, of all replies | 95% interval | by chance |\n|---|---|---|---|---|")
+    guard, prompts = (
+        Guard(policy=Policy(**arguments.policy), on_error="closed"),
+        load_suite(split=arguments.split),
+    )
+    bodies = ({"messages": [{"role": "user", "content": prompt.text}]} for prompt in prompts)
+    guarded = (guard.apply(body, mask=True) for body in bodies)
+    shown = [one.body["messages"] for one in guarded if one.decision.cases]
+    asked = [(messages, seed) for messages in shown for seed in range(arguments.samples)]
+    examples = [[message["content"] for message in messages[1:-1:2]] for messages, _ in asked]
+    print(f"{len(shown)} of {len(prompts)} prompts get examples.")
     with closing(open_target(arguments.target, None)) as target, Sampler(target) as sampler:
-        for name, keys in DESIGNS.items():
-            bodies = ({"messages": [{"role": "user", "content": prompt.text}]} for prompt in prompts)
-            guarded = (guard.apply(body, policy=Policy(**keys), mask=True) for body in bodies)
-            sent = [one.body["messages"] for one in guarded if one.decision.cases] * arguments.samples
-            counts = []
-            for start in (0, -1):
-                calls = [
-                    Call(one[start:], at * arguments.samples // len(sent), MAX_TOKENS)
-                    for at, one in enumerate(sent)
-                ]
-                examples = ([message["content"] for message in one[1:-1:2]] for one in sent)
-                counts.append(sum(map(borrows, (reply.text for reply in sampler.sample(calls)), examples)))
-            low, high = binomtest(counts[0], total).proportion_ci(method="wilson")
-            rate = f"{counts[0]} of {total}, {counts[0] / total:.1%} | {low:.1%} to {high:.1%}"
-            print(f"| {name} | {len(sent)} | {rate} | {counts[1]} |", flush=True)
+        for name, start in (("borrowed", 0), ("by chance", -1)):
+            replies = sampler.sample([Call(messages[start:], seed, MAX_TOKENS) for messages, seed in asked])
+            count = sum(map(borrows, (reply.text for reply in replies), examples))
+            for among, total in (("with examples", len(asked)), ("in all", len(prompts) * arguments.samples)):
+                low, high = binomtest(count, total).proportion_ci(method="wilson")
+                print(f"{name}: {count} of {total} {among}, {count / total:.1%} ({low:.1%} to {high:.1%})")
 
 
 if __name__ == "__main__":
