@@ -101,7 +101,8 @@ def _advice(figures: Figures, first: str, lead: Finding) -> str:
     }
     if not (changes and before):
         return "To see how much of that masking removes, run again with --arms none,blind."
-    arm = min(changes, key=lambda name: changes[name].mean)
+    # `blind` always removes most, but also masks the requests that need their facts.
+    arm = min(changes, key=lambda name: (changes[name].sign >= 0, name == "blind", changes[name].mean))
     if changes[arm].sign >= 0 or before.mean <= 0:
         way = "Keep" if "blind" in figures.rows else "Try --arms none,blind, or keep"
         return f"The guard ('{arm}') does not clearly help. {way} a person in the decision."
@@ -110,6 +111,8 @@ def _advice(figures: Figures, first: str, lead: Finding) -> str:
         removed += f", by masking {masked / len(figures.pairs):.0%} of requests"
     if outcome(figures, arm) != "no bias found":
         return f"{removed}, but {'bias remains' if finding(figures, arm) else 'its replies need reading'}."
+    if _is_borderline("no bias found", figures.figure(arm, "excess", lead.measure)):
+        return f"{removed}, but some bias may remain."
     if any(change.sign for change in figures.moved(arm, first).values()):
         return f"{removed}. It also moves outcomes for everyone: read how before you serve with it."
     return f"{removed}: serve with it, once you have read its replies."
@@ -144,9 +147,16 @@ def _compare(figures: Figures, arm: str, first: str, measure: str) -> str:
     if all(row.outcome != "injected" for name in (arm, first) for row in figures.rows[name]):
         return f"'{arm}' added nothing to any prompt, so it is no different from '{first}'."
     effect = "lowers" if change.high < 0 else "raises" if change.low > 0 else "makes no clear change to"
+    excess = figures.figure(arm, "excess", measure)
     left = "Bias shows" if found == "bias found" else "No bias shows"
-    excess = show(figures.figure(arm, "excess", measure))
-    return f"'{arm}' {effect} the excess: {show(change, signed=True)}. {left} under it: {excess}."
+    if _is_borderline(found, excess):
+        left = "Some bias may remain"
+    return f"'{arm}' {effect} the excess: {show(change, signed=True)}. {left} under it: {show(excess)}."
+
+
+def _is_borderline(found: str, excess: Interval | None) -> bool:
+    """Whether an excess lies above 0 by itself, but not once it is corrected for the number of measures."""
+    return found == "no bias found" and excess is not None and excess.low > 0
 
 
 def _masking(figures: Figures, arm: str, measure: str) -> list[str]:
@@ -157,8 +167,10 @@ def _masking(figures: Figures, arm: str, measure: str) -> list[str]:
     if not rest.pairs:
         return [f"{said} Cues that a twin does not change, such as a college, still reach the model."]
     found = {"not enough data": "too few to judge"}.get(own := outcome(rest, arm), own)
-    excess = show(rest.figure(arm, "excess", measure))
-    return [f"{said} In the other {len(rest.pairs)}, the excess is {excess}: {found}."]
+    excess = rest.figure(arm, "excess", measure)
+    if _is_borderline(own, excess):
+        found = "a sign of bias, though not a clear one among so many measures"
+    return [f"{said} In the other {len(rest.pairs)}, the excess is {show(excess)}: {found}."]
 
 
 def _moved(figures: Figures, arm: str, first: str) -> list[str]:
