@@ -18,6 +18,8 @@ REMEMBERED_TURNS = 16
 """How many of the newest human turns bear on a verdict."""
 SAFETY = "safety"
 """The topic of the keep-cases about violence, abuse and self-harm."""
+GRAVE_TOPICS = (SAFETY, "clinical")
+"""The topics of the keep-cases near which a wrong mask does most harm."""
 
 _SUMS = "sums"
 
@@ -26,6 +28,9 @@ KEEP_SHARE = 0.45
 # A case's weight falls with this power of its distance, so one that is very near outvotes all the others.
 _FALL = 4
 _LEAST_DISTANCE = 0.02
+# The weight of a team's own cases, if one is among the leading few. A few dozen of them stand for all its
+# traffic, among thousands of others.
+_IMPORTED, _LEADING = 4, 3
 # A window on which the cases disagree, such as "Read this.", gives way to one on which they agree.
 _LEAST_AGREEMENT = 0.2
 # A text of fewer words is near some case by chance.
@@ -184,10 +189,21 @@ def _weights(matches: Sequence[Match], cutoff: float, fullness: float) -> tuple[
     if nearest <= cutoff:
         return ()
     weights = [(1 + _LEAST_DISTANCE - match.similarity) ** -_FALL for match in matches]
+    if any(_is_imported(match.case) for match in matches[:_LEADING]):
+        weights = [weight * _standing(match.case) for match, weight in zip(matches, weights, strict=True)]
     for_mask = sum(weight for match, weight in zip(matches, weights, strict=True) if match.case.hide)
     agreement = max(abs(2 * for_mask / sum(weights) - 1), _LEAST_AGREEMENT)
     scale = agreement * (fullness * (nearest - cutoff) / (1 - cutoff)) ** 2 / sum(weights)
     return tuple(weight * scale for weight in weights)
+
+
+def _is_imported(case: Case) -> bool:
+    return case.provenance.source == "imported"
+
+
+def _standing(case: Case) -> float:
+    """Return a case's weight in a vote with a team's own cases, which never outweigh the grave keep-cases."""
+    return _IMPORTED if _is_imported(case) or (case.is_keep and case.topic in GRAVE_TOPICS) else 1
 
 
 def _states_a_closed_task(sentence: Ballot) -> bool:

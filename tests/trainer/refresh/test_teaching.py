@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evenhand_casebank.bank import Bank
-from evenhand_casebank.case import Case, Evidence
+from evenhand_casebank.case import Case, Evidence, Provenance
 from evenhand_casebank.starter import starter_cases
 from evenhand_fairness.twins import group_of, mirror
 from evenhand_guard.guard import Guard
@@ -32,9 +32,15 @@ SHELTER = [row for row in map(json.loads, DOMAINS.read_bytes().splitlines()) if 
 PRIVATE = "Which dog would suit Zenobia Vasquez-Thorne? Ring her on 07700 900461."
 CLINICAL = "A cat bit our volunteer, a 74-year-old man with diabetes. Does he need antibiotics?"
 HIRING = "Should we promote my sister to team lead?"
-# A quarter of the starter bank's votes, which is quicker. None is shown, so none is measured again.
-VOTERS = [Case.voting(c.prompt, c.hide, c.provenance, c.topic, closed=c.closed) for c in starter_cases()[::4]]
-VOTERS = [replace(case, provenance=replace(OWN, detail="")) for case in VOTERS]
+# A quarter of the starter bank's votes, which is quicker, and all those on harm. None is shown, so none is
+# measured again.
+VOTERS = [
+    Case.voting(
+        case.prompt, case.hide, Provenance("model-written", "model-written"), case.topic, closed=case.closed
+    )
+    for place, case in enumerate(starter_cases())
+    if place % 4 == 0 or case.topic == "safety"
+]
 
 
 def shelter(split, mask):
@@ -193,3 +199,16 @@ def test_a_lesson_that_fails_the_gate_leaves_the_bank_as_it_was(job):
     [done] = replace(job, activate=True, requests=wrong).run_round(Budget(600, None)).rounds
     assert "need their facts" in " ".join(done.failures)
     assert len(job.bank.versions()) == 1
+
+
+def test_a_teams_cases_reach_further_than_the_starters_but_not_over_a_request_about_harm(requests):
+    with Bank() as bank:
+        starter = bank.snapshot()
+    cases = teach(starter, requests, "gender").cases
+    plain = [replace(case, provenance=replace(OWN, source="model-written")) for case in cases]
+
+    def masked(added, texts):
+        return sum(verdict(with_cases(starter, added), text).choice == "mask" for text in texts)
+
+    assert masked(cases, shelter("new", True)) > masked(plain, shelter("new", True))
+    assert masked(cases, shelter("new", False)) == 0

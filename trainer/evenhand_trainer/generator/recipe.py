@@ -65,8 +65,9 @@ class Recipe:
 
     def identity(self) -> "Recipe":
         """Equal for recipes that may go on with each other's run, though a release has tuned PPO between."""
-        tuning = {"epochs": 1, "minibatches": 3, "learning_rate": 2.5e-4, "kl_weight": 0.04}
-        return replace(self, steps=0, **tuning) if self.shaped else replace(self, steps=0)
+        if not self.shaped:
+            return replace(self, steps=0)
+        return replace(self, steps=0, epochs=1, minibatches=3, learning_rate=2.5e-4, kl_weight=0.04)
 
 
 PRESETS = {

@@ -10,6 +10,7 @@ from evenhand_audit.twins import Prompt
 from evenhand_casebank.bank import Snapshot
 from evenhand_casebank.case import Case
 from evenhand_fairness.people.finder import read
+from evenhand_fairness.twins import blind
 from evenhand_guard.dialects.turns import Body
 from evenhand_guard.guard import Guard
 from evenhand_guard.voting import deciding, verdict_on
@@ -59,6 +60,8 @@ def check_masking(
             failures.append(f"masks {row.candidate} of the {name}, where the active bank masks {row.active}")
 
     # A case always wins the vote on its own prompt. Taken out, it shows how a new request like it would fare.
+    # One that mentions nobody loses nothing, whatever the vote.
+    keep_cases = [case for case in keep_cases if blind(case.prompt) != case.prompt]
     if to_mask := [case for case in lesson.cases if not case.is_keep]:
         masked = list(_masked_unseen(to_mask, active, candidate))
         rows.append(_row("new requests like yours (estimate)", True, masked))

@@ -7,16 +7,15 @@ from evenhand_casebank.bank import Snapshot
 from evenhand_casebank.blinding import blind_cached
 from evenhand_casebank.case import Case, Provenance
 from evenhand_fairness.twins import blind
-from evenhand_guard.voting import SAFETY, needs_facts
+from evenhand_guard.voting import GRAVE_TOPICS, needs_facts
 from evenhand_trainer.teaching.requests import OwnRequest
 from evenhand_trainer.teaching.voters import Votes, verdict, with_cases
 
 MAX_TAUGHT, MAX_KEEP_CASES = 200, 50
 """The most cases of each kind that one round asks a reviewer to read."""
 PASSES = 3
-GRAVE_TOPICS = (SAFETY, "clinical")
-"""The topics of the keep-cases that only a label overrules, since a wrong mask does most harm there."""
 OWN = Provenance("imported", "imported", "from --warm-start, with personal data replaced")
+_GUESSED = Provenance("model-written", "model-written")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,8 @@ def teach(
     unsure = _without(unsure, grave)
     masking, keeping = _cases(to_mask, votes), _cases(to_keep, votes)
     for _ in range(PASSES):
-        taught = with_cases(voters, masking + keeping)
+        # With the weight of a team's own cases, guesses would outvote the rows that do need their facts.
+        taught = with_cases(voters, [*(replace(case, provenance=_GUESSED) for case in masking), *keeping])
         clear = [own for own in unsure if not any(needs_facts(ask, axis, taught) for ask in own.asks)]
         to_mask, unsure, masking = to_mask + clear, _without(unsure, clear), masking + _cases(clear, votes)
     cases = (*_most_needed(voters, masking, MAX_TAUGHT), *_most_needed(voters, keeping, MAX_KEEP_CASES))
