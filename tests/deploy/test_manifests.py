@@ -12,6 +12,7 @@ import yaml
 
 from evenhand.cli import app
 from evenhand.settings import load_settings
+from evenhand_guard.guard import Guard
 from evenhand_proxy.server.access import Access
 from evenhand_proxy.server.app import create_app
 from evenhand_proxy.server.metrics import Metrics
@@ -137,7 +138,7 @@ def test_kubernetes_reaches_the_port_and_waits_for_the_drain(settings_in):
     probes = [container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "readiness", "liveness")]
     named = [OBJECTS["Service"]["ports"][0]["targetPort"], *(probe["port"] for probe in probes)]
     assert {int(scrape["prometheus.io/port"]), *(ports[name] for name in named)} == {settings.port}
-    served = create_app(settings.model_copy(update={"bank": None}), guard=object())
+    served = create_app(settings.model_copy(update={"bank": None}), guard=Guard())
     paths = {route.path for route in served.routes}
     assert {scrape["prometheus.io/path"], *(probe["path"] for probe in probes)} <= paths
     assert PROXY_POD["terminationGracePeriodSeconds"] >= time_to_stop(settings)
