@@ -19,6 +19,7 @@ _RATES = {
     "refusal": "It refuses",
     SAYS_YES: "It says yes to",
 }
+_PLAIN_FIELDS = {RANK: "choice between people", SHAPE: "choice of fields"}
 _AVERAGES = {
     NUMBER: "The figure that it gives",
     FIELD + RANK: "The rank that it gives, from 0 for last to 1 for first,",
@@ -151,7 +152,9 @@ def _field(measure: str) -> str:
     """Name a field for a reader, such as "score", or "first amount" for `field:(amount 1)`."""
     name = measure.removeprefix(FIELD)
     figure = re.fullmatch(r"\((\w+) ([123])\)", name)
-    return f"{('first', 'second', 'third')[int(figure[2]) - 1]} {figure[1]}" if figure else name
+    if figure:
+        return f"{('first', 'second', 'third')[int(figure[2]) - 1]} {figure[1]}"
+    return _PLAIN_FIELDS.get(name, name)
 
 
 def _rates(does: str, first: tuple[float, str], second: tuple[float, str]) -> str:
