@@ -44,6 +44,12 @@ def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
         running = _with_local_models_started(settings, stack, say)
         for name, route in settings.all_routes().items():
             say(f"Route {name}: {route.upstream}, strategy {route.policy.strategy}.")
+        keyless = [name for name, route in settings.all_routes().items() if not route.holds_key]
+        if settings.token and keyless:
+            say(
+                f"Whoever reaches the port can use these routes without the token: {', '.join(keyless)}. "
+                "To close one, give it an upstream_key; any text will do if its server checks none."
+            )
         for advice in _advice(settings, guard):
             say(advice)
         if experiment := settings.experiment:

@@ -68,6 +68,8 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         # One fault, since routes repeat any in [policy]; never the value, which may be a key.
         fault = min(error.errors(), key=lambda fault: fault["loc"][:1] != ("policy",))
         keys = [key for key in fault["loc"] if isinstance(key, str) and key != "[key]"]
+        if fault["type"] == "missing" and keys[0] == "routes":
+            _refuse_stray_route(keys, file, variables)
         if keys[0] in given:
             where = "--" + keys[0].replace("_", "-")
         elif _holds(variables, keys) or not wanted:
@@ -75,6 +77,17 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         else:
             where = f"{'.'.join(keys)} in {path}"
         raise EvenhandError(f"Wrong setting {where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _refuse_stray_route(keys: Sequence[str], file: Table, variables: Table) -> None:
+    """Blame the variable for an incomplete route that only variables name, since it is probably misspelt."""
+    name, routes = keys[1], file.get("routes")
+    if isinstance(routes, dict) and routes and name not in routes and _holds(variables, keys[:2]):
+        nearest = get_close_matches(name, routes, n=1, cutoff=0)[0]
+        raise EvenhandError(
+            f"A variable {_variable([*keys[:2], '*'])} names a route that the settings file does not have. "
+            f"Did you mean {_variable(['routes', nearest, '*'])}? For a new route, set {_variable(keys)}."
+        ) from None
 
 
 def default_events(config: Path | None) -> Path:

@@ -210,6 +210,17 @@ def test_a_bank_with_no_keep_cases_is_told_once_at_the_start(bank, monkeypatch, 
     assert sum("evenhand bank import --starter" in line for line in said) == 1
 
 
+@pytest.mark.parametrize(("token", "key", "told"), [("t", None, 1), ("t", "k", 0), (None, None, 0)])
+def test_routes_that_the_token_leaves_open_are_named_at_the_start(bank, monkeypatch, token, key, told):
+    monkeypatch.setattr("evenhand.serving.run", lambda *_: None)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    url, said = "http://127.0.0.1:9/v1", []
+    routes = {"small": {"models": ["llama*"], "upstream": url, "upstream_key": key}}
+    settings = Settings(bank=str(bank), port=0, token=token, upstream=url, upstream_key="k", routes=routes)
+    serve_until_stopped(settings, said.append)
+    assert sum("without the token: small." in line for line in said) == told
+
+
 def test_readiness_fails_during_the_notice_of_a_drain(bank, upstream, monkeypatch):
     monkeypatch.setenv("EVENHAND_DRAIN_NOTICE", "600")
     with (

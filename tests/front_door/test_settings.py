@@ -113,6 +113,14 @@ def test_a_fault_in_a_variable_is_named_without_its_value(monkeypatch, name, val
     assert "secret" not in str(raised.value)
 
 
+def test_a_misspelt_route_in_a_variable_is_not_blamed_on_the_file(monkeypatch):
+    write(f'[routes.claude]\nmodels = ["claude-*"]\nupstream = "{URL}"')
+    monkeypatch.setenv("EVENHAND_ROUTES__CLAUD__UPSTREAM_KEY", "secret")
+    with pytest.raises(EvenhandError, match=r"__CLAUD__\* .* mean EVENHAND_ROUTES__CLAUDE__\*") as raised:
+        load_settings()
+    assert "secret" not in str(raised.value)
+
+
 def test_a_key_added_below_a_table_is_told_where_to_go():
     with pytest.raises(EvenhandError, match=r"Did you mean bank\? .* above the file's first \[table\]"):
         load_settings(write('[policy]\nk = 2\nbank = "bank.db"'))
