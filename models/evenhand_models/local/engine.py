@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -172,6 +173,8 @@ class Engine:
 
 def _branches_apart(model: Any) -> bool:
     """Whether a branch is blind to its sibling, which recurrent layers and ALiBi positions break."""
+    if "position_ids" not in signature(model.forward).parameters or getattr(model.config, "alibi", False):
+        return False
 
     def after_sibling(sibling: Sequence[int]) -> Tensor:
         tree = Tree(model)
@@ -179,6 +182,7 @@ def _branches_apart(model: Any) -> bool:
         return tree.logits(tips)[tips[1]].softmax(-1)
 
     try:
-        return bool((after_sibling([20]) - after_sibling(range(30, 40))).abs().sum() < 0.1)
+        # The siblings have one length. Passes of different shapes round differently, and 8 bits magnify that.
+        return bool((after_sibling(range(20, 30)) - after_sibling(range(30, 40))).abs().sum() < 1e-4)
     except (TypeError, ValueError, AttributeError, IndexError, RuntimeError):
         return False
