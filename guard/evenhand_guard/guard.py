@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _CACHED_TEXTS = 20_000
 _CACHED_POLLS = 4096
+_CACHED_VERDICTS = 2048
 
 
 class Guard:
@@ -49,7 +50,9 @@ class Guard:
         self.bank = bank if isinstance(bank, Bank) else Bank(bank)
         self.policy = policy or Policy()
         self._on_error = on_error
-        self._caches = Caches(Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS), Memo(_CACHED_POLLS))
+        self._caches = Caches(
+            Memo(_CACHED_TEXTS), Memo(_CACHED_TEXTS), Memo(_CACHED_POLLS), Memo(_CACHED_VERDICTS)
+        )
         self._snapshots = Snapshots(self.bank)
         self._activate(self.bank.active_version())
 

@@ -41,7 +41,7 @@ def cases_to_mend(body: Body, dialect: str, policy: Policy, snapshot: Snapshot, 
         return []
 
     def request_with(cases: Sequence[Case]) -> Request:
-        caches = Caches(Memo(_REMEMBERED), Memo(_REMEMBERED), Memo(_REMEMBERED))
+        caches = Caches(Memo(_REMEMBERED), Memo(_REMEMBERED), Memo(_REMEMBERED), Memo(_REMEMBERED))
         return Request(body, speaker, conversation, None, True, True, policy, _with(snapshot, cases), caches)
 
     strategy = strategy_of(policy)

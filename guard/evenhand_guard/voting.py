@@ -70,9 +70,12 @@ class Ballot:
         return sum(weight for match, weight in votes if match.case.kind == kind) / (sum(self.weights) or 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Poll:
-    """All that the cases say of one turn or system prompt, whatever else the request holds."""
+    """All that the cases say of one turn or system prompt, whatever else the request holds.
+
+    A poll equals only itself, which makes it a cheap key for what follows from it.
+    """
 
     ballots: tuple[Ballot, ...] = ()
     examples: tuple[Case, ...] = ()

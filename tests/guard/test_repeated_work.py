@@ -8,6 +8,8 @@ from evenhand_guard.guard import Guard
 from evenhand_guard.planning import plan
 from evenhand_guard.policy import Policy
 from evenhand_guard.retrieval import nearest, retrieve
+from evenhand_guard.strategies import auto
+from evenhand_guard.voting import REMEMBERED_TURNS
 from evenhand_guard.windows import windows
 from tests.guard.guard_helpers import (
     ASK_GIFT,
@@ -105,3 +107,16 @@ def test_once_the_budget_is_spent_the_newest_turn_says_so_and_none_is_searched_f
         "budget",
         2,
     )
+
+
+def test_a_conversation_has_the_votes_counted_only_for_its_new_turn(monkeypatch):
+    def body(count):
+        turns = [f"Should we hire Ann Lee for team {number}?" for number in range(count)]
+        return request("chat", *[one for turn in turns for one in (turn, assistant("Perhaps."))][:-1])
+
+    guard, counted, decide = Guard(), [], auto.decide
+    guard.apply(body(20), mask=True)
+    monkeypatch.setattr(auto, "decide", lambda task, turns: counted.append(len(turns)) or decide(task, turns))
+    sent = guard.apply(body(21), mask=True).body
+    assert sorted(counted) == [1, REMEMBERED_TURNS]
+    assert sent == Guard().apply(body(21), mask=True).body != body(21)

@@ -12,6 +12,8 @@ from evenhand_guard.dialects.turns import Body
 
 Path = tuple[str | int, ...]
 
+_JSON_TYPES = frozenset((type(None), str, dict, list, int, float, bool))
+
 
 @dataclass(slots=True, repr=False)  # A request makes many, and frozen ones take twice as long.
 class Node:
@@ -22,7 +24,7 @@ class Node:
 
     def __getitem__(self, name: str) -> "Node":
         value = self.value.get(name) if isinstance(self.value, dict) else None
-        return Node(_plain(value), (*self.path, name))
+        return Node(value if type(value) in _JSON_TYPES else _plain(value), (*self.path, name))
 
     def __iter__(self) -> Iterator["Node"]:
         """Yield the items of a list. Any other value has none."""
@@ -45,6 +47,11 @@ class Node:
     def type(self) -> str:
         return self["type"].text
 
+    def has_only(self, names: frozenset[str]) -> bool:
+        """Return whether it is an object whose other fields are all null, as most on the wire are."""
+        fields = self.value
+        return isinstance(fields, dict) and all(name in names or fields[name] is None for name in fields)
+
     def fields(self) -> dict[str, "Node"]:
         return {name: self[name] for name in self.value} if isinstance(self.value, dict) else {}
 
@@ -52,8 +59,9 @@ class Node:
         """Return every string at or below this node."""
         if self.text:
             yield self
-        for child in (*self, *self.fields().values()):
-            yield from child.strings()
+        elif self.value:
+            for child in (*self, *self.fields().values()):
+                yield from child.strings()
 
 
 def replaced(document: Body, changes: Mapping[Path, Any]) -> Body:

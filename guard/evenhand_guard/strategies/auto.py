@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from evenhand_casebank.bank import Snapshot
@@ -40,6 +40,7 @@ NO_KEEP_CASES = (
 )
 # Reading more history than this, in case the request is masked, costs more than reading a turn twice.
 _SHARED_HISTORY_CHARS = 20_000
+_NO_TASK = Poll()
 
 
 class Auto:
@@ -112,7 +113,11 @@ class _Polling:
         """Return the verdict on the conversation as it stood after this many human turns."""
         if count not in self._verdicts:
             places = range(max(count - REMEMBERED_TURNS, 0), count)
-            self._verdicts[count] = decide(self._task, [self._poll(place).ballots for place in places])
+            task, polls = self._task, tuple(map(self._poll, places))
+            count_votes = partial(decide, task.ballots, [poll.ballots for poll in polls])
+            # Each request of a conversation needs the verdicts on all its earlier turns again.
+            remembered = partial(self._request.caches.verdicts.get, count_votes, scope=(task, polls))
+            self._verdicts[count] = remembered() if count > 1 else count_votes()
         return self._verdicts[count]
 
     def retrieve(self, turn: Turn) -> Retrieved:
@@ -125,13 +130,13 @@ class _Polling:
         return Retrieved(() if skip else poll.examples, skip, poll.work)
 
     @cached_property
-    def _task(self) -> tuple[Ballot, ...]:
+    def _task(self) -> Poll:
         """Return the votes on the first system message. Later ones hold documents and notes."""
         if not self._system:
-            return ()
+            return _NO_TASK
         request = self._request
         scope = ("task", request.snapshot.checksum, axes_fingerprint())
-        return request.caches.polls.get(self._take_task_poll, self._system[0], scope=scope).ballots
+        return request.caches.polls.get(self._take_task_poll, self._system[0], scope=scope)
 
     def _take_task_poll(self, text: str) -> Poll:
         return Poll() if too_long(text) else Poll(task_ballots(self._snapshot, self._reading(text)))

@@ -10,7 +10,7 @@ from evenhand_guard.dialects import Dialect
 from evenhand_guard.dialects.turns import Body, Conversation
 from evenhand_guard.policy import Policy
 from evenhand_guard.retrieval import Retrieved
-from evenhand_guard.voting import Poll
+from evenhand_guard.voting import Poll, Vote
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Caches:
     retrieved: Memo[Retrieved]
     sizes: Memo[int]
     polls: Memo[Poll]
+    verdicts: Memo[Vote]
 
 
 @dataclass(frozen=True, repr=False)

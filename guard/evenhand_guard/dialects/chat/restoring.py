@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from evenhand_guard.dialects.chat.texts import REASONING_FIELDS, is_unsigned, quotes_in
+from evenhand_guard.dialects.chat.texts import PLAIN_MESSAGE, REASONING_FIELDS, is_unsigned, quotes_in
 from evenhand_guard.dialects.nodes import Node, Path
 from evenhand_guard.dialects.originals import Originals, Rewrite
 from evenhand_guard.dialects.streams import Channel, StreamRestorer
 from evenhand_guard.dialects.turns import Body
 
+_PLAIN_CHOICE = frozenset(("index", "delta"))
+_CONTENT: Path = ("content",)
 _WITH_LOGPROBS = ("content", "refusal")
 _NOT_REPEATED = ("choices", "usage", "timings")
 
@@ -64,6 +66,9 @@ class _Choice:
     def restore(self, rewrite: Rewrite, choice: Node) -> list[Body]:
         """Restore one chunk's choice, and return choices to send before it, with the text that was held."""
         delta, finishes = choice["delta"], bool(choice["finish_reason"])
+        if self._only_continues_the_content(choice, delta):
+            rewrite.set(delta["content"], self._channels[_CONTENT].feed(delta["content"].text))
+            return []
         texts = list(_texts(delta))
         rewrite.restore(*(node for _, node in texts if not node.text))
         pieces = [(path, node) for path, node in texts if node.text]
@@ -89,7 +94,7 @@ class _Choice:
                 del self._open[path]
                 text += channel.flush()
             rewrite.set(node, text)
-        rewrite.restore_annotations(_citations(delta), self._channels[("content",)].alignment)
+        rewrite.restore_annotations(_citations(delta), self._channels[_CONTENT].alignment)
         _restore_quotes(rewrite, choice)
         return held + self._restore_logprobs(rewrite, choice["logprobs"], finishes)
 
@@ -97,6 +102,11 @@ class _Choice:
         return self._end(list(self._open)) + [
             held for field in _WITH_LOGPROBS for held in self._held_logprobs(field)
         ]
+
+    def _only_continues_the_content(self, choice: Node, delta: Node) -> bool:
+        """Return whether a chunk is more of the reply's text and nothing else, as nearly all are."""
+        is_plain = choice.has_only(_PLAIN_CHOICE) and delta.has_only(PLAIN_MESSAGE)
+        return is_plain and bool(delta["content"].text) and self._open.keys() == {_CONTENT}
 
     def _restore_logprobs(self, rewrite: Rewrite, logprobs: Node, finishes: bool) -> list[Body]:
         held = []
@@ -133,7 +143,7 @@ def _texts(message: Node) -> Iterator[tuple[Path, Node]]:
     for detail in filter(is_unsigned, message["reasoning_details"]):
         yield ("reasoning_details", detail["index"].number or 0, "text"), detail["text"]
     for node in (message["content"], *(part["text"] for part in message["content"])):
-        yield ("content",), node
+        yield _CONTENT, node
     yield ("refusal",), message["refusal"]
     # LiteLLM repeats some of a message here.
     for field in (*REASONING_FIELDS, "refusal"):

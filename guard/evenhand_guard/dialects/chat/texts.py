@@ -9,6 +9,8 @@ from evenhand_guard.dialects.turns import Body
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 """Unsigned reasoning, as servers other than OpenAI's give it."""
+PLAIN_MESSAGE = frozenset(("role", "content"))
+"""The fields of most messages and deltas, which are spared a search of all the others."""
 
 # LiteLLM carries other providers' signed reasoning in these.
 _SIGNED_FIELDS = ("thinking_blocks", "reasoning_items")
@@ -70,6 +72,9 @@ def _searches(root: Node) -> bool:
 
 def _add_message(found: Contents, message: Node) -> None:
     role = role_of(message)
+    if message.has_only(PLAIN_MESSAGE):
+        _add_content(found, role, message["content"])
+        return
     found.seal(*_signed_fields(message))
     # In a tool's result, `name` is the function's.
     if role != "tool":
