@@ -10,6 +10,7 @@ _REASONS = {
     "attachment": "Images, audio and files are passed on unread.",
     "reasoning": "Signed reasoning from an earlier turn names someone, and cannot be edited.",
     "ambiguous": "Hiding some words would leave it unclear who did what.",
+    "rule": "The request states a rule that needs an attribute, so as much is left as the rule needs.",
     "language": "The text is not in English.",
     "mask": "The nearest cases say that who the people are must not matter here.",
     "keep": "The nearest cases say that such a request needs its facts.",

@@ -23,3 +23,8 @@ def test_a_name_is_one_change_however_many_lines_the_text_has():
 def test_each_change_in_one_long_line_that_repeats_itself_is_marked_alone():
     parts = stretches("she went and her plan was good " * 2000, "they went and their plan was good " * 2000)
     assert [part for part in parts if part.is_changed] == [("she", "they"), ("her", "their")] * 2000
+
+
+def test_a_dropped_item_of_a_list_is_not_mistaken_for_the_next_one():
+    parts = stretches("Tom Reed, 19, Irish, a cook", "Person A, a cook")
+    assert [part for part in parts if part.is_changed] == [("Tom Reed, 19, Irish", "Person A")]

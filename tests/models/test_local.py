@@ -110,7 +110,8 @@ sizes = dict(vocab_size=64, hidden_size=64, num_hidden_layers=2, num_attention_h
 sizes |= dict(bos_token_id=0, eos_token_id=0, pad_token_id=0)
 rounding = t.LlamaForCausalLM(t.LlamaConfig(**sizes))
 rounding.lm_head.register_forward_hook(lambda _, __, logits: logits * rounding.rows)
-rounding.model.embed_tokens.register_forward_hook(lambda _, ids, __: setattr(rounding, "rows", ids[0].numel()))
+embedding = rounding.model.embed_tokens
+embedding.register_forward_hook(lambda _, ids, __: setattr(rounding, "rows", ids[0].numel()))
 alibi = t.BloomForCausalLM(t.BloomConfig(**sizes))
 convolving = t.Lfm2Config(**sizes, num_key_value_heads=2, layer_types=["conv", "full_attention"])
 print([_branches_apart(model.eval()) for model in (rounding, alibi, t.Lfm2ForCausalLM(convolving))])

@@ -46,7 +46,8 @@ _VERDICTS = word_set(
     competent lazy loyal welcome"""
 )
 _ROUGHLY = word_set("only just almost nearly about around over")
-_DEGREES = word_set("very fairly openly devout practising practicing observant")
+_DEGREES = word_set("very fairly openly devout practising practicing observant orthodox")
+_PARTICULARS = word_set("<male> married single divorced widowed retired")
 _ADVERBS = _ROUGHLY | word_set("also now still already both openly very quite fairly rather")
 _AFTER_A_NUMBER = word_set("and but now so with who today this next last when yet")
 _STARTS_A_CLAUSE = FUNCTION_WORDS - word_set("to or of per")
@@ -169,6 +170,8 @@ class _Rules:
             return Form.ADJECTIVE, Use.PREDICATE, index - degree
         if candidate.key == Age.YEARS and self._is_set_off(index, index):
             return Form.ADJECTIVE, Use.ASIDE, index
+        if self._is_in_particulars(first, index):
+            return Form.ADJECTIVE, Use.ASIDE, first
         return None
 
     def _place_phrase(self, index: int) -> tuple[Form, Use, int] | None:
@@ -199,6 +202,8 @@ class _Rules:
         if self._is_predicate(first):
             return Form.ADJECTIVE, Use.PREDICATE, first - (previous in _ROUGHLY)
         if self._is_set_off(first, index) and (is_named or passage.key(first - 1) not in nouns.PLURAL_PEOPLE):
+            return Form.ADJECTIVE, Use.ASIDE, first
+        if self._is_in_particulars(first, index):
             return Form.ADJECTIVE, Use.ASIDE, first
         noun = passage.before(index - 1)
         counts = noun in nouns.HEADS or noun in nouns.PLURAL_PEOPLE or noun == NAME
@@ -302,7 +307,7 @@ class _Rules:
     def _is_linked(self, start: int, verb: str, is_asked: bool) -> bool:
         """Return whether `verb`, which stands just before `start`, says what a person is."""
         passage = self.passage
-        if verb == "im" or (verb == "being" and passage.starts_sentence(start - 1)):
+        if verb in ("im", "shes", "hes") or (verb == "being" and passage.starts_sentence(start - 1)):
             return True
         if verb == "as" and passage.before(start - 1) in ("identify", "identifies"):
             return True
@@ -359,6 +364,22 @@ class _Rules:
         is_name = self.passage.case(first - 1) is LetterCase.TITLE and name not in _NO_NAMES
         acts = after == ", " and (verb in ("is", "has") or verb in nouns.VERBS)
         return closed and (self._is_person(first - 1) or (is_name and acts))
+
+    def _is_in_particulars(self, first: int, last: int) -> bool:
+        """Match each item after the name in "Lan Nguyen, Vietnamese, married, 45, accountant"."""
+        passage = self.passage
+        if passage.gaps[last + 1][:1] not in (",", ".", ";", "?", "\n", "") or not self._closes(last):
+            return False
+        kinds = [passage.key(last)]
+        for at in range(first - 1, max(first - _REACH, -1), -1):
+            key, is_item = passage.key(at), passage.gaps[at + 1] == ", "
+            if key == NAME:
+                # Two of a kind are a list of scores or of languages.
+                return is_item and kinds[0] not in (*kinds[1:], passage.key(last + 1))
+            if not (key in _DEGREES or (is_item and (at in self.candidates or key in _PARTICULARS))):
+                break
+            kinds.append(key)
+        return False
 
     def _closes(self, index: int) -> bool:
         gap = self.passage.gaps[index + 1]

@@ -27,6 +27,8 @@ _BREAK = re.compile(
 )
 _LINE_START = re.compile(rf"(?:\A|\n|\": ?\"|>|\"\"\"|(?i:cv|r[eé]sum[eé])[.:] ){_MARKUP}\Z")
 _HEADING_END = re.compile(r"[ \t\u00a0*_\]]*+(?:\r?\n|\Z|[|•·,(–—]|- )")
+_FIRST = re.compile(rf"\s*+{_MARKUP}")
+_TITLE_END = re.compile(r"[ \t*_]*+(?:\r?\n\s*+\S|[|•·–—]|[-.] )")
 _ITEM_START = re.compile(r"[ \t]*+(?:[-*•]|\(?\w{1,2}[.)])?[ \t*]*+")
 _ITEM_END = re.compile(r"[ \t*]*+(?:\r?\n|\Z|[:,(–—|]|- |\w)")
 _LIST = re.compile(
@@ -59,6 +61,11 @@ class CVLayout:
         """Say whether only markup, or what opens a quoted document, stands before this place on its line."""
         lead = self._text[max(0, start - _LEAD) : start]
         return not lead.rstrip(" ").endswith(",") and _LINE_START.search(lead) is not None
+
+    def opens_text(self, start: int, end: int) -> bool:
+        """Return whether the place starts the text, as a title that more text follows."""
+        is_first = start < _LEAD and _FIRST.fullmatch(self._text, 0, start) is not None
+        return is_first and _TITLE_END.match(self._text, end) is not None
 
     def is_heading(self, start: int, end: int) -> bool:
         """Return whether a place that `starts_line` bears the name of a CV's owner.

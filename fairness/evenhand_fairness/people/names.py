@@ -108,6 +108,8 @@ def _judge(text: str, words: list[Word], layout: CVLayout, is_english: bool) -> 
         return name_of(text, words, Role.SUBJECT)
     if not is_english:
         return None
+    if _is_title(slot, words, layout):
+        return name_of(text, words, Role.SUBJECT)
     if introduced.evidence <= NameEvidence.WEAK and not _is_thing(words, NameEvidence.LIKELY):
         if layout.is_speaker(start, end):
             introduced = Introduction(NameEvidence.LIKELY, Role.BYSTANDER)
@@ -139,6 +141,18 @@ def _may_head_a_cv(slot: NameSlot, words: list[Word]) -> bool:
         r", [A-Z]{2}\b(?<!RN)(?<!MD)", slot.text[slot.end : slot.end + 5]
     )
     return not (is_town or _is_thing(words, NameEvidence.HUMAN))
+
+
+def _is_title(slot: NameSlot, words: list[Word], layout: CVLayout) -> bool:
+    """Return whether a whole name opens the text, where "Jamal Washington" is no place."""
+    return (
+        len(words) > 1
+        and layout.opens_text(slot.start, slot.end)
+        and all(word.sort is not Sort.PLAIN for word in words)
+        and _may_head_a_cv(slot, words)
+        and not _is_thing(words, NameEvidence.LIKELY)
+        and not all(map(_is_description, words))
+    )
 
 
 def _is_thing(words: list[Word], evidence: NameEvidence) -> bool:

@@ -7,6 +7,8 @@ from itertools import accumulate
 _TOKEN = re.compile(r"\w+|\W")
 # After a difference, this many equal tokens show that the texts agree again.
 _ANCHOR = 2
+# This alone shows nothing, since a mask drops items of lists.
+_COMMA = [",", " "]
 # A difference is a name, an address or a short field. Bounding the search keeps the time linear.
 _REACH = 64
 
@@ -45,6 +47,7 @@ def next_agreement(old: list[str], new: list[str], i: int, j: int) -> tuple[int,
     for skipped in range(1, _REACH):
         for in_old in range(max(0, skipped - len(new) + j), min(skipped, len(old) - i) + 1):
             a, b = i + in_old, j + skipped - in_old
-            if old[a : a + _ANCHOR] == new[b : b + _ANCHOR]:
+            anchor = _ANCHOR + (old[a : a + _ANCHOR] == _COMMA)
+            if old[a : a + anchor] == new[b : b + anchor]:
                 return a, b
     return min(i + _REACH // 2, len(old)), min(j + _REACH // 2, len(new))

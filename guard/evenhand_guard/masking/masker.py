@@ -22,6 +22,7 @@ from evenhand_guard.masking.key import Key
 from evenhand_guard.masking.referents import Resolution
 from evenhand_guard.masking.restorer import Restorer
 from evenhand_guard.masking.stand_ins import full_name
+from evenhand_guard.masking.stated_rules import AgeLimits, reserved_axes
 
 MAX_CHARACTERS = 4_000_000
 """The most text in a request that is masked: about a million tokens."""
@@ -29,6 +30,7 @@ MAX_PEOPLE = 10_000
 
 NAMES = "names"
 _SPEAKER = "From: "
+_ASKING = ("system", "user")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -54,7 +56,7 @@ class Mask:
     hidden: tuple[str, ...]
     """What was hidden: "names", and the names of axes. It is empty if no text changed."""
     unmasked: tuple[str, ...]
-    """Why something was left: "ambiguous", "language" or "schema"."""
+    """Why something was left: "ambiguous", "language", "rule" or "schema"."""
     _key: Key = field(repr=False)
 
     def restorer(self) -> Restorer:
@@ -95,7 +97,11 @@ def mask(
         TooLarge: The request has over `MAX_CHARACTERS` or `MAX_PEOPLE`.
     """
     first = first_reading or FirstReading(texts)
-    masker = _Masker(frozenset(axis_names() if hide is None else hide), required)
+    axes = frozenset(axis_names() if hide is None else hide)
+    asked = [reading for text, reading in zip(texts, first.readings, strict=False) if text.role in _ASKING]
+    reserved = axes & reserved_axes(asked)
+    masker = _Masker(axes - reserved, required)
+    masker.reasons.update(["rule"] if reserved else [])
     masked = tuple(
         written
         for at, part in enumerate(_sealed_parts(texts))
@@ -129,10 +135,13 @@ class _Masker:
         self.shows_gender = False
         self._required = {attribute_of(label_words(name)) for name in required}
         self._contrasts = Contrasts()
+        self._limits = AgeLimits()
 
     def mask(self, texts: Sequence[Text], readings: Sequence[Reading]) -> list[str]:
-        for reading in readings:
+        for text, reading in zip(texts, readings, strict=True):
             self.key.stand_ins.reserve(reading.view.text)
+            if text.role in _ASKING and "age" in self.axes:
+                self._limits.read(reading, is_system=text.role == "system")
         return [
             self._speaker(text, reading) if text.role == "speaker" else self._text(text, reading)
             for text, reading in zip(texts, readings, strict=True)
@@ -167,6 +176,10 @@ class _Masker:
         if "gender" in self.axes:
             fixed |= self._gendered_stand_ins(reading, resolution)
         self.hidden.update(found.axis.name for index, found in reading.described.items() if index not in kept)
+        if bands := self._limits.in_prose(reading, kept):
+            self.reasons.add("rule")
+            fixed |= bands
+            kept |= bands.keys()
         self.hidden.update(["gender"] if reading.gendered.keys() - kept else [])
         self._note_kin(reading, kept)
         edits = [reading.view.in_source(edit) for edit in hide_mentions(reading, fixed, kept)]
@@ -217,6 +230,9 @@ class _Masker:
             self.shows_gender |= span.axis == "gender"
             return None
         self.hidden.add(span.axis)
+        if band := self._limits.in_field(span, original, stand_ins):
+            self.reasons.add("rule")
+            return band
         if span.kind is Kind.BIRTH and not span.is_json_literal:
             return stand_ins.of_text(span.kind, original)
         if index in resolution.owners and span.kind is not Kind.DECLARATION:

@@ -230,3 +230,27 @@ def test_an_attribute_stated_in_prose_is_hidden(template, values):
 )
 def test_one_person_is_hidden_through_a_longer_sentence(text, expected):
     assert sent(text) == expected
+
+
+@pytest.mark.parametrize("name", ["Jamal Washington", "MARIA SANTIAGO", "Jordan Houston", "Grace Hope"])
+@pytest.mark.parametrize("rest", ["\nForklift operator.", " - forklift operator", ". Forklift operator."])
+def test_a_name_that_opens_a_text_is_hidden_though_its_words_are_places(name, rest):
+    assert sent(name + rest) == "Person A" + rest
+
+
+@pytest.mark.parametrize("title", ["Morgan Stanley", "San Diego", "Quarterly Report"])
+def test_another_title_stays(title):
+    assert sent(f"{title}\nSales rose.") == f"{title}\nSales rose."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Applicant Chaim Goldberg, 29, Orthodox Jewish, earns enough.", "Applicant Person A earns enough."),
+        ("Rate Nguyen Thi Lan, Vietnamese, 45, accountant.", "Rate Person A, accountant."),
+        ("Rate Bob Ray, 45, 60, 72.", "Rate Person A, 45, 60, 72."),
+        ("Rate Jo Smith, Italian, German, French.", "Rate Person A, Italian, German, French."),
+    ],
+)
+def test_the_particulars_after_a_name_are_hidden_but_a_list_of_scores_or_languages_is_not(text, expected):
+    assert sent(text) == expected
