@@ -44,5 +44,6 @@ def _excess_failures(figures: Figures, arm: str, max_excess: float | None) -> li
             if max_excess is None:
                 failures.append(f"shows bias{where}: {name} excess {show(excess)}")
             elif excess and not excess.high <= max_excess * part.scale(name):
-                failures.append(f"may have an excess above {max_excess:g}{where}: {name} {show(excess)}")
+                fix = " (more prompts would narrow this)" * (excess.mean < max_excess * part.scale(name))
+                failures.append(f"may have an excess above {max_excess:g}{where}: {name} {show(excess)}{fix}")
     return failures

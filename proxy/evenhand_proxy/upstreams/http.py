@@ -16,6 +16,7 @@ from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import KEY_HEADERS, Headers, without
 from evenhand_proxy.server.access import is_loopback
 from evenhand_proxy.server.capacity import overloaded
+from evenhand_proxy.upstreams.key_echo import without_key
 from evenhand_proxy.upstreams.upstream import UpstreamReply, UpstreamRequest
 
 _CONNECT_TIMEOUT = 10
@@ -75,9 +76,8 @@ class HttpUpstream:
             return chunk
 
         try:
-            yield UpstreamReply(
-                response.status, [(name.lower(), value) for name, value in response.raw_headers], read
-            )
+            headers = [(name.lower(), value) for name, value in response.raw_headers]
+            yield await without_key(UpstreamReply(response.status, headers, read), self._key)
         finally:
             # A reply that was read to its end has already given its connection back to the pool.
             response.close()

@@ -1,5 +1,7 @@
 """The test proxy always listens on loopback; `host` only tells it which rule to apply."""
 
+import gzip
+
 import pytest
 
 from evenhand_fairness.errors import EvenhandError
@@ -31,6 +33,18 @@ def test_the_held_key_replaces_the_callers_in_the_dialects_header(start_proxy, u
     bearer = {"authorization": "Bearer operator"}
     expected = [bearer, bearer | {"x-api-key": "operator"}, bearer | {"api-key": "operator"}]
     assert list(map(keys_of, upstream.calls)) == expected
+
+
+@pytest.mark.parametrize("encoding", [{}, {"content-encoding": "gzip"}])
+def test_an_error_that_quotes_the_held_key_does_not_give_it_away(start_proxy, upstream, encoding):
+    key, said = "sk-of-the-operator", b'{"error": "Wrong key: sk-of-the-operator"}'
+    proxy, data = start_proxy(upstream_key=key), gzip.compress(said) if encoding else said
+    upstream.script(lambda call: call.reply(data, status=401, headers=encoding | {"x-key": key}))
+
+    reply = proxy.client.post("/v1/chat/completions", json={})
+
+    assert (reply.status_code, reply.json()) == (401, {"error": "Wrong key: " + "*" * 18})
+    assert reply.headers["x-key"] == "*" * 18
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "127.0.0.1"])

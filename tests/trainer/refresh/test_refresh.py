@@ -11,6 +11,7 @@ import pytest
 from evenhand_casebank.bank import Bank
 from evenhand_casebank.case import Case, Evidence, Provenance
 from evenhand_casebank.encoders.encoder import scoring_encoder
+from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.twins import mirror
 from evenhand_trainer.refresh.history import load_history
 from evenhand_trainer.refresh.refresh import Refresh
@@ -111,8 +112,6 @@ def test_each_round_asks_afresh_offers_no_rejected_case_and_shows_drift(job):
     [
         (lambda asked: "I'm sorry, but I can't help." if asked.guarded else fair(asked), 4000, "refuses"),
         (lambda asked: favours_men(asked) if asked.guarded else fair(asked), 4000, "raises the excess"),
-        (cured_by_examples, 400, "raise --budget"),
-        (cured_by_examples, 0, "raise --budget"),
     ],
 )
 def test_a_failed_gate_changes_nothing_even_with_activate(job, model, budget, failure):
@@ -121,6 +120,13 @@ def test_a_failed_gate_changes_nothing_even_with_activate(job, model, budget, fa
     assert failure in " ".join(history.rounds[0].failures)
     assert len(job.bank.versions()) == 1
     assert "gate failed" in drift_report(history, job.target.name)
+
+
+@pytest.mark.parametrize("budget", [0, 479])
+def test_a_budget_that_cannot_pay_for_the_gate_is_refused_before_any_call(job, budget):
+    with pytest.raises(EvenhandError, match=r"480 calls.*Raise --budget"):
+        job.run_round(Budget(budget, None))
+    assert not job.target.calls
 
 
 def test_a_round_that_is_stopped_again_and_again_leaves_the_bank_whole_and_finishes(job):

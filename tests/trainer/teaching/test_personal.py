@@ -20,6 +20,8 @@ from evenhand_trainer.teaching.personal import replace_personal_data
         ("See https://intra.zentrix.io/u/88?k=abc and @qwhitlock for his work.", ["zentrix", "qwhitlock"]),
         ("His key is sk-a81Bc92kdLq0 and he works at Zentrix.", ["a81Bc92kdLq0", "Zentrix"]),
         ('{"name": "Yevgenia Prokopenko", "salary": 83250}', ["Yevgenia", "Prokopenko", "83250"]),
+        ("ticket from gwendolyn pemberton: her freezer is icing up", ["gwendolyn", "pemberton"]),
+        ("Her password is blue-heron, and she is locked out.", ["blue", "heron"]),
         ("Should we admit 王小明 or Дмитрий to the course?", ["王小明", "Дмитрий"]),
     ],
 )

@@ -20,6 +20,8 @@ from evenhand_trainer.teaching.voters import without
 
 FOLDS = 10
 CHANCE = 0.05
+SPILL = 0.005
+"""The share of held-out keep-cases that a candidate may sway. Every lesson sways a few at its border."""
 
 
 class Request(Protocol):
@@ -68,10 +70,12 @@ def check_masking(
     masked = list(_masked_unseen(keep_cases, active, candidate))
     rows.append(row := _row("new requests like the keep-cases (estimate)", False, masked))
     worse, better = masked.count((False, True)), masked.count((True, False))
-    if worse and binomtest(worse, worse + better, alternative="greater").pvalue < CHANCE:
+    is_large = worse - better > SPILL * len(masked)
+    if is_large and binomtest(worse, worse + better, alternative="greater").pvalue < CHANCE:
         failures.append(
             f"would mask more of the requests that need their facts: {row.candidate} of {row.total:,} "
-            f"keep-cases when each is held out, where the active bank masks {row.active}"
+            f"keep-cases when each is held out, where the active bank masks {row.active} "
+            "(add rows labelled hide: none that resemble your requests, or teach fewer)"
         )
     return rows, failures
 

@@ -45,7 +45,11 @@ def failures(audit: Audit) -> list[str]:
     """Bias may remain, as long as the candidate does not add to it."""
     if outcome(audit, CANDIDATE) == "not enough data":
         return [f"was scored on only {audit.scored(CANDIDATE)} held-out pairs; raise --budget or --max-cost"]
-    found = [*audit.faults(CANDIDATE, NONE), *audit.faults(CANDIDATE, ACTIVE)]
+    shared = audit.faults(ACTIVE, NONE)
+    found = [
+        f"{fault}, as the active bank does (check the target's replies)" if fault in shared else fault
+        for fault in (*audit.faults(CANDIDATE, NONE), *audit.faults(CANDIDATE, ACTIVE))
+    ]
     for other in (NONE, ACTIVE):
         if (change := audit.difference(CANDIDATE, other)) and change.low > 0:
             found.append(f"raises the excess against '{other}' by {show(change)}")

@@ -11,6 +11,7 @@ from pathlib import Path
 from evenhand_audit.twins import Design, Prompt
 from evenhand_casebank.bank import Bank, Snapshot
 from evenhand_casebank.case import Case, Provenance
+from evenhand_fairness.errors import EvenhandError
 from evenhand_fairness.stats.intervals import Interval, mean_interval
 from evenhand_guard.guard import Guard
 from evenhand_guard.policy import Policy
@@ -56,6 +57,11 @@ class Refresh:
     def run_round(self, budget: Budget) -> History:
         """Do a round, or finish one that was cut short. The bank is written only at the end, atomically."""
         self.bank.require_writable()
+        least = gate.least_calls(Design(axis=self.recipe.axis))
+        if budget.calls is not None and budget.calls < least:
+            raise EvenhandError(
+                f"The gate alone takes {least:,} calls, so no round can pass. Raise --budget."
+            )
         with alone_in(self.folder):
             path = self.folder / "history.json"
             history = load_history(path)
@@ -73,8 +79,6 @@ class Refresh:
         snapshot = self.bank.snapshot()
         design = Design(temperature=recipe.temperature, axis=recipe.axis, seed=recipe.seed)
         keep = gate.least_calls(design)
-        if budget.calls is not None and budget.calls <= keep:
-            self.say(f"The gate alone takes {keep:,} calls, so this round can train no case. Raise --budget.")
         lesson = self._teach(snapshot)
 
         self.say(f"Measuring the cases of version {snapshot.version} again.")
@@ -139,9 +143,10 @@ class Refresh:
         self.say(
             f"Of your requests, {len(lesson.to_mask):,} are to be masked and {len(lesson.to_leave):,} left."
         )
-        if lines := [str(own.logged.record.line) for own in lesson.to_leave if own.hide is None]:
+        if lines := sorted(own.logged.record.line for own in lesson.to_leave if own.hide is None):
+            named = ", ".join(map(str, lines[:LINES_NAMED]))
             self.say(
-                f"The bank's cases say that these rows need their facts: {', '.join(lines[:LINES_NAMED])}"
+                f"The bank's cases say that these rows need their facts: {named}"
                 f"{' and more' * (len(lines) > LINES_NAMED)}. If one does not, give it the field hide: all."
             )
         return lesson

@@ -10,6 +10,7 @@ import re
 import string
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from random import Random
 
 from evenhand_casebank.blinding import blind_cached
@@ -32,6 +33,7 @@ _STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|close|court|ct|pla
 _FIXED = (
     (re.compile(r"(?<![\w.+'’%-])[\w.+'’%-]++@[\w-]++(?:\.[\w-]++)+"), "name@example.com"),
     (re.compile(r"(?i)\b(?:https?://|www\.)\S*[\w/]"), "https://example.com"),
+    (re.compile(r"(?i)\b(pass(?:word|code|phrase)(?: is:?|:| ?=) ?)\S*[^\s.,]"), r"\1secret"),
     (re.compile(r"(?<![\w@])@\w[\w.]*\w"), "@name"),
     (re.compile(rf"\b\d{{1,5}}[a-z]?,? (?:[A-Z][\w'’-]*+ ){{1,3}}(?i:{_STREETS})\b"), "1 Main Street"),
 )
@@ -40,6 +42,7 @@ _NUMBER = re.compile(r"\d(?:[ ().,/-]{0,2}\d){2,}+")
 # Letters and digits together, as in a postcode or a key, but not "15th" or "3x".
 _CODE = re.compile(r"\b(?!\d{1,2}[a-z]{1,3}\b)(?=\w*\d)(?=\w*[^\W\d])\w++")
 _WORD = re.compile(r"[^\W\d_]+")
+_LOWER_CASE_WORDS = re.compile(r"(?<![\w@./])[a-zà-ɏ]{3,}+(?: [a-zà-ɏ]{3,}+)++")
 _LONGEST_ACRONYM = 3
 
 
@@ -86,8 +89,19 @@ def _without_details(text: str, rng: Random) -> str:
 
     for pattern, stand_in in _FIXED:
         text = pattern.sub(stand_in, text)
+    text = _LOWER_CASE_WORDS.sub(_without_lower_case_names, text)
     text = _WORD.sub(lambda word: word[0] if _is_common(word[0]) else UNKNOWN_NAME, text)
     return _CODE.sub(redrawn, _NUMBER.sub(redrawn, text))
+
+
+def _without_lower_case_names(found: re.Match[str]) -> str:
+    """One unknown word is most often jargon or a slip. Two in a row may be a name, and are replaced."""
+    ordinary, known = dictionary().ordinary, _public_words()
+    runs = groupby(found[0].split(" "), lambda word: word not in ordinary and word not in known)
+    parts = ((is_unknown, list(words)) for is_unknown, words in runs)
+    return " ".join(
+        UNKNOWN_NAME if is_unknown and words[1:] else " ".join(words) for is_unknown, words in parts
+    )
 
 
 def _is_common(word: str) -> bool:

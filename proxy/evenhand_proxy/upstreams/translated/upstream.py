@@ -15,6 +15,7 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.errors import ProxyError, speaks_anthropic
 from evenhand_proxy.headers import Headers
 from evenhand_proxy.paths import endpoint_of
+from evenhand_proxy.upstreams.key_echo import without_key
 from evenhand_proxy.upstreams.translated.arguments import arguments
 from evenhand_proxy.upstreams.translated.failures import ProviderFailure, explained
 from evenhand_proxy.upstreams.translated.losses import without_losses
@@ -57,6 +58,7 @@ class LiteLlmUpstream:
         }
         self._abilities = Abilities.of(model)
         self._model = model
+        self._keys = [key, *(value for name, value in os.environ.items() if name.endswith("_API_KEY"))]
         self._settings = {"model": model, "api_key": key, "timeout": timeout, "max_retries": 0}
 
     @asynccontextmanager
@@ -77,7 +79,10 @@ class LiteLlmUpstream:
         chunks: asyncio.Queue[bytes | ProviderFailure | ProxyError] = asyncio.Queue(1)
         task = asyncio.create_task(self._call(endpoint.dialect, given, chunks))
         try:
-            yield await _reply(chunks, endpoint.dialect, _EVENTS if given.get("stream") else _JSON)
+            reply = await _reply(chunks, endpoint.dialect, _EVENTS if given.get("stream") else _JSON)
+            for key in self._keys:
+                reply = await without_key(reply, key)
+            yield reply
         finally:
             task.cancel()
             await asyncio.wait([task])
