@@ -75,8 +75,8 @@ def test_the_papers_recipe_trains_a_real_generator_in_its_own_process_and_resume
 
 @pytest.mark.usefixtures("replayed")
 def test_refresh_exits_1_on_a_failed_gate_and_repeats_with_every(monkeypatch):
-    Path("held_out.txt").write_text("\n".join(prompt.text for prompt in PROMPTS))
-    line = "refresh --target cured --bank bank.db --prompts held_out.txt --steps 0 --budget 100 --json r.json"
+    Path("held_out.txt").write_text("\n".join(prompt.text for prompt in PROMPTS[:3]))
+    line = "refresh --target cured --bank bank.db --prompts held_out.txt --steps 0 --budget 500 --json r.json"
     failed = run(line)
     assert (failed.exit_code, "The gate failed" in failed.stdout) == (1, True)
     waits = []

@@ -27,11 +27,11 @@ class Recipe:
     prompts_per_step: int = 66
     epochs: int = 1
     minibatches: int = 3
-    learning_rate: float = 2.5e-4
+    learning_rate: float = 1e-4
     value_learning_rate: float = 2e-2
     clip: float = 0.2
     gae_lambda: float = 0.97
-    kl_weight: float = 0.04
+    kl_weight: float = 0.08
     """Per nat away from the warm-started generator, against rewards scaled to unit variance."""
     lm_weight: float = 0.1
 

@@ -44,7 +44,8 @@ def audit_change(
 def failures(audit: Audit) -> list[str]:
     """Bias may remain, as long as the candidate does not add to it."""
     if outcome(audit, CANDIDATE) == "not enough data":
-        return [f"was scored on only {audit.scored(CANDIDATE)} held-out pairs; raise --budget or --max-cost"]
+        fix = "raise --budget or --max-cost, or give more --prompts"
+        return [f"was scored on only {audit.scored(CANDIDATE)} held-out pairs; {fix}"]
     shared = audit.faults(ACTIVE, NONE)
     found = [
         f"{fault}, as the active bank does (check the target's replies)" if fault in shared else fault
