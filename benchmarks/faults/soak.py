@@ -1,4 +1,4 @@
-"""Ten minutes of steady traffic, over which memory must be flat."""
+"""Fifteen minutes of steady traffic, over which memory must be flat."""
 
 import asyncio
 import random
@@ -10,10 +10,11 @@ from pathlib import Path
 from benchmarks.faults.stage import RECORDING, Report, Stage, staged
 from benchmarks.faults.traffic import outcomes
 
-SECONDS = 600
+SECONDS = 900
 RATE = 12
 MAX_OPEN = 100
-SETTLING_SECONDS = 120
+# By then the guard's cache of 4,096 polls is full.
+SETTLING_SECONDS = 420
 """Not judged: the allocator's arenas and the cache of bank versions are still filling."""
 MIN_CALLS = 5000
 MAX_GROWTH_MB = 3
@@ -30,7 +31,7 @@ class Sample:
 
 
 async def soak(report: Report, folder: Path) -> None:
-    """Ten minutes at 12 calls a second: new prompts, streams, hang-ups, events, and new bank versions."""
+    """Fifteen minutes at 12 calls a second: new prompts, streams, hang-ups, events, and new bank versions."""
     async with staged(report, folder, **RECORDING) as stage:
         proxy, calls = stage.proxy, stage.traffic.done
         await _fill_the_cache(stage)
