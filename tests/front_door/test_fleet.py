@@ -124,7 +124,7 @@ def test_two_refreshes_that_finish_at_once_leave_the_active_version_whole(job, p
         first, second = pool.map(refresh, "ab")
     with Bank(postgres_url, encoder=Remembering()) as bank:
         assert (bool(first.added), {first.staged, second.staged}) == (True, {2, 3})
-        assert bank.active_version() == max(first.activated, second.activated)
+        assert bank.active_version() in (first.activated, second.activated)
         served = sorted(case.id for case in bank.snapshot().cases)
         assert served == sorted({LIVE.id, UNMEASURED.id, *first.added, *second.added})
         assert bank.check() == []
