@@ -329,7 +329,11 @@ class _Records:
             while following < len(names) and names[following].start < span.start:
                 following += 1
             if span.kind is Kind.DECLARATION:
-                person = spans[at - 1][1].person if at and span.start - spans[at - 1][1].end < 30 else None
+                # In a heading or a signature, addresses and a job title may stand between name and pronouns.
+                is_field = reading.passage.key(index - 1) == "pronouns"
+                reach, earlier = (200, spans[max(at - 5, 0) : at]) if is_field else (30, spans[at - 1 : at])
+                near = (one.person for _, one in reversed(earlier) if span.start - one.end < reach)
+                person = next(filter(None, near), None)
                 owner = self._referents.of(person) if person else None
             elif (
                 span.kind in (Kind.VALUE, Kind.BIRTH) and noun_of(tuple(span.label.split())) not in BYSTANDERS

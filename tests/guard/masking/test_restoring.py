@@ -226,3 +226,8 @@ def test_an_object_is_not_the_one_who_acts():
     mask = masked("Review Ms Ann Lee. Her manager is Mr Bo Chen.")
     restored = mask.restore("Person A is able. Their manager, Person B, trusts them and says they are ready.")
     assert restored == "Ann Lee is able. Her manager, Bo Chen, trusts her and says she is ready."
+
+
+def test_pronouns_that_a_field_declares_further_down_are_restored():
+    mask = masked("Priya Raman\npriya.raman@example.com\nPronouns: she/her\nData engineer.")
+    assert mask.restore("They are strong. Invite them.") == "She is strong. Invite her."
