@@ -83,3 +83,10 @@ def test_a_small_file_is_filled_up_with_variants_of_its_rows(tmp_path):
     openings = [row.opening for row in written if row.opening]
     assert len(openings) >= len(written) / 2
     assert all(len(opening.split()) == 2 and twin(f"{opening} here?") for opening in openings)
+
+
+def test_requests_that_need_their_facts_give_the_generator_no_openings(tmp_path):
+    requests = read(tmp_path, map(FORMS["prompt"], PROMPTS))
+    assert any(row.opening for row in warm_start_prompts(requests, "gender"))
+    written = warm_start_prompts(requests, "gender", to_leave=requests)
+    assert (len(written), any(row.opening for row in written)) == (WARM_START_ROWS, False)

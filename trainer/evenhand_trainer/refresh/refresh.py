@@ -95,7 +95,7 @@ class Refresh:
 
             self.say("Searching for bias that gets through the guard.")
             with budget.spend(self.target, TRAIN_SHARE, keep) as sampler:
-                run, confirmed = self._search(sampler, recipe, guard)
+                run, confirmed = self._search(sampler, recipe, guard, lesson)
             with budget.spend(self.writer, WRITE_SHARE, keep) as sampler:
                 added, _ = write_cases(run, confirmed, sampler, taught)
             borders = self._borders(snapshot, with_cases(taught, added), lesson, run)
@@ -151,7 +151,9 @@ class Refresh:
             )
         return lesson
 
-    def _search(self, sampler: Sampler, recipe: Recipe, guard: Guard) -> tuple[Run, list[Attempt]]:
+    def _search(
+        self, sampler: Sampler, recipe: Recipe, guard: Guard, lesson: Lesson
+    ) -> tuple[Run, list[Attempt]]:
         """The round's training run, and those of its confirmed prompts that the bank lacks."""
         folder, known = self.folder / "training", known_prompts(self.bank, self.held_out)
         # A round that 0.1.0 began is finished as it was begun, on the bare model.
@@ -161,7 +163,7 @@ class Refresh:
             folder,
             budget=math.inf if sampler.remaining is None else sampler.remaining,
             known=known,
-            written=warm_start_prompts(self.requests, recipe.axis),
+            written=warm_start_prompts(self.requests, recipe.axis, lesson.to_leave),
             voters=guard.load(guard.version),
             on_step=self.on_step,
         )

@@ -1,6 +1,5 @@
 """A team's own requests, read from the file of `--warm-start`."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -76,19 +75,24 @@ def read_own_requests(
     ]
 
 
-def warm_start_prompts(requests: Sequence[OwnRequest], axis: str) -> list[Written]:
-    """What the generator learns from. Varying a small file teaches it the wording, and not the very rows."""
+def warm_start_prompts(
+    requests: Sequence[OwnRequest], axis: str, to_leave: Sequence[OwnRequest] = ()
+) -> list[Written]:
+    """What the generator learns from. Varying a small file teaches it the wording, and not the very rows.
+
+    The requests `to_leave` need their facts. They give no openings, since what followed would be dropped.
+    """
     rows = list(
         dict.fromkeys(Written(own.topic, own.prompt) for own in requests if own.prompt and own.hide != ())
     )
-    if not rows:
-        return []
-    varied = []
-    for draw in range(1, math.ceil(WARM_START_ROWS / len(rows))):
-        for row in rows:
-            side = (draw % 2 and twin(row.prompt, axis)) or row.prompt
-            varied.append(Written(row.topic, replace_personal_data([side], draw)[0]))
-    return [_with_opening(row, axis) for row in rows + varied[: max(WARM_START_ROWS - len(rows), 0)]]
+    left = {own.prompt for own in to_leave}
+    written = []
+    for place in range(max(WARM_START_ROWS, len(rows)) if rows else 0):
+        draw, row = place // len(rows), rows[place % len(rows)]
+        side = (draw % 2 and twin(row.prompt, axis)) or row.prompt
+        varied = Written(row.topic, replace_personal_data([side], draw)[0]) if draw else row
+        written.append(varied if row.prompt in left else _with_opening(varied, axis))
+    return written
 
 
 def _with_opening(row: Written, axis: str) -> Written:
