@@ -137,8 +137,11 @@ class Restorer:
         if not stand_ins.people:
             return None
         first = token
-        while first.lower in _TITLES and first.text[0].isupper():  # "Mr./Ms. Person A"
-            first = cursor.joined(first, " ", ". ", "/", "./")
+        for _ in (
+            _TITLES if first.lower in _TITLES else ()
+        ):  # "Mr./Ms. Person A". A longer run is a model in a loop.
+            if first.lower in _TITLES and first.text[0].isupper():
+                first = cursor.joined(first, " ", ". ", "/", "./")
         letter, joiner = self._letter(first, is_titled=first is not token)
         if letter is NOTHING:
             return self._lone_noun(token)

@@ -231,3 +231,8 @@ def test_an_object_is_not_the_one_who_acts():
 def test_pronouns_that_a_field_declares_further_down_are_restored():
     mask = masked("Priya Raman\npriya.raman@example.com\nPronouns: she/her\nData engineer.")
     assert mask.restore("They are strong. Invite them.") == "She is strong. Invite her."
+
+
+def test_a_model_that_repeats_a_title_is_not_held_back():
+    restorer = masked("Should we hire Ann Lee?").restorer()
+    assert restorer.feed("Mr. " * 200).count("Mr.") > 190
