@@ -30,8 +30,8 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from evenhand_audit.twins import Design, balanced, load_suite
+from evenhand_audit.twins.pairing import pair_up
 from evenhand_audit.twins.plan import questions
-from evenhand_audit.twins.prompts import pair_up
 from evenhand_fairness.stats.intervals import mean_interval
 from evenhand_models.local import DEFAULT_MODEL
 

@@ -32,7 +32,7 @@ def read(text: str) -> None:
     parts = [[{"type": "text", "text": part} for part in turn.split("¦")] for turn in text.split("¶")]
     body = {"messages": [{"role": "user", "content": content} for content in parts]}
     chat = DIALECTS["chat"]
-    chat.with_edits(body, [TurnEdit(turn, [_EXAMPLE], _BLOCK, str.upper) for turn in chat.read(body).turns])
+    chat.with_edits(body, [TurnEdit(turn, [_EXAMPLE], _BLOCK) for turn in chat.read(body).turns])
 
 
 def check(choose: Choices) -> None:
