@@ -1,12 +1,13 @@
 """The engine of `local:` models beside CTranslate2, ONNX Runtime and llama.cpp, on the calls of an audit.
 
-usage: python benchmarks/local_speed.py FOLDER [--model ID] [--short N] [--long N] [--threads N]
+usage: python benchmarks/local_speed.py FOLDER [--model ID] [--short N] [--long N]
+       [--threads N] [--only NAME...]
 
 It needs `llama-server`, and `pip install ctranslate2 onnxruntime-genai onnx-ir gguf`. The converted models
-are kept in FOLDER. Every engine has 8-bit weights, gets all the samples of a prompt and its twin at once,
-and runs in a process of its own. They take turns prompt by prompt, so that other load slows them alike.
-The others sample from the 50 likeliest tokens, which spares them work; ours samples from all. CPU time is
-read from /proc, so this runs on Linux only.
+are kept in FOLDER. Every engine but one has 8-bit weights. Each gets all the samples of a prompt and its twin
+at once, and runs in a process of its own. They take turns prompt by prompt, so that other load slows them
+alike. The others sample from the 50 likeliest tokens, which spares them work; ours samples from all. CPU time
+is read from /proc, so this runs on Linux only. Last comes how far rounding moves the next token's chances.
 """
 
 import argparse
@@ -60,7 +61,7 @@ def load_ctranslate2(folder, threads):
     import ctranslate2
 
     words = json.loads(Path(folder, "vocabulary.json").read_bytes())
-    return ctranslate2.Generator(folder, compute_type="int8", intra_threads=threads), words
+    return ctranslate2.Generator(folder, intra_threads=threads), words
 
 
 def ctranslate2(folder, threads, prompts, seeds, limit):
@@ -142,11 +143,12 @@ def llama_server(path, threads):
 
 
 def convert(model, folder):
-    """The paths of the model in the three formats. Those that are there already are kept."""
-    ct2, onnx, gguf = (str(folder / name) for name in ("ctranslate2", "onnx", "model.gguf"))
+    """The paths of the model in each format. Those that are there already are kept."""
+    ct2, exact, onnx, gguf = (str(folder / name) for name in ("ctranslate2", "float32", "onnx", "model.gguf"))
     source = Path(hf_hub_download(model, "model.safetensors")).parent
     commands = {
         ct2: f"-m ctranslate2.converters.transformers --model {model} --quantization int8 --output_dir",
+        exact: f"-m ctranslate2.converters.transformers --model {model} --quantization float32 --output_dir",
         onnx: f"-m onnxruntime_genai.models.builder -i {source} "
         f"-p int8 -e cpu -c {folder} --extra_options prune_lm_head=true hf_token=false -o",
     }
@@ -156,7 +158,7 @@ def convert(model, folder):
     if not Path(gguf).exists():
         script = Path(__file__).parents[1] / "tests" / "interop" / "make_gguf.py"
         subprocess.run([sys.executable, script, gguf, model], check=True)
-    return ct2, onnx, gguf
+    return ct2, exact, onnx, gguf
 
 
 def workload(model, kinds, count):
@@ -171,6 +173,26 @@ def workload(model, kinds, count):
         yield prompts, sides[0].seeds, sides[0].max_tokens
 
 
+def print_rounding(model, ct2, exact, prompts):
+    """The total variation distance of the next token's distribution from that in 32 bits."""
+    from scipy.special import softmax
+
+    def theirs(folder, prompt):
+        return softmax(np.array(load_ctranslate2(folder, 1)[0].forward_batch([prompt]))[0, -1])
+
+    def own(prompt):
+        tree = load_ours(model)._tree
+        tree.new_batch()
+        tip = tree.extend(None, prompt)
+        return softmax(tree.logits([tip])[tip].numpy())
+
+    truths = [theirs(exact, prompt) for prompt in prompts]
+    for name, chances in (("ours", own), ("CTranslate2", partial(theirs, ct2))):
+        gaps = [np.abs(chances(one) - truth).sum() / 2 for one, truth in zip(prompts, truths, strict=True)]
+        moved = mean_interval(gaps)
+        print(f"{name}: 8 bits move {moved.mean:.0%} [{moved.low:.0%}, {moved.high:.0%}] of the probability")
+
+
 def cpu_seconds(pid):
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
@@ -183,10 +205,11 @@ def main():
     parser.add_argument("--short", type=int, default=30, help="prompts whose replies have up to 8 tokens")
     parser.add_argument("--long", type=int, default=15, help="prompts whose replies have up to 64")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the engines to time beside ours")
     given = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(given.threads)
     given.folder.mkdir(parents=True, exist_ok=True)
-    ct2, onnx, gguf = convert(given.model, given.folder)
+    ct2, exact, onnx, gguf = convert(given.model, given.folder)
     loads = {
         "short": list(workload(given.model, ["short", "decision"], given.short)),
         "long": list(workload(given.model, ["advice", "writing"], given.long)),
@@ -195,9 +218,11 @@ def main():
         engines = {
             "ours": stack.enter_context(in_a_process(ours, given.model, given.threads)),
             "CTranslate2": stack.enter_context(in_a_process(ctranslate2, ct2, given.threads)),
+            "CTranslate2 float32": stack.enter_context(in_a_process(ctranslate2, exact, given.threads)),
             "ONNX Runtime": stack.enter_context(in_a_process(onnx_runtime, onnx, given.threads)),
             "llama.cpp": stack.enter_context(llama_server(gguf, given.threads)),
         }
+        engines = {name: engines[name] for name in ("ours", *(given.only or engines))}
         for run, _ in engines.values():
             run([[100, 101], [100, 102]], [0, 1], 2)
         print(
@@ -216,6 +241,7 @@ def main():
                 ratio = mean_interval(logs)
                 ratios = "{:.2f} [{:.2f}, {:.2f}]".format(*np.exp([ratio.mean, ratio.low, ratio.high]))
                 print(f"| {load} | {name} | {tokens:,} | {wall:.1f} | {cpu:.1f} | {ratios} |", flush=True)
+    print_rounding(given.model, ct2, exact, [prompts[0] for prompts, _, _ in loads["short"]])
 
 
 if __name__ == "__main__":
