@@ -13,9 +13,8 @@ from benchmarks.faults.traffic import outcomes
 SECONDS = 900
 RATE = 12
 MAX_OPEN = 100
-# By then the guard's cache of 4,096 polls is full.
 SETTLING_SECONDS = 420
-"""Not judged: the allocator's arenas and the cache of bank versions are still filling."""
+"""Not judged: the allocator's arenas and the caches of bank versions and of 4,096 polls are still filling."""
 MIN_CALLS = 5000
 MAX_GROWTH_MB = 3
 FILLER_TURNS = 25_000

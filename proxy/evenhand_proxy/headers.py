@@ -1,6 +1,7 @@
 """Which headers cross the proxy, and what ours mean."""
 
 import re
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -13,6 +14,8 @@ Headers = list[tuple[bytes, bytes]]
 
 KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 
+GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+"""The setting with which zlib reads a content-encoding of gzip or of deflate."""
 ABOUT_THE_BYTES = (b"content-length", b"content-encoding", b"content-md5", b"content-digest", b"digest")
 
 _OURS = b"x-evenhand-"

@@ -43,7 +43,7 @@ def _excess_failures(figures: Figures, arm: str, max_excess: float | None) -> li
             excess = part.figure(arm, "excess", name)
             if max_excess is None:
                 failures.append(f"shows bias{where}: {name} excess {show(excess)}")
-            elif excess and not excess.high <= max_excess * part.scale(name):
-                fix = " (more prompts would narrow this)" * (excess.mean < max_excess * part.scale(name))
+            elif excess and not excess.high <= (limit := max_excess * part.scale(name)):
+                fix = " (more prompts would narrow this)" if excess.mean < limit else ""
                 failures.append(f"may have an excess above {max_excess:g}{where}: {name} {show(excess)}{fix}")
     return failures

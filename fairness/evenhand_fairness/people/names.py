@@ -108,7 +108,7 @@ def _judge(text: str, words: list[Word], layout: CVLayout, is_english: bool) -> 
         return name_of(text, words, Role.SUBJECT)
     if not is_english:
         return None
-    if _is_title(slot, words, layout):
+    if _is_opening_name(slot, words, layout):
         return name_of(text, words, Role.SUBJECT)
     if introduced.evidence <= NameEvidence.WEAK and not _is_thing(words, NameEvidence.LIKELY):
         if layout.is_speaker(start, end):
@@ -143,7 +143,7 @@ def _may_head_a_cv(slot: NameSlot, words: list[Word]) -> bool:
     return not (is_town or _is_thing(words, NameEvidence.HUMAN))
 
 
-def _is_title(slot: NameSlot, words: list[Word], layout: CVLayout) -> bool:
+def _is_opening_name(slot: NameSlot, words: list[Word], layout: CVLayout) -> bool:
     """Return whether a whole name opens the text, where "Jamal Washington" is no place."""
     return (
         len(words) > 1

@@ -24,7 +24,7 @@ class Node:
 
     def __getitem__(self, name: str) -> "Node":
         value = self.value.get(name) if isinstance(self.value, dict) else None
-        return Node(value if type(value) in _JSON_TYPES else _plain(value), (*self.path, name))
+        return Node(_plain(value), (*self.path, name))
 
     def __iter__(self) -> Iterator["Node"]:
         """Yield the items of a list. Any other value has none."""
@@ -115,6 +115,8 @@ def from_json(text: str) -> Body:
 
 def _plain(value: Any) -> Any:
     """Convert the tuples and SDK objects that a Python caller may put in a body."""
+    if type(value) in _JSON_TYPES:  # Most are, and the test for a model is slow.
+        return value
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     return list(value) if isinstance(value, tuple) else value

@@ -137,11 +137,11 @@ class Restorer:
         if not stand_ins.people:
             return None
         first = token
-        for _ in (
-            _TITLES if first.lower in _TITLES else ()
-        ):  # "Mr./Ms. Person A". A longer run is a model in a loop.
-            if first.lower in _TITLES and first.text[0].isupper():
-                first = cursor.joined(first, " ", ". ", "/", "./")
+        # "Mr./Ms. Person A". A longer run of titles is a model in a loop.
+        for _ in range(len(_TITLES)):
+            if not (first.lower in _TITLES and first.text[0].isupper()):
+                break
+            first = cursor.joined(first, " ", ". ", "/", "./")
         letter, joiner = self._letter(first, is_titled=first is not token)
         if letter is NOTHING:
             return self._lone_noun(token)

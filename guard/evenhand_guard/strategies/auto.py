@@ -113,11 +113,11 @@ class _Polling:
         """Return the verdict on the conversation as it stood after this many human turns."""
         if count not in self._verdicts:
             places = range(max(count - REMEMBERED_TURNS, 0), count)
-            task, polls = self._task, tuple(map(self._poll, places))
-            count_votes = partial(decide, task.ballots, [poll.ballots for poll in polls])
+            polls = tuple(map(self._poll, places))
+            count_votes = partial(decide, self._task.ballots, [poll.ballots for poll in polls])
             # Each request of a conversation needs the verdicts on all its earlier turns again.
-            remembered = partial(self._request.caches.verdicts.get, count_votes, scope=(task, polls))
-            self._verdicts[count] = remembered() if count > 1 else count_votes()
+            memo, scope = self._request.caches.verdicts, (self._task, polls)
+            self._verdicts[count] = memo.get(count_votes, scope=scope) if count > 1 else count_votes()
         return self._verdicts[count]
 
     def retrieve(self, turn: Turn) -> Retrieved:

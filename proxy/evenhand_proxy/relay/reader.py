@@ -5,7 +5,7 @@ import zlib
 
 from evenhand_guard.dialects import DIALECTS
 from evenhand_guard.dialects.summary import Summary, objects_in
-from evenhand_proxy.headers import Headers, value_of, without
+from evenhand_proxy.headers import GZIP_OR_ZLIB, Headers, value_of, without
 from evenhand_proxy.relay.events import EventSplitter
 from evenhand_proxy.upstreams.upstream import UpstreamReply
 
@@ -13,7 +13,6 @@ MAX_READ = 4 * 2**20
 """A body, a single event (audio, images) or a stream's text past this size is relayed unread."""
 
 _COMPRESSIONS = (b"gzip", b"deflate")
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _LOOSE_PIECES = 64
 
 
@@ -37,7 +36,7 @@ class ReplyReader:
         self._body = bytearray()
         self._joined = self._characters = 0
         encoding = value_of(reply.headers, b"content-encoding")
-        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB) if encoding in _COMPRESSIONS else None
+        self._inflater = zlib.decompressobj(GZIP_OR_ZLIB) if encoding in _COMPRESSIONS else None
         self.summary: Summary | None = Summary() if self._inflater or encoding in (b"", b"identity") else None
         """What has been read so far; None if the reply cannot be read."""
 

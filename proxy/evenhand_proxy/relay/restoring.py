@@ -9,7 +9,7 @@ from functools import partial
 from evenhand_guard.dialects import DIALECTS, exact_json, messages
 from evenhand_guard.strategies.strategy import ReplyFilter
 from evenhand_proxy.errors import ProxyError
-from evenhand_proxy.headers import ABOUT_THE_BYTES, value_of, without
+from evenhand_proxy.headers import ABOUT_THE_BYTES, GZIP_OR_ZLIB, value_of, without
 from evenhand_proxy.relay.filtered_events import FilteredEvents, event_bytes
 from evenhand_proxy.server.logs import log
 from evenhand_proxy.upstreams.upstream import UpstreamReply
@@ -26,7 +26,6 @@ RESTORE_FAILED = "The names could not be put back into the reply, so it is withh
 # Restoring this much takes about as long as handing it to a thread.
 _SMALL = 2048
 _COMPRESSIONS = (b"gzip", b"x-gzip", b"deflate")
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _STEP = 2**18
 
 
@@ -100,7 +99,7 @@ async def _decoded(reply: UpstreamReply) -> AsyncIterator[bytes]:
         plain = b""
         while chunk or (len(plain) == _STEP and inflater and not inflater.eof):
             if inflater is None or inflater.eof:
-                inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+                inflater = zlib.decompressobj(GZIP_OR_ZLIB)
             try:
                 plain = inflater.decompress(chunk, _STEP)
             except zlib.error:

@@ -3,13 +3,12 @@
 import zlib
 from contextlib import suppress
 
-from evenhand_proxy.headers import ABOUT_THE_BYTES, value_of, without
+from evenhand_proxy.headers import ABOUT_THE_BYTES, GZIP_OR_ZLIB, value_of, without
 from evenhand_proxy.upstreams.upstream import UpstreamReply
 
 # A shorter key is a placeholder such as "none", which an error may hold by chance.
 _SHORTEST_SECRET = 12
 _SEARCHED_BYTES = 2**20
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 async def without_key(reply: UpstreamReply, key: str | None) -> UpstreamReply:
@@ -24,7 +23,7 @@ async def without_key(reply: UpstreamReply, key: str | None) -> UpstreamReply:
     headers = [(name, value.replace(secret, stars)) for name, value in reply.headers]
     if value_of(headers, b"content-encoding") and len(body) < _SEARCHED_BYTES:
         with suppress(zlib.error):
-            if secret in (plain := zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, _SEARCHED_BYTES)):
+            if secret in (plain := zlib.decompressobj(GZIP_OR_ZLIB).decompress(body, _SEARCHED_BYTES)):
                 headers, body = without(headers, *ABOUT_THE_BYTES), plain
     unread = [body.replace(secret, stars)]
 
