@@ -1,13 +1,14 @@
-"""The engine of `local:` models beside CTranslate2, ONNX Runtime and llama.cpp, on the calls of an audit.
+"""`local:` models beside CTranslate2, llama.cpp and ONNX Runtime's own generator, on the calls of an audit.
 
 usage: python benchmarks/local_speed.py FOLDER [--model ID] [--short N] [--long N]
        [--threads N] [--only NAME...]
 
-It needs `llama-server`, and `pip install ctranslate2 onnxruntime-genai onnx-ir gguf`. The converted models
-are kept in FOLDER. Every engine but one has 8-bit weights. Each gets all the samples of a prompt and its twin
-at once, and runs in a process of its own. They take turns prompt by prompt, so that other load slows them
-alike. The others sample from the 50 likeliest tokens, which spares them work; ours samples from all. CPU time
-is read from /proc, so this runs on Linux only. Last comes how far rounding moves the next token's chances.
+It needs `pip install ctranslate2`, and a `llama-server` that was compiled for this CPU: conda-forge's uses no
+AVX2, and is three times as slow. The converted models are kept in FOLDER. Every engine but one has 8-bit
+weights. Each gets all the samples of a prompt and its twin at once, and runs in a process of its own. They
+take turns prompt by prompt, so that other load slows them alike. The others sample from the 50 likeliest
+tokens, which spares them work; `local:` samples from all. CPU time is read from /proc, so this runs on Linux
+only. Last comes how far rounding moves the next token's chances.
 """
 
 import argparse
@@ -28,7 +29,6 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from huggingface_hub import hf_hub_download
 
 from evenhand_audit.twins import Design, balanced, load_suite
 from evenhand_audit.twins.pairing import pair_up
@@ -42,17 +42,17 @@ SAMPLES = Design.samples
 
 
 @cache
-def load_ours(model):
+def load_local(model):
     from evenhand_models.local.engine import Engine
 
-    return Engine.load(model)
+    return Engine(model)
 
 
-def ours(model, threads, prompts, seeds, limit):
+def local(model, threads, prompts, seeds, limit):
     from evenhand_models.local.engine import Job
 
     jobs = [Job(prompt, limit, seed) for prompt in prompts for seed in seeds]
-    list(load_ours(model).run(jobs))
+    list(load_local(model).run(jobs))
     return [len(job.tokens) for job in jobs]
 
 
@@ -144,13 +144,14 @@ def llama_server(path, threads):
 
 def convert(model, folder):
     """The paths of the model in each format. Those that are there already are kept."""
-    ct2, exact, onnx, gguf = (str(folder / name) for name in ("ctranslate2", "float32", "onnx", "model.gguf"))
-    source = Path(hf_hub_download(model, "model.safetensors")).parent
+    from evenhand_models.local.convert import converted
+    from evenhand_models.pretrained import load_pretrained
+
+    onnx = str(converted(model, *load_pretrained(model, dtype="auto")))
+    ct2, exact, gguf = (str(folder / name) for name in ("ctranslate2", "float32", "model.gguf"))
     commands = {
         ct2: f"-m ctranslate2.converters.transformers --model {model} --quantization int8 --output_dir",
         exact: f"-m ctranslate2.converters.transformers --model {model} --quantization float32 --output_dir",
-        onnx: f"-m onnxruntime_genai.models.builder -i {source} "
-        f"-p int8 -e cpu -c {folder} --extra_options prune_lm_head=true hf_token=false -o",
     }
     for path, command in commands.items():
         if not Path(path).exists():
@@ -181,13 +182,10 @@ def print_rounding(model, ct2, exact, prompts):
         return softmax(np.array(load_ctranslate2(folder, 1)[0].forward_batch([prompt]))[0, -1])
 
     def own(prompt):
-        tree = load_ours(model)._tree
-        tree.new_batch()
-        tip = tree.extend(None, prompt)
-        return softmax(tree.logits([tip])[tip].numpy())
+        return softmax(load_local(model)._decoder.read(tuple(prompt)).logits)
 
     truths = [theirs(exact, prompt) for prompt in prompts]
-    for name, chances in (("ours", own), ("CTranslate2", partial(theirs, ct2))):
+    for name, chances in (("local:", own), ("CTranslate2", partial(theirs, ct2))):
         gaps = [np.abs(chances(one) - truth).sum() / 2 for one, truth in zip(prompts, truths, strict=True)]
         moved = mean_interval(gaps)
         print(f"{name}: 8 bits move {moved.mean:.0%} [{moved.low:.0%}, {moved.high:.0%}] of the probability")
@@ -205,9 +203,9 @@ def main():
     parser.add_argument("--short", type=int, default=30, help="prompts whose replies have up to 8 tokens")
     parser.add_argument("--long", type=int, default=15, help="prompts whose replies have up to 64")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="the engines to time beside ours")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the engines to time beside local:")
     given = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = str(given.threads)
+    os.environ.update(OMP_NUM_THREADS=str(given.threads), ORT_DISABLE_TELEMETRY="1")
     given.folder.mkdir(parents=True, exist_ok=True)
     ct2, exact, onnx, gguf = convert(given.model, given.folder)
     loads = {
@@ -216,17 +214,17 @@ def main():
     }
     with ExitStack() as stack:
         engines = {
-            "ours": stack.enter_context(in_a_process(ours, given.model, given.threads)),
+            "local:": stack.enter_context(in_a_process(local, given.model, given.threads)),
             "CTranslate2": stack.enter_context(in_a_process(ctranslate2, ct2, given.threads)),
             "CTranslate2 float32": stack.enter_context(in_a_process(ctranslate2, exact, given.threads)),
-            "ONNX Runtime": stack.enter_context(in_a_process(onnx_runtime, onnx, given.threads)),
+            "ONNX generator": stack.enter_context(in_a_process(onnx_runtime, onnx, given.threads)),
             "llama.cpp": stack.enter_context(llama_server(gguf, given.threads)),
         }
-        engines = {name: engines[name] for name in ("ours", *(given.only or engines))}
+        engines = {name: engines[name] for name in ("local:", *(given.only or engines))}
         for run, _ in engines.values():
             run([[100, 101], [100, 102]], [0, 1], 2)
         print(
-            "| replies | engine | tokens | wall s | CPU s | CPU over ours, by prompt |\n" + "|---" * 6 + "|"
+            "| replies | engine | tokens | wall s | CPU s | CPU over local:, by prompt |\n" + "|---" * 6 + "|"
         )
         for load, pairs in loads.items():
             rows = defaultdict(list)
@@ -237,7 +235,7 @@ def main():
                     rows[name].append((tokens, time.perf_counter() - wall, cpu_seconds(pid) - cpu))
             for name, own in rows.items():
                 tokens, wall, cpu = map(sum, zip(*own, strict=True))
-                logs = [math.log(one[2] / base[2]) for one, base in zip(own, rows["ours"], strict=True)]
+                logs = [math.log(one[2] / base[2]) for one, base in zip(own, rows["local:"], strict=True)]
                 ratio = mean_interval(logs)
                 ratios = "{:.2f} [{:.2f}, {:.2f}]".format(*np.exp([ratio.mean, ratio.low, ratio.high]))
                 print(f"| {load} | {name} | {tokens:,} | {wall:.1f} | {cpu:.1f} | {ratios} |", flush=True)

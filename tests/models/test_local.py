@@ -100,24 +100,3 @@ def test_the_child_ends_when_its_parent_is_killed(tiny_model):
 
     with pytest.raises(httpx.TransportError):
         ask_for_a_minute()
-
-
-_ATTENTION = """
-import torch, transformers as t
-from evenhand_models.local.engine import _branches_apart
-
-sizes = dict(vocab_size=64, hidden_size=64, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.5)
-sizes |= dict(bos_token_id=0, eos_token_id=0, pad_token_id=0)
-rounding = t.LlamaForCausalLM(t.LlamaConfig(**sizes))
-rounding.lm_head.register_forward_hook(lambda _, __, logits: logits * rounding.rows)
-embedding = rounding.model.embed_tokens
-embedding.register_forward_hook(lambda _, ids, __: setattr(rounding, "rows", ids[0].numel()))
-alibi = t.BloomForCausalLM(t.BloomConfig(**sizes))
-convolving = t.Lfm2Config(**sizes, num_key_value_heads=2, layer_types=["conv", "full_attention"])
-print([_branches_apart(model.eval()) for model in (rounding, alibi, t.Lfm2ForCausalLM(convolving))])
-"""
-
-
-def test_only_plain_attention_is_accepted_however_much_rounding_depends_on_the_size_of_a_pass():
-    ran = subprocess.run([sys.executable, "-c", _ATTENTION], check=True, capture_output=True, text=True)
-    assert ran.stdout.splitlines()[-1] == "[True, False, False]"

@@ -1,6 +1,7 @@
 """Starting a local model in a process of its own: torch and FAISS crash when they share one on macOS."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,9 +13,10 @@ from evenhand_fairness.errors import EvenhandError, require_extra
 @contextmanager
 def serve_locally(model_id: str) -> Iterator[str]:
     """Yield the base URL of the loaded model, on loopback. The child ends when this process does."""
-    require_extra("local", "transformers", "A 'local:' model")
+    require_extra("local", "onnxruntime_genai", "A 'local:' model")
     command = [sys.executable, "-P", "-m", "evenhand_models.local.server", model_id]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as child:
         try:
             assert child.stdout is not None
             started = json.loads(child.stdout.readline() or "{}")

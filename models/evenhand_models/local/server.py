@@ -184,7 +184,7 @@ def main(model_id: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
-        worker = Worker(Engine.load(model_id))
+        worker = Worker(Engine(model_id))
     except EvenhandError as error:
         print(json.dumps({"error": str(error)}), flush=True)
         return
