@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from evenhand_fairness.errors import EvenhandError
@@ -62,6 +64,14 @@ def test_a_copy_is_kept_until_the_model_changes(save_model, capsys):
     save_model(folder=source, seed=1)
     assert moved(source) < 0.05
     assert convert(source) == folder
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.onnx.data", "genai_config.json"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(bytes(path.stat().st_size))])
+def test_a_damaged_copy_is_made_again(save_model, name, damage):
+    source = save_model()
+    damage(convert(source) / name)
+    assert moved(source) < 0.05
 
 
 def test_a_conversion_that_was_stopped_starts_again(save_model, monkeypatch):

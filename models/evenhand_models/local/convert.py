@@ -28,7 +28,7 @@ MOST_MOVED = 0.12
 
 
 def converted(model_id: str, model: Any, tokenizer: Any) -> Path:
-    """Return the folder of a loaded model's copy, which is made again when the model's files change."""
+    """Return the folder of a loaded model's copy, which is made again if either one's files change."""
     own = Path(model_id).expanduser()
     name = str(own.resolve()) if own.is_dir() else model_id
     source = Path(cached_file(name, "config.json", local_files_only=True)).parent.absolute()
@@ -36,21 +36,30 @@ def converted(model_id: str, model: Any, tokenizer: Any) -> Path:
     states = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     stamp = ascii((FORMAT, version("onnxruntime-genai"), states)).encode()
     folder = cache_dir().absolute() / "models" / hashlib.sha256(name.encode()).hexdigest()[:32]
-    made_from = folder / "made-from.txt"
+    seal = folder / "seal"
     try:
         folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not (made_from.exists() and made_from.read_bytes() == stamp):
+            if not (seal.exists() and seal.read_bytes() == stamp + _digests(folder)):
                 print(f"Converting {model_id} for ONNX Runtime, once, into {folder}", file=sys.stderr)
                 _convert(model_id, source, folder, model, tokenizer.encode(SAMPLE))
                 # It is written last, so that a conversion that was killed starts again.
-                made_from.write_bytes(stamp)
+                seal.write_bytes(stamp + _digests(folder))
     except OSError as error:
         raise EvenhandError(
             f"Cannot keep the converted model in {folder.parent}: {error}. Set EVENHAND_CACHE_DIR to a "
             f"folder that you can write, with {5e-9 * model.num_parameters():.1f} GB free."
         ) from error
     return folder
+
+
+def _digests(folder: Path) -> bytes:
+    """Hash the files that are run, since damaged weights load and give poor replies with no error."""
+    digests = b""
+    for path in sorted([*folder.glob("model.onnx*"), *folder.glob("genai_config.json")]):
+        with path.open("rb") as file:
+            digests += hashlib.file_digest(file, "sha256").digest()
+    return digests
 
 
 def _convert(model_id: str, source: Path, folder: Path, model: Any, sample: list[int]) -> None:
