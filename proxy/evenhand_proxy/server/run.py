@@ -24,7 +24,7 @@ from evenhand_proxy.server.app import create_app
 from evenhand_proxy.server.connection import HttpConnection
 from evenhand_proxy.server.logs import log, log_config
 from evenhand_proxy.server.metrics import SHARED_FOLDER_VARIABLE
-from evenhand_proxy.server.workers import STOP_SIGNALS, supervise
+from evenhand_proxy.server.workers import STOP_SIGNALS, has_started, supervise
 from evenhand_proxy.settings import ProxySettings
 
 _BACKLOG = 2048
@@ -109,6 +109,7 @@ def _serve(settings: ProxySettings, guard: Guard, listener: socket.socket) -> No
 
 def _settled_app(settings: ProxySettings, guard: Guard) -> FastAPI:
     """Build the app. uvicorn calls this once its own signal handlers are in place."""
+    has_started.set()
     app = create_app(settings, guard)
 
     def drain(then: object, *arguments: object) -> None:

@@ -1,6 +1,7 @@
 """Keeps several worker processes running on one socket."""
 
 import multiprocessing
+import os
 import signal
 import socket
 import threading
@@ -12,6 +13,9 @@ from evenhand_fairness.errors import EvenhandError
 from evenhand_proxy.server.logs import log
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+has_started = threading.Event()
+"""Set once the server handles stop signals itself."""
 
 _LOOK_SECONDS = 0.2
 
@@ -51,15 +55,19 @@ def supervise(serve: Callable[[socket.socket], None], listener: socket.socket, c
 
 
 def _work(serve: Callable[[socket.socket], None], listener: socket.socket) -> None:
-    # uvicorn raises a stop signal again after draining. Exiting by exception lets the log be written out.
     for stop in STOP_SIGNALS:
-        signal.signal(stop, _exit)
+        signal.signal(stop, _stop)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     serve(listener)
 
 
-def _exit(*_: object) -> None:
-    raise SystemExit(0)
+def _stop(*_: object) -> None:
+    """End a worker that has not started. An exception here would leave half-built objects to clean up.
+
+    One that has started gets the signal again from uvicorn after draining, and returns to write out its log.
+    """
+    if not has_started.is_set():
+        os._exit(0)
 
 
 def _end_with_parent() -> None:
