@@ -1,7 +1,7 @@
 """The next token's logits from ONNX Runtime, for prompts that share openings and replies that branch.
 
-ONNX Runtime's own generator reads a prompt again for each of its samples, which makes an audit five times as
-slow. So its session is called directly, on a key-value cache whose rows can be copied.
+ONNX Runtime's own generator reads a prompt again for each of its samples, which makes short replies several
+times as slow. So its session is called directly, on a key-value cache whose rows can be copied.
 """
 
 import json
